@@ -1,0 +1,96 @@
+//! The rules that every destination name and pattern obeys.
+
+pub const MAX_NAME_CHARS: usize = 249;
+const MAX_ELEMENTS: usize = 64;
+const MAX_ELEMENT_CHARS: usize = 127;
+
+/// A destination name or pattern that breaks the naming rules.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("bad name {name:?} at character {position}: {fault}")]
+pub struct NameError {
+    name: String,
+    position: usize,
+    fault: &'static str,
+}
+
+impl NameError {
+    /// Where the fault is, counting characters from 1.
+    pub fn position(&self) -> usize {
+        self.position
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Wildcards {
+    Allowed,
+    Refused,
+}
+
+/// Whether `name` belongs to the broker. A pattern must spell out the `$` element to match one.
+pub fn is_system(name: &str) -> bool {
+    name.starts_with('$')
+}
+
+pub fn is_temporary(name: &str) -> bool {
+    name.starts_with("$TMP$.")
+}
+
+pub(super) fn check(name: &str, wildcards: Wildcards) -> Result<(), NameError> {
+    let fail = |position, fault| {
+        Err(NameError { name: name.chars().take(MAX_NAME_CHARS + 1).collect(), position, fault })
+    };
+    if name.chars().nth(MAX_NAME_CHARS).is_some() {
+        return fail(MAX_NAME_CHARS + 1, "a name has at most 249 characters");
+    }
+    let mut position = 1;
+    let mut elements = name.split('.').enumerate().peekable();
+    while let Some((index, element)) = elements.next() {
+        let length = element.chars().count();
+        let is_wildcard = matches!(element, "*" | ">");
+        if index == MAX_ELEMENTS {
+            return fail(position, "a name has at most 64 elements");
+        } else if length == 0 {
+            return fail(position, "an element is empty");
+        } else if length > MAX_ELEMENT_CHARS {
+            return fail(position, "an element has at most 127 characters");
+        } else if is_wildcard && wildcards == Wildcards::Refused {
+            return fail(position, "a wildcard can only be used to subscribe to topics");
+        } else if element == ">" && elements.peek().is_some() {
+            return fail(position, "`>` must be the last element");
+        } else if let Some(offset) = element.chars().position(char::is_control) {
+            return fail(position + offset, "a name cannot hold a control character");
+        }
+        position += length + 1;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fault_at(name: &str, wildcards: Wildcards) -> Option<usize> {
+        check(name, wildcards).err().map(|error| error.position())
+    }
+
+    #[test]
+    fn a_bad_name_is_refused_with_the_position_of_its_fault() {
+        for (name, position) in
+            [("", 1), ("a..b", 3), ("a.", 3), (".a", 1), ("é.*", 3), ("a.>", 3), ("ab\nc", 3)]
+        {
+            assert_eq!(fault_at(name, Wildcards::Refused), Some(position), "{name:?}");
+        }
+        assert_eq!(fault_at("a.>.b", Wildcards::Allowed), Some(3));
+        assert_eq!(fault_at("*.a.>", Wildcards::Allowed), None);
+    }
+
+    #[test]
+    fn limits_count_characters_and_are_inclusive() {
+        let longest = format!("{}.{}", "é".repeat(127), "é".repeat(121));
+        assert_eq!(fault_at(&longest, Wildcards::Refused), None);
+        assert_eq!(fault_at(&format!("{longest}x"), Wildcards::Refused), Some(250));
+        assert_eq!(fault_at(&"x".repeat(128), Wildcards::Refused), Some(1));
+        assert_eq!(fault_at(&["a"; 64].join("."), Wildcards::Refused), None);
+        assert_eq!(fault_at(&["a"; 65].join("."), Wildcards::Refused), Some(129));
+    }
+}

@@ -1,0 +1,17 @@
+//! The Ringcast client.
+
+#[doc(hidden)]
+pub mod destination;
+#[doc(hidden)]
+pub mod multicast;
+#[doc(hidden)]
+pub mod wire;
+
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod config;
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod load;
+
+pub use destination::{Destination, DestinationKind, NameError};

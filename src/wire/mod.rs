@@ -1,0 +1,3 @@
+//! The native protocol.
+
+pub mod codec;
