@@ -1,3 +1,4 @@
 //! The native protocol.
 
 pub mod codec;
+pub mod record;

@@ -1,0 +1,248 @@
+//! Records: how messages travel, the same in PUBLISH frames, DELIVER frames and multicast streams.
+//!
+//! ```text
+//! message   varint length (not 0) | varint alias | the encoded message
+//! note      0x00 | u8 kind | varint length | fields
+//! ```
+//!
+//! An alias stands for a destination. A `Name` note defines it before its first use.
+
+use super::codec::{Malformed, Put, Reader, utf8, varint_length};
+use crate::destination::DestinationKind;
+
+/// The longest message that travels as one record, and the most bytes in one part of a longer one.
+pub const MAX_WHOLE_BYTES: usize = 64 * 1024;
+/// The longest encoded record, of any kind.
+pub const MAX_RECORD_BYTES: usize = MAX_WHOLE_BYTES + 64;
+/// The longest encoded message: a body of 512 MB, and 1 MB for its headers and properties.
+pub const MAX_MESSAGE_BYTES: usize = 513 * 1024 * 1024;
+
+const NAME: u8 = 1;
+const FORGET: u8 = 2;
+const PART: u8 = 3;
+const GAP: u8 = 4;
+const REDELIVERY: u8 = 5;
+
+const TOO_LONG: Malformed = Malformed("a record is longer than 64 KB");
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Record<'a> {
+    Message {
+        alias: u32,
+        bytes: &'a [u8],
+    },
+    /// From here on `alias` stands for this destination, whatever it stood for before.
+    Name {
+        alias: u32,
+        kind: DestinationKind,
+        name: &'a str,
+    },
+    /// `alias` stands for nothing any more.
+    Forget {
+        alias: u32,
+    },
+    Part(Part<'a>),
+    /// This many messages were dropped at this point.
+    Gap {
+        messages: u64,
+    },
+    /// The next message has been delivered before: this is its delivery number, 2 or more.
+    Redelivery {
+        count: u32,
+    },
+    /// A note from a later version, which readers skip.
+    Unknown,
+}
+
+/// A piece of a message that is longer than [`MAX_WHOLE_BYTES`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Part<'a> {
+    pub alias: u32,
+    /// The length of the whole message.
+    pub total: u32,
+    pub offset: u32,
+    pub bytes: &'a [u8],
+}
+
+impl<'a> Part<'a> {
+    /// The part of `message` that starts at `offset`.
+    pub fn of(alias: u32, message: &'a [u8], offset: usize) -> Self {
+        let end = message.len().min(offset + MAX_WHOLE_BYTES);
+        Self {
+            alias,
+            total: message.len() as u32,
+            offset: offset as u32,
+            bytes: &message[offset..end],
+        }
+    }
+
+    /// The offset of the part after this one.
+    pub fn end(&self) -> usize {
+        self.offset as usize + self.bytes.len()
+    }
+
+    pub fn is_last(&self) -> bool {
+        self.end() == self.total as usize
+    }
+}
+
+impl<'a> Record<'a> {
+    #[inline(always)]
+    pub fn read(reader: &mut Reader<'a>) -> Result<Self, Malformed> {
+        match reader.varint()? {
+            0 => {
+                let (note, rest) = Self::read_note(*reader)?;
+                *reader = rest;
+                Ok(note)
+            }
+            length if length > MAX_WHOLE_BYTES as u64 => Err(TOO_LONG),
+            length => Ok(Self::Message {
+                alias: reader.varint32()?,
+                bytes: reader.take(length as usize)?,
+            }),
+        }
+    }
+
+    // Takes the reader by value so that the caller's copy can stay in registers.
+    #[cold]
+    fn read_note(mut reader: Reader<'a>) -> Result<(Self, Reader<'a>), Malformed> {
+        let kind = reader.u8()?;
+        let mut fields = Reader::new(reader.bytes()?);
+        let note = match kind {
+            NAME => Self::Name {
+                alias: fields.varint32()?,
+                kind: read_kind(&mut fields)?,
+                name: utf8(fields.bytes()?)?,
+            },
+            FORGET => Self::Forget { alias: fields.varint32()? },
+            PART => Self::Part(read_part(fields)?),
+            GAP => Self::Gap { messages: fields.varint()? },
+            REDELIVERY => Self::Redelivery { count: fields.varint32()? },
+            _ => Self::Unknown,
+        };
+        Ok((note, reader))
+    }
+
+    /// Appends this record. [`Record::Unknown`] has no encoding.
+    pub fn write(&self, out: &mut impl Put) {
+        let length = |value: u32| varint_length(value.into());
+        match *self {
+            Self::Message { alias, bytes } => write_message(out, alias, bytes),
+            Self::Name { alias, kind, name } => {
+                let name_length = length(name.len() as u32) + name.len();
+                start_note(out, NAME, length(alias) + 1 + name_length);
+                out.put_varint(alias);
+                write_kind(out, kind);
+                out.put_text(name);
+            }
+            Self::Forget { alias } => write_number_note(out, FORGET, alias.into()),
+            Self::Part(Part { alias, total, offset, bytes }) => {
+                start_note(out, PART, length(alias) + length(total) + length(offset) + bytes.len());
+                out.put_varint(alias);
+                out.put_varint(total);
+                out.put_varint(offset);
+                out.put(bytes);
+            }
+            Self::Gap { messages } => write_number_note(out, GAP, messages),
+            Self::Redelivery { count } => write_number_note(out, REDELIVERY, count.into()),
+            Self::Unknown => {}
+        }
+    }
+}
+
+/// Appends a message record. `message` is not empty, and at most [`MAX_WHOLE_BYTES`] long.
+#[inline(always)]
+pub fn write_message(out: &mut impl Put, alias: u32, message: &[u8]) {
+    write_message_prefix(out, alias, message.len());
+    out.put(message);
+}
+
+/// Appends what precedes a message of `length` bytes in its record.
+#[inline(always)]
+pub fn write_message_prefix(out: &mut impl Put, alias: u32, length: usize) {
+    debug_assert!((1..=MAX_WHOLE_BYTES).contains(&length));
+    out.put_varint(length as u64);
+    out.put_varint(alias);
+}
+
+fn start_note(out: &mut impl Put, kind: u8, length: usize) {
+    out.put(&[0, kind]);
+    out.put_varint(length as u64);
+}
+
+fn write_number_note(out: &mut impl Put, kind: u8, number: u64) {
+    start_note(out, kind, varint_length(number));
+    out.put_varint(number);
+}
+
+fn read_part(mut fields: Reader<'_>) -> Result<Part<'_>, Malformed> {
+    let part = Part {
+        alias: fields.varint32()?,
+        total: fields.varint32()?,
+        offset: fields.varint32()?,
+        bytes: fields.take_rest(),
+    };
+    if part.bytes.len() > MAX_WHOLE_BYTES {
+        Err(TOO_LONG)
+    } else if part.total as usize > MAX_MESSAGE_BYTES {
+        Err(Malformed("a message is longer than 512 MB"))
+    } else if part.bytes.is_empty() || part.end() > part.total as usize {
+        Err(Malformed("a part is empty or runs past the end of its message"))
+    } else {
+        Ok(part)
+    }
+}
+
+pub fn read_kind(reader: &mut Reader<'_>) -> Result<DestinationKind, Malformed> {
+    match reader.u8()? {
+        0 => Ok(DestinationKind::Queue),
+        1 => Ok(DestinationKind::Topic),
+        _ => Err(Malformed("a destination is neither a queue nor a topic")),
+    }
+}
+
+pub fn write_kind(out: &mut impl Put, kind: DestinationKind) {
+    out.put_u8(match kind {
+        DestinationKind::Queue => 0,
+        DestinationKind::Topic => 1,
+    });
+}
+
+/// Joins the parts of one long message after another. Its memory grows only as parts arrive.
+#[derive(Debug, Default)]
+pub struct Assembler {
+    bytes: Vec<u8>,
+    alias: u32,
+    total: u32,
+}
+
+impl Assembler {
+    /// Adds `part`, and returns the message if that completes it. A part that does not continue
+    /// the message in hand is an error, and discards that message.
+    pub fn push(&mut self, part: Part<'_>) -> Result<Option<Vec<u8>>, Malformed> {
+        if self.is_idle() {
+            (self.alias, self.total) = (part.alias, part.total);
+        }
+        if (part.alias, part.total, part.offset as usize)
+            != (self.alias, self.total, self.bytes.len())
+        {
+            self.reset();
+            return Err(Malformed("a part does not continue the message before it"));
+        }
+        if part.end() > self.bytes.capacity() {
+            let capacity = (2 * part.end()).min(part.total as usize);
+            self.bytes.reserve_exact(capacity - self.bytes.len());
+        }
+        self.bytes.put(part.bytes);
+        Ok(part.is_last().then(|| std::mem::take(&mut self.bytes)))
+    }
+
+    /// Whether no message is partly assembled.
+    pub fn is_idle(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
+    pub fn reset(&mut self) {
+        self.bytes = Vec::new();
+    }
+}
