@@ -12,6 +12,9 @@ pub mod wire;
 pub mod config;
 #[cfg(feature = "server")]
 #[doc(hidden)]
+pub mod doctor;
+#[cfg(feature = "server")]
+#[doc(hidden)]
 pub mod load;
 
 pub use destination::{Destination, DestinationKind, NameError};

@@ -1,0 +1,262 @@
+//! The settings that a broker runs with, and their defaults. Plain data.
+
+use std::fmt;
+use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::catalog::{Catalog, Declared, Entry};
+use super::units::{GB, MB};
+use crate::destination::Pattern;
+
+/// The TCP port that EMS clients and operators expect.
+pub const DEFAULT_PORT: u16 = 7222;
+pub(super) const MAX_MESSAGE_BYTES: usize = 512 * MB as usize;
+
+/// Everything that a broker is told at its start. The default is that of an empty main file,
+/// with no destinations.
+#[derive(Debug, Clone)]
+pub struct Config {
+    pub server_name: String,
+    /// Never empty.
+    pub listen: Vec<SocketAddr>,
+    pub data_dir: PathBuf,
+    /// `None` leaves the number to the broker.
+    pub cores: Option<usize>,
+    /// The CPUs to pin cores to, in order. May repeat; empty leaves the choice to the broker.
+    pub processor_ids: Vec<usize>,
+    pub idle: Idle,
+    pub io: Io,
+    pub npsend_check_mode: NpSendCheckMode,
+    pub max_connections: Option<usize>,
+    /// Bytes of queued messages past which sends are refused. `u64::MAX` is no limit.
+    pub max_msg_memory: u64,
+    /// Bytes in the largest message that a client may send.
+    pub max_client_msg_size: usize,
+    /// Bytes that may wait for one non-durable subscriber.
+    pub max_subscriber_backlog: usize,
+    pub handshake_timeout: Duration,
+    pub heartbeats: Heartbeats,
+    /// Empty unless multicast is enabled.
+    pub channels: Vec<ChannelConfig>,
+    pub catalog: Catalog,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            server_name: "ringcast".into(),
+            listen: vec![(Ipv4Addr::UNSPECIFIED, DEFAULT_PORT).into()],
+            data_dir: "./ringcast-data".into(),
+            cores: None,
+            processor_ids: Vec::new(),
+            idle: Idle::default(),
+            io: Io::default(),
+            npsend_check_mode: NpSendCheckMode::default(),
+            max_connections: None,
+            max_msg_memory: GB,
+            max_client_msg_size: MAX_MESSAGE_BYTES,
+            max_subscriber_backlog: 64 * MB as usize,
+            handshake_timeout: Duration::from_secs(3),
+            heartbeats: Heartbeats::default(),
+            channels: Vec::new(),
+            catalog: Catalog::default(),
+        }
+    }
+}
+
+impl Config {
+    /// What a broker runs with when it is given no configuration: any queue or topic, multicast
+    /// for `quotes.>`, and nothing that reaches beyond this host.
+    pub fn standalone() -> Self {
+        let quotes = Entry {
+            pattern: Pattern::new("quotes.>").expect("the pattern is valid"),
+            declared: Declared { channel: Some(0), ..Declared::default() },
+        };
+        let group = SocketAddrV4::new(Ipv4Addr::new(239, 255, 72, 22), DEFAULT_PORT + 1);
+        Self {
+            listen: vec![(Ipv4Addr::LOCALHOST, DEFAULT_PORT).into()],
+            channels: vec![ChannelConfig {
+                interface: Ipv4Addr::LOCALHOST,
+                ttl: 0,
+                ..ChannelConfig::new("quotes", group)
+            }],
+            catalog: Catalog::new(vec![Entry::any()], vec![Entry::any(), quotes]),
+            ..Self::default()
+        }
+    }
+
+    /// Moves every channel to `interface`. A TTL of 0 would keep datagrams on this host, so it
+    /// becomes 1 unless the interface is loopback.
+    pub fn set_multicast_interface(&mut self, interface: Ipv4Addr) {
+        for channel in &mut self.channels {
+            channel.interface = interface;
+            if !interface.is_loopback() {
+                channel.ttl = channel.ttl.max(1);
+            }
+        }
+    }
+}
+
+/// What a core does when it has no work.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Idle {
+    /// Spin briefly after work, then sleep
+    #[default]
+    Adaptive,
+    /// Never sleep: the lowest latency, for a whole CPU each core
+    Spin,
+    /// Sleep at once
+    Sleep,
+}
+
+impl fmt::Display for Idle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Adaptive => "adaptive",
+            Self::Spin => "spin",
+            Self::Sleep => "sleep",
+        })
+    }
+}
+
+/// The kernel interface that drives the sockets.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Io {
+    /// io_uring where the host allows it, else epoll
+    #[default]
+    Auto,
+    /// io_uring, or fail to start
+    Uring,
+    /// epoll
+    Epoll,
+}
+
+impl fmt::Display for Io {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Auto => "auto",
+            Self::Uring => "uring",
+            Self::Epoll => "epoll",
+        })
+    }
+}
+
+/// When a NON_PERSISTENT send is confirmed to its producer.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum NpSendCheckMode {
+    Always,
+    Never,
+    /// When it goes to a temporary destination.
+    TempDest,
+    /// When authorization is on.
+    #[default]
+    Auth,
+    /// In either of those cases.
+    TempAuth,
+}
+
+/// How each end of a connection shows that it is alive. `None` switches that part off. A timeout
+/// always comes with a shorter interval on the other end.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Heartbeats {
+    /// How often a client sends a heartbeat.
+    pub client_interval: Option<Duration>,
+    /// How often the broker sends a heartbeat.
+    pub broker_interval: Option<Duration>,
+    /// The silence after which the broker drops a client.
+    pub client_timeout: Option<Duration>,
+    /// The silence after which a client gives up on the broker.
+    pub broker_timeout: Option<Duration>,
+}
+
+impl Heartbeats {
+    pub(super) const DEFAULT_INTERVAL: Duration = Duration::from_secs(5);
+
+    /// Three heartbeats may go missing, and the third has half an interval to arrive.
+    pub(super) fn timeout_for(interval: Duration) -> Duration {
+        interval * 7 / 2
+    }
+}
+
+impl Default for Heartbeats {
+    fn default() -> Self {
+        let interval = Some(Self::DEFAULT_INTERVAL);
+        let timeout = interval.map(Self::timeout_for);
+        Self {
+            client_interval: interval,
+            broker_interval: interval,
+            client_timeout: timeout,
+            broker_timeout: timeout,
+        }
+    }
+}
+
+/// A multicast channel.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ChannelConfig {
+    pub name: String,
+    pub group: SocketAddrV4,
+    /// The address of the interface to send from. Unspecified leaves it to the routing table.
+    pub interface: Ipv4Addr,
+    pub ttl: u8,
+    /// From -5, the highest, to 5.
+    pub priority: i8,
+    /// Bytes a second.
+    pub max_rate: Option<u64>,
+    /// How long sent data is kept for repair, within `history_bytes`.
+    pub history_time: Duration,
+    pub history_bytes: usize,
+    /// The size of a full datagram's payload.
+    pub payload_bytes: usize,
+}
+
+impl ChannelConfig {
+    /// A channel on `group`, with every other setting at its default.
+    pub fn new(name: &str, group: SocketAddrV4) -> Self {
+        Self {
+            name: name.into(),
+            group,
+            interface: Ipv4Addr::UNSPECIFIED,
+            ttl: 16,
+            priority: 0,
+            max_rate: None,
+            history_time: Duration::from_secs(35),
+            history_bytes: 128 * MB as usize,
+            payload_bytes: 1408,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::destination::Destination;
+
+    #[test]
+    fn without_a_configuration_any_name_works_and_nothing_leaves_the_host() {
+        let config = Config::standalone();
+        let channel =
+            |name| config.catalog.resolve(&Destination::topic(name).unwrap()).unwrap().channel;
+        assert_eq!((channel("quotes.fx.EURUSD"), channel("news")), (Some(0), None));
+        assert!(config.catalog.resolve(&Destination::queue("orders").unwrap()).is_some());
+        assert_eq!(config.listen, ["127.0.0.1:7222".parse().unwrap()]);
+        assert_eq!(
+            (config.channels[0].interface, config.channels[0].ttl),
+            (Ipv4Addr::LOCALHOST, 0)
+        );
+    }
+
+    #[test]
+    fn moving_channels_off_loopback_lets_their_datagrams_leave_the_host() {
+        for (ttl, interface, expected) in
+            [(0, [192, 0, 2, 1], 1), (16, [192, 0, 2, 1], 16), (0, [127, 0, 0, 1], 0)]
+        {
+            let mut config = Config::standalone();
+            config.channels[0].ttl = ttl;
+            config.set_multicast_interface(interface.into());
+            assert_eq!(config.channels[0].interface, Ipv4Addr::from(interface));
+            assert_eq!(config.channels[0].ttl, expected);
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! What on this host limits the broker, each with its remedy.
