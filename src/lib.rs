@@ -3,6 +3,8 @@
 #[doc(hidden)]
 pub mod destination;
 #[doc(hidden)]
+pub mod message;
+#[doc(hidden)]
 pub mod multicast;
 #[doc(hidden)]
 pub mod wire;
@@ -18,3 +20,5 @@ pub mod doctor;
 pub mod load;
 
 pub use destination::{Destination, DestinationKind, NameError};
+pub use message::{BodyKind, DeliveryMode, FormatError, Message, MessageId, Value};
+pub use wire::{ErrorCode, Refusal, Statistic};

@@ -178,6 +178,10 @@ pub trait Put {
         self.put_u8(value as u8);
     }
 
+    fn put_varints<T: Into<u64>, const N: usize>(&mut self, values: [T; N]) {
+        values.into_iter().for_each(|value| self.put_varint(value));
+    }
+
     #[inline]
     fn put_bytes(&mut self, bytes: &[u8]) {
         self.put_varint(bytes.len() as u64);

@@ -1,4 +1,24 @@
-//! The native protocol.
+//! The native protocol as bytes: frames, the records inside them, and error codes. It does no I/O
+//! and keeps no session state. `docs/protocol.md` is its specification.
 
+mod broker_frame;
+mod client_frame;
+mod code;
 pub mod codec;
+pub mod framing;
 pub mod record;
+
+pub use broker_frame::{BrokerFrame, ChannelInvite, Confirmation, Statistic, Welcome};
+pub use client_frame::{AckRanges, ClientFrame, Hello, Publish, Subscribe};
+pub use code::{ErrorCode, Refusal};
+
+/// The protocol version that this build speaks.
+pub const VERSION: u16 = 1;
+/// Opens HELLO and WELCOME.
+const MAGIC: [u8; 4] = *b"RCST";
+/// A prefetch that means: messages are not counted, and only byte credit bounds the consumer.
+pub const PREFETCH_UNCOUNTED: u32 = u32::MAX;
+/// The most messages that a consumer may ask to hold unread.
+pub const MAX_PREFETCH: u32 = 1_000_000;
+/// The most aliases that the producers of one connection may have defined at once.
+pub const MAX_ALIASES: usize = 1 << 20;

@@ -1,0 +1,67 @@
+//! The header block: the headers that most quotes lack, and so take no bytes when absent.
+//!
+//! ```text
+//! (u8 tag | varint length | field)…     by ascending tag; unknown tags are carried along
+//! ```
+
+use super::envelope::MAX_HEADER_BYTES;
+use crate::wire::codec::{Malformed, Put, Reader};
+
+pub const DEFAULT_PRIORITY: u8 = 4;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Header {
+    Priority = 1,
+    Expiration = 2,
+    DeliveryTime = 3,
+    CorrelationId = 4,
+    ReplyTo = 5,
+    Type = 6,
+    /// Last, so that finding any other header does not pass over them.
+    Properties = 0x40,
+}
+
+/// Checks what the broker and the accessors rely on: the block's shape, and the fixed-size fields.
+pub(super) fn check(block: &[u8]) -> Result<(), Malformed> {
+    if block.len() > MAX_HEADER_BYTES {
+        return Err(Malformed(
+            "a message's headers and properties are longer than 1,000,000 bytes",
+        ));
+    }
+    let mut reader = Reader::new(block);
+    let mut previous_tag = 0;
+    while !reader.is_empty() {
+        let (tag, field) = (reader.u8()?, reader.bytes()?);
+        let is_time = tag == Header::Expiration as u8 || tag == Header::DeliveryTime as u8;
+        if tag <= previous_tag {
+            return Err(Malformed("a message's headers are not in ascending order"));
+        } else if tag == Header::Priority as u8 && !matches!(field, [0..=9]) {
+            return Err(Malformed("a message's priority is not from 0 to 9"));
+        } else if is_time && field.len() != 6 {
+            return Err(Malformed("a time in a message's headers is not 6 bytes long"));
+        }
+        previous_tag = tag;
+    }
+    Ok(())
+}
+
+fn fields(block: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
+    let mut reader = Reader::new(block);
+    std::iter::from_fn(move || Some((reader.u8().ok()?, reader.bytes().ok()?)))
+}
+
+pub(super) fn find(block: &[u8], header: Header) -> Option<&[u8]> {
+    fields(block).find(|&(tag, _)| tag == header as u8).map(|(_, field)| field)
+}
+
+/// `block` with `header` set to `field`.
+pub(super) fn with(block: &[u8], header: Header, field: &[u8]) -> Vec<u8> {
+    let before = fields(block).filter(|&(tag, _)| tag < header as u8);
+    let after = fields(block).filter(|&(tag, _)| tag > header as u8);
+    let mut out = Vec::with_capacity(block.len() + field.len() + 4);
+    for (tag, field) in before.chain([(header as u8, field)]).chain(after) {
+        out.put_u8(tag);
+        out.put_bytes(field);
+    }
+    out
+}

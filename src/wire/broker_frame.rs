@@ -1,0 +1,350 @@
+//! The frames that a broker sends. Bytes after the last known field are left for later versions.
+
+use std::fmt;
+use std::net::{Ipv4Addr, SocketAddrV4};
+
+use super::codec::{Malformed, Put, Reader};
+use super::framing::{self, CLOSE, HEARTBEAT};
+use super::{MAGIC, Refusal};
+
+const WELCOME: u8 = 0x81;
+const DONE: u8 = 0x82;
+const FAILED: u8 = 0x83;
+const WINDOW: u8 = 0x84;
+const CONFIRM: u8 = 0x85;
+const REFUSE: u8 = 0x86;
+const PAUSE: u8 = 0x87;
+const RESUME: u8 = 0x88;
+const SUBSCRIBED: u8 = 0x89;
+const DELIVER: u8 = 0x8a;
+const JOIN: u8 = 0x8b;
+const STREAM_END: u8 = 0x8c;
+const STATISTIC: u8 = 0x8d;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum BrokerFrame<'a> {
+    Welcome(Welcome),
+    Heartbeat,
+    Close(Refusal),
+    Done {
+        request: u32,
+    },
+    Failed {
+        request: u32,
+        refusal: Refusal,
+    },
+    /// The client may publish this many more bytes of records.
+    Window {
+        bytes: u32,
+    },
+    /// Every message before `next_sequence` has been accepted, but for those that were refused.
+    Confirm {
+        producer: u32,
+        next_sequence: u64,
+    },
+    Refuse {
+        producer: u32,
+        sequence: u64,
+        refusal: Refusal,
+    },
+    /// The destination behind `alias` is full: hold messages for it until `Resume`.
+    Pause {
+        producer: u32,
+        alias: u32,
+    },
+    Resume {
+        producer: u32,
+        alias: u32,
+    },
+    /// The subscription is live. A `prefetch` of 0 means: fetch on each receive.
+    Subscribed {
+        request: u32,
+        prefetch: u32,
+    },
+    Deliver {
+        consumer: u32,
+        records: &'a [u8],
+    },
+    /// Some of the consumer's topics come on this multicast channel.
+    Join {
+        consumer: u32,
+        invite: ChannelInvite,
+    },
+    /// The broker is stopping, and the channel's last message was the one before `next_sequence`.
+    StreamEnd {
+        channel: u32,
+        next_sequence: u64,
+    },
+    Statistic {
+        request: u32,
+        statistic: Statistic,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Welcome {
+    pub version: u16,
+    pub features: u64,
+    pub server_name: String,
+    /// Names the session for a later resume; empty if it cannot be resumed.
+    pub session_token: Vec<u8>,
+    pub window_bytes: u32,
+    pub max_body_bytes: u32,
+    /// How long the client may stay silent before it sends a heartbeat; 0 for never.
+    pub heartbeat_interval_ms: u32,
+    /// How long a silence of the broker the client should bear; 0 for any.
+    pub timeout_ms: u32,
+    pub confirmation: Confirmation,
+}
+
+/// Which NON_PERSISTENT sends the broker confirms.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Confirmation {
+    Never = 0,
+    Temporary = 1,
+    Always = 2,
+}
+
+/// What a subscriber needs to receive a multicast channel.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ChannelInvite {
+    pub channel: u32,
+    pub name: String,
+    pub group: SocketAddrV4,
+    /// The interface that the broker sends on, which a client on the same host listens on.
+    pub interface: Ipv4Addr,
+    pub stream_id: u64,
+    pub token: u64,
+    pub first_datagram: u64,
+    pub first_sequence: u64,
+}
+
+/// One of the broker's counters or gauges.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Statistic {
+    /// What is counted, such as `messages_received`.
+    pub name: String,
+    /// What it is counted for, such as `("queue", "orders")`.
+    pub labels: Vec<(String, String)>,
+    /// The count.
+    pub value: u64,
+}
+
+impl<'a> BrokerFrame<'a> {
+    pub fn read(frame_type: u8, payload: &'a [u8]) -> Result<Self, Malformed> {
+        let fields = &mut Reader::new(payload);
+        Ok(match frame_type {
+            DELIVER => Self::Deliver { consumer: fields.varint32()?, records: fields.take_rest() },
+            WELCOME => Self::Welcome(Welcome::read(fields)?),
+            HEARTBEAT => Self::Heartbeat,
+            CLOSE => Self::Close(Refusal::read(fields)?),
+            DONE => Self::Done { request: fields.varint32()? },
+            FAILED => Self::Failed { request: fields.varint32()?, refusal: Refusal::read(fields)? },
+            WINDOW => Self::Window { bytes: fields.varint32()? },
+            CONFIRM => {
+                Self::Confirm { producer: fields.varint32()?, next_sequence: fields.varint()? }
+            }
+            REFUSE => Self::Refuse {
+                producer: fields.varint32()?,
+                sequence: fields.varint()?,
+                refusal: Refusal::read(fields)?,
+            },
+            PAUSE => Self::Pause { producer: fields.varint32()?, alias: fields.varint32()? },
+            RESUME => Self::Resume { producer: fields.varint32()?, alias: fields.varint32()? },
+            SUBSCRIBED => {
+                Self::Subscribed { request: fields.varint32()?, prefetch: fields.varint32()? }
+            }
+            JOIN => {
+                Self::Join { consumer: fields.varint32()?, invite: ChannelInvite::read(fields)? }
+            }
+            STREAM_END => {
+                Self::StreamEnd { channel: fields.varint32()?, next_sequence: fields.varint()? }
+            }
+            STATISTIC => {
+                Self::Statistic { request: fields.varint32()?, statistic: Statistic::read(fields)? }
+            }
+            _ => return Err(Malformed("a frame's type is not one that brokers send")),
+        })
+    }
+
+    pub fn write(&self, out: &mut Vec<u8>) {
+        let start = framing::start(out, self.frame_type());
+        match *self {
+            Self::Welcome(ref welcome) => welcome.write(out),
+            Self::Heartbeat => {}
+            Self::Close(ref reason) => reason.write(out),
+            Self::Done { request: number } | Self::Window { bytes: number } => {
+                out.put_varint(number)
+            }
+            Self::Failed { request, ref refusal } => {
+                out.put_varint(request);
+                refusal.write(out);
+            }
+            Self::Confirm { producer: number, next_sequence }
+            | Self::StreamEnd { channel: number, next_sequence } => {
+                out.put_varints([number.into(), next_sequence]);
+            }
+            Self::Refuse { producer, sequence, ref refusal } => {
+                out.put_varints([producer.into(), sequence]);
+                refusal.write(out);
+            }
+            Self::Pause { producer, alias } | Self::Resume { producer, alias } => {
+                out.put_varints([producer, alias]);
+            }
+            Self::Subscribed { request, prefetch } => out.put_varints([request, prefetch]),
+            Self::Deliver { consumer, records } => {
+                out.put_varint(consumer);
+                out.put(records);
+            }
+            Self::Join { consumer, ref invite } => {
+                out.put_varint(consumer);
+                invite.write(out);
+            }
+            Self::Statistic { request, ref statistic } => {
+                out.put_varint(request);
+                statistic.write(out);
+            }
+        }
+        framing::finish(out, start);
+    }
+
+    /// Starts a DELIVER frame whose records the caller appends. End it with [`framing::finish`].
+    pub fn start_deliver(out: &mut Vec<u8>, consumer: u32) -> usize {
+        let start = framing::start(out, DELIVER);
+        out.put_varint(consumer);
+        start
+    }
+
+    fn frame_type(&self) -> u8 {
+        match self {
+            Self::Welcome(_) => WELCOME,
+            Self::Heartbeat => HEARTBEAT,
+            Self::Close(_) => CLOSE,
+            Self::Done { .. } => DONE,
+            Self::Failed { .. } => FAILED,
+            Self::Window { .. } => WINDOW,
+            Self::Confirm { .. } => CONFIRM,
+            Self::Refuse { .. } => REFUSE,
+            Self::Pause { .. } => PAUSE,
+            Self::Resume { .. } => RESUME,
+            Self::Subscribed { .. } => SUBSCRIBED,
+            Self::Deliver { .. } => DELIVER,
+            Self::Join { .. } => JOIN,
+            Self::StreamEnd { .. } => STREAM_END,
+            Self::Statistic { .. } => STATISTIC,
+        }
+    }
+}
+
+impl Welcome {
+    fn read(fields: &mut Reader<'_>) -> Result<Self, Malformed> {
+        if fields.array() != Ok(MAGIC) {
+            return Err(Malformed("WELCOME does not start with RCST"));
+        }
+        Ok(Self {
+            version: fields.u16()?,
+            features: fields.varint()?,
+            server_name: fields.text()?.to_owned(),
+            session_token: fields.bytes()?.to_owned(),
+            window_bytes: fields.varint32()?,
+            max_body_bytes: fields.varint32()?,
+            heartbeat_interval_ms: fields.varint32()?,
+            timeout_ms: fields.varint32()?,
+            confirmation: match fields.u8()? {
+                0 => Confirmation::Never,
+                1 => Confirmation::Temporary,
+                2 => Confirmation::Always,
+                _ => return Err(Malformed("WELCOME has an unknown confirmation policy")),
+            },
+        })
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        out.put(&MAGIC);
+        out.put_u16(self.version);
+        out.put_varint(self.features);
+        out.put_text(&self.server_name);
+        out.put_bytes(&self.session_token);
+        out.put_varints([self.window_bytes, self.max_body_bytes]);
+        out.put_varints([self.heartbeat_interval_ms, self.timeout_ms]);
+        out.put_u8(self.confirmation as u8);
+    }
+}
+
+impl Confirmation {
+    /// Whether a NON_PERSISTENT send to the destination called `name` is confirmed.
+    #[inline]
+    pub fn covers(self, name: &str) -> bool {
+        match self {
+            Self::Never => false,
+            Self::Temporary => crate::destination::is_temporary(name),
+            Self::Always => true,
+        }
+    }
+}
+
+impl ChannelInvite {
+    fn read(fields: &mut Reader<'_>) -> Result<Self, Malformed> {
+        Ok(Self {
+            channel: fields.varint32()?,
+            name: fields.text()?.to_owned(),
+            group: SocketAddrV4::new(fields.array::<4>()?.into(), fields.u16()?),
+            interface: fields.array::<4>()?.into(),
+            stream_id: fields.u64()?,
+            token: fields.u64()?,
+            first_datagram: fields.varint()?,
+            first_sequence: fields.varint()?,
+        })
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        out.put_varint(self.channel);
+        out.put_text(&self.name);
+        out.put(&self.group.ip().octets());
+        out.put_u16(self.group.port());
+        out.put(&self.interface.octets());
+        out.put_u64(self.stream_id);
+        out.put_u64(self.token);
+        out.put_varints([self.first_datagram, self.first_sequence]);
+    }
+}
+
+impl Statistic {
+    #[doc(hidden)]
+    pub fn new(name: impl Into<String>, labels: &[(&str, &str)], value: u64) -> Self {
+        let labels = labels.iter().map(|&(key, text)| (key.to_owned(), text.to_owned())).collect();
+        Self { name: name.into(), labels, value }
+    }
+
+    fn read(fields: &mut Reader<'_>) -> Result<Self, Malformed> {
+        let (name, value) = (fields.text()?.to_owned(), fields.varint()?);
+        let labels = (0..fields.u8()?)
+            .map(|_| Ok((fields.text()?.to_owned(), fields.text()?.to_owned())))
+            .collect::<Result<_, Malformed>>()?;
+        Ok(Self { name, labels, value })
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        out.put_text(&self.name);
+        out.put_varint(self.value);
+        out.put_u8(self.labels.len() as u8);
+        for (key, text) in &self.labels {
+            out.put_text(key);
+            out.put_text(text);
+        }
+    }
+}
+
+/// `name{label="text",…} value`
+impl fmt::Display for Statistic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let labels: Vec<_> =
+            self.labels.iter().map(|(key, text)| format!("{key}={text:?}")).collect();
+        if labels.is_empty() {
+            write!(f, "{} {}", self.name, self.value)
+        } else {
+            write!(f, "{}{{{}}} {}", self.name, labels.join(","), self.value)
+        }
+    }
+}

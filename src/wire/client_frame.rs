@@ -1,0 +1,303 @@
+//! The frames that a client sends. Bytes after the last known field are left for later versions.
+
+use std::ops::Range;
+
+use super::codec::{Malformed, Put, Reader};
+use super::framing::{self, CLOSE, HEARTBEAT};
+use super::record::{read_kind, write_kind};
+use super::{MAGIC, Refusal};
+use crate::destination::DestinationKind;
+
+const HELLO: u8 = 0x01;
+const OPEN_PRODUCER: u8 = 0x02;
+const CLOSE_PRODUCER: u8 = 0x03;
+const PUBLISH: u8 = 0x04;
+const SUBSCRIBE: u8 = 0x05;
+const UNSUBSCRIBE: u8 = 0x06;
+const CREDIT: u8 = 0x07;
+const ACK: u8 = 0x08;
+const DRAIN: u8 = 0x09;
+const LOOKUP: u8 = 0x0a;
+const MOVE_TO_TCP: u8 = 0x0b;
+const ANNOUNCE_NAMES: u8 = 0x0c;
+const STATISTICS: u8 = 0x0d;
+
+const WANTS_CONFIRMATION: u8 = 1;
+const NO_ACKNOWLEDGE: u8 = 1;
+const ACCEPTS_MULTICAST: u8 = 2;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ClientFrame<'a> {
+    Hello(Hello<'a>),
+    Heartbeat,
+    Close(Refusal),
+    OpenProducer {
+        producer: u32,
+        id: u64,
+    },
+    CloseProducer {
+        producer: u32,
+    },
+    Publish(Publish<'a>),
+    Subscribe(Subscribe<'a>),
+    /// `read` is how many of the consumer's deliveries the application has seen.
+    Unsubscribe {
+        request: u32,
+        consumer: u32,
+        read: u64,
+    },
+    Credit {
+        consumer: u32,
+        messages: u32,
+        bytes: u32,
+    },
+    Ack {
+        consumer: u32,
+        ranges: AckRanges<'a>,
+    },
+    /// Deliver what the consumer's credit allows right now, then cancel its message credit.
+    Drain {
+        request: u32,
+        consumer: u32,
+    },
+    /// Would a send to this destination be allowed?
+    Lookup {
+        request: u32,
+        kind: DestinationKind,
+        name: &'a str,
+    },
+    /// Deliver this channel's messages by TCP, from `sequence` on.
+    MoveToTcp {
+        consumer: u32,
+        channel: u32,
+        sequence: u64,
+    },
+    AnnounceNames {
+        channel: u32,
+    },
+    Statistics {
+        request: u32,
+    },
+}
+
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Hello<'a> {
+    pub oldest_version: u16,
+    pub newest_version: u16,
+    pub features: u64,
+    pub client_id: &'a str,
+    pub user: &'a str,
+    pub password: &'a str,
+    /// The token of a session to resume; empty for a new one.
+    pub session_token: &'a [u8],
+}
+
+impl std::fmt::Debug for Hello<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Hello").field("user", &self.user).finish_non_exhaustive()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Publish<'a> {
+    pub producer: u32,
+    pub wants_confirmation: bool,
+    /// The sequence number of the first message that ends in this frame.
+    pub first_sequence: u64,
+    pub records: &'a [u8],
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Subscribe<'a> {
+    pub request: u32,
+    pub consumer: u32,
+    pub kind: DestinationKind,
+    pub pattern: &'a str,
+    pub no_acknowledge: bool,
+    pub accepts_multicast: bool,
+    /// 0 takes the destination's.
+    pub prefetch: u32,
+}
+
+/// Ranges of delivery tags, each encoded as its first tag and its length.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct AckRanges<'a>(pub &'a [u8]);
+
+impl AckRanges<'_> {
+    /// Appends `tags` to the bytes of an `AckRanges`.
+    pub fn append(encoded: &mut Vec<u8>, tags: Range<u64>) {
+        encoded.put_varint(tags.start);
+        encoded.put_varint(tags.end - tags.start);
+    }
+}
+
+impl Iterator for AckRanges<'_> {
+    type Item = Result<Range<u64>, Malformed>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut reader = Reader::new(std::mem::take(&mut self.0));
+        (!reader.is_empty()).then(|| {
+            let (first, count) = (reader.varint()?, reader.varint()?);
+            self.0 = reader.rest();
+            Ok(first..first.saturating_add(count))
+        })
+    }
+}
+
+impl<'a> ClientFrame<'a> {
+    pub fn read(frame_type: u8, payload: &'a [u8]) -> Result<Self, Malformed> {
+        let fields = &mut Reader::new(payload);
+        Ok(match frame_type {
+            PUBLISH => Self::Publish(Publish {
+                producer: fields.varint32()?,
+                wants_confirmation: fields.u8()? & WANTS_CONFIRMATION != 0,
+                first_sequence: fields.u48()?,
+                records: fields.take_rest(),
+            }),
+            HELLO if fields.array() == Ok(MAGIC) => Self::Hello(Hello {
+                oldest_version: fields.u16()?,
+                newest_version: fields.u16()?,
+                features: fields.varint()?,
+                client_id: fields.text()?,
+                user: fields.text()?,
+                password: fields.text()?,
+                session_token: fields.bytes()?,
+            }),
+            HELLO => return Err(Malformed("HELLO does not start with RCST")),
+            HEARTBEAT => Self::Heartbeat,
+            CLOSE => Self::Close(Refusal::read(fields)?),
+            OPEN_PRODUCER => Self::OpenProducer { producer: fields.varint32()?, id: fields.u64()? },
+            CLOSE_PRODUCER => Self::CloseProducer { producer: fields.varint32()? },
+            SUBSCRIBE => Self::Subscribe(Subscribe::read(fields)?),
+            UNSUBSCRIBE => Self::Unsubscribe {
+                request: fields.varint32()?,
+                consumer: fields.varint32()?,
+                read: fields.varint()?,
+            },
+            CREDIT => Self::Credit {
+                consumer: fields.varint32()?,
+                messages: fields.varint32()?,
+                bytes: fields.varint32()?,
+            },
+            ACK => {
+                Self::Ack { consumer: fields.varint32()?, ranges: AckRanges(fields.take_rest()) }
+            }
+            DRAIN => Self::Drain { request: fields.varint32()?, consumer: fields.varint32()? },
+            LOOKUP => Self::Lookup {
+                request: fields.varint32()?,
+                kind: read_kind(fields)?,
+                name: fields.text()?,
+            },
+            MOVE_TO_TCP => Self::MoveToTcp {
+                consumer: fields.varint32()?,
+                channel: fields.varint32()?,
+                sequence: fields.varint()?,
+            },
+            ANNOUNCE_NAMES => Self::AnnounceNames { channel: fields.varint32()? },
+            STATISTICS => Self::Statistics { request: fields.varint32()? },
+            _ => return Err(Malformed("a frame's type is not one that clients send")),
+        })
+    }
+
+    pub fn write(&self, out: &mut Vec<u8>) {
+        let start = framing::start(out, self.frame_type());
+        match *self {
+            Self::Hello(ref hello) => hello.write(out),
+            Self::Heartbeat => {}
+            Self::Close(ref reason) => reason.write(out),
+            Self::OpenProducer { producer, id } => {
+                out.put_varint(producer);
+                out.put_u64(id);
+            }
+            Self::CloseProducer { producer: number }
+            | Self::AnnounceNames { channel: number }
+            | Self::Statistics { request: number } => out.put_varint(number),
+            Self::Publish(publish) => {
+                out.put_varint(publish.producer);
+                out.put_u8(if publish.wants_confirmation { WANTS_CONFIRMATION } else { 0 });
+                out.put_u48(publish.first_sequence);
+                out.put(publish.records);
+            }
+            Self::Subscribe(subscribe) => subscribe.write(out),
+            Self::Unsubscribe { request: first, consumer: second, read: third }
+            | Self::MoveToTcp { consumer: first, channel: second, sequence: third } => {
+                out.put_varints([first.into(), second.into(), third]);
+            }
+            Self::Credit { consumer, messages, bytes } => {
+                out.put_varints([consumer, messages, bytes]);
+            }
+            Self::Ack { consumer, ranges } => {
+                out.put_varint(consumer);
+                out.put(ranges.0);
+            }
+            Self::Drain { request, consumer } => out.put_varints([request, consumer]),
+            Self::Lookup { request, kind, name } => {
+                out.put_varint(request);
+                write_kind(out, kind);
+                out.put_text(name);
+            }
+        }
+        framing::finish(out, start);
+    }
+
+    fn frame_type(&self) -> u8 {
+        match self {
+            Self::Hello(_) => HELLO,
+            Self::Heartbeat => HEARTBEAT,
+            Self::Close(_) => CLOSE,
+            Self::OpenProducer { .. } => OPEN_PRODUCER,
+            Self::CloseProducer { .. } => CLOSE_PRODUCER,
+            Self::Publish(_) => PUBLISH,
+            Self::Subscribe(_) => SUBSCRIBE,
+            Self::Unsubscribe { .. } => UNSUBSCRIBE,
+            Self::Credit { .. } => CREDIT,
+            Self::Ack { .. } => ACK,
+            Self::Drain { .. } => DRAIN,
+            Self::Lookup { .. } => LOOKUP,
+            Self::MoveToTcp { .. } => MOVE_TO_TCP,
+            Self::AnnounceNames { .. } => ANNOUNCE_NAMES,
+            Self::Statistics { .. } => STATISTICS,
+        }
+    }
+}
+
+impl Hello<'_> {
+    fn write(&self, out: &mut Vec<u8>) {
+        out.put(&MAGIC);
+        out.put_u16(self.oldest_version);
+        out.put_u16(self.newest_version);
+        out.put_varint(self.features);
+        out.put_text(self.client_id);
+        out.put_text(self.user);
+        out.put_text(self.password);
+        out.put_bytes(self.session_token);
+    }
+}
+
+impl<'a> Subscribe<'a> {
+    fn read(fields: &mut Reader<'a>) -> Result<Self, Malformed> {
+        let (request, consumer) = (fields.varint32()?, fields.varint32()?);
+        let (kind, pattern, flags) = (read_kind(fields)?, fields.text()?, fields.u8()?);
+        Ok(Self {
+            request,
+            consumer,
+            kind,
+            pattern,
+            no_acknowledge: flags & NO_ACKNOWLEDGE != 0,
+            accepts_multicast: flags & ACCEPTS_MULTICAST != 0,
+            prefetch: fields.varint32()?,
+        })
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        out.put_varints([self.request, self.consumer]);
+        write_kind(out, self.kind);
+        out.put_text(self.pattern);
+        let flag = |set, flag| if set { flag } else { 0 };
+        out.put_u8(
+            flag(self.no_acknowledge, NO_ACKNOWLEDGE)
+                | flag(self.accepts_multicast, ACCEPTS_MULTICAST),
+        );
+        out.put_varint(self.prefetch);
+    }
+}

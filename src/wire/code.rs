@@ -1,0 +1,132 @@
+//! Error codes. A number keeps its meaning for good and is never reused.
+
+use std::fmt;
+
+use super::codec::{Malformed, Put, Reader};
+
+/// Why the broker refused something or closed a connection.
+///
+/// The numbers and names are stable. A later broker may send a code that has no constant here.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ErrorCode(u16);
+
+macro_rules! error_codes {
+    ($($(#[$doc:meta])* $constant:ident = $number:literal $name:literal,)*) => {
+        impl ErrorCode {
+            $($(#[$doc])* pub const $constant: Self = Self($number);)*
+
+            #[doc(hidden)]
+            pub const ALL: &[Self] = &[$(Self::$constant),*];
+
+            /// The code's name, as logs and statistics show it.
+            pub fn name(self) -> &'static str {
+                match self.0 {
+                    $($number => $name,)*
+                    _ => "unknown",
+                }
+            }
+        }
+    };
+}
+
+error_codes! {
+    /// The client closed the connection in good order.
+    CLOSED = 0 "closed",
+    /// The broker is shutting down.
+    SHUTTING_DOWN = 1 "shutting_down",
+    /// The first bytes were not a Ringcast handshake.
+    BAD_HANDSHAKE = 2 "bad_handshake",
+    /// The two sides share no protocol version.
+    UNSUPPORTED_VERSION = 3 "unsupported_version",
+    /// The handshake did not finish within `handshake_timeout`.
+    HANDSHAKE_TIMEOUT = 4 "handshake_timeout",
+    /// A frame could not be decoded.
+    MALFORMED_FRAME = 5 "malformed_frame",
+    /// A frame was longer than the protocol allows.
+    FRAME_TOO_LARGE = 6 "frame_too_large",
+    /// The connection ended in the middle of a frame.
+    TRUNCATED_FRAME = 7 "truncated_frame",
+    /// A frame was begun and then no more of it came.
+    STALLED_FRAME = 8 "stalled_frame",
+    /// A well-formed frame broke a rule of the protocol.
+    PROTOCOL_VIOLATION = 9 "protocol_violation",
+    /// Nothing came from the peer, not even heartbeats.
+    HEARTBEAT_TIMEOUT = 10 "heartbeat_timeout",
+    /// A subscriber with a full backlog took nothing for a second, or a client left replies unread.
+    SLOW_CONSUMER = 11 "slow_consumer",
+    /// The broker is at `max_connections`.
+    TOO_MANY_CONNECTIONS = 12 "too_many_connections",
+    /// The connection ended without a CLOSE frame.
+    CONNECTION_LOST = 13 "connection_lost",
+    /// A name or pattern breaks the naming rules.
+    INVALID_NAME = 100 "invalid_name",
+    /// The configuration neither lists the destination nor has a wildcard entry that covers it.
+    NO_SUCH_DESTINATION = 101 "no_such_destination",
+    /// The message is larger than `max_client_msg_size`.
+    MESSAGE_TOO_LARGE = 102 "message_too_large",
+    /// The message is persistent, and the broker has no store to keep it in.
+    NO_STORE = 103 "no_store",
+    /// The broker holds `max_msg_memory` of messages already.
+    OUT_OF_MEMORY = 104 "out_of_memory",
+    /// A limit on the number of producers, consumers, aliases or destinations is reached.
+    LIMIT_EXCEEDED = 105 "limit_exceeded",
+}
+
+impl ErrorCode {
+    /// The code's number on the wire.
+    pub fn number(self) -> u16 {
+        self.0
+    }
+}
+
+impl fmt::Display for ErrorCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl fmt::Debug for ErrorCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ErrorCode({} {})", self.0, self.name())
+    }
+}
+
+/// The broker's "no": a stable code for programs, and a sentence for people.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{reason} ({code})")]
+pub struct Refusal {
+    code: ErrorCode,
+    reason: String,
+}
+
+impl Refusal {
+    #[doc(hidden)]
+    pub fn new(code: ErrorCode, reason: impl fmt::Display) -> Self {
+        Self { code, reason: reason.to_string() }
+    }
+
+    /// What kind of refusal this is.
+    pub fn code(&self) -> ErrorCode {
+        self.code
+    }
+
+    /// The cause in words, which may change between versions.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    pub(super) fn read(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
+        Ok(Self { code: ErrorCode(reader.u16()?), reason: reader.text()?.to_owned() })
+    }
+
+    pub(super) fn write(&self, out: &mut Vec<u8>) {
+        out.put_u16(self.code.0);
+        out.put_text(&self.reason);
+    }
+}
+
+impl From<Malformed> for Refusal {
+    fn from(error: Malformed) -> Self {
+        Self::new(ErrorCode::MALFORMED_FRAME, error)
+    }
+}
