@@ -1,4 +1,4 @@
-//! Listen URLs, interfaces and multicast groups. Asks the system for host and interface names.
+//! Listen URLs and interfaces. Asks the system for host and interface names.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};

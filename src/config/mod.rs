@@ -1,13 +1,29 @@
 //! The broker's configuration: what it holds, and how it is read from files.
 //!
-//! Reads files and looks up host and interface names. Opens no socket of its own and writes nothing.
+//! Reads files and looks up host and interface names; writes nothing. Each layer uses only those
+//! before it: `diagnostic`; `source` (bytes to lines); `syntax` (lines to keys, sections and
+//! properties); `value`; `table` (keys to typed settings); one module for each kind of file; `load`.
 
 mod address;
 mod catalog;
+mod channels_file;
+mod destinations_file;
+mod diagnostic;
+mod load;
+mod main_file;
 mod overlap;
+mod properties;
 mod settings;
+mod source;
+mod syntax;
+mod table;
 pub mod units;
+mod value;
 
 pub use address::{AddressError, parse_interface, parse_listen};
 pub use catalog::{Catalog, Prefetch, Properties, SubscriptionProperties};
-pub use settings::{ChannelConfig, Config, DEFAULT_PORT, Heartbeats, Idle, Io, NpSendCheckMode};
+pub use diagnostic::{ConfigError, Diagnostic};
+pub use load::Loaded;
+pub use settings::{
+    ChannelConfig, Config, DEFAULT_PORT, Heartbeats, Idle, Io, MAX_CORES, NpSendCheckMode,
+};

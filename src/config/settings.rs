@@ -11,6 +11,7 @@ use crate::destination::Pattern;
 
 /// The TCP port that EMS clients and operators expect.
 pub const DEFAULT_PORT: u16 = 7222;
+pub const MAX_CORES: usize = 256;
 pub(super) const MAX_MESSAGE_BYTES: usize = 512 * MB as usize;
 
 /// Everything that a broker is told at its start. The default is that of an empty main file,
@@ -173,9 +174,14 @@ pub struct Heartbeats {
 impl Heartbeats {
     pub(super) const DEFAULT_INTERVAL: Duration = Duration::from_secs(5);
 
-    /// Three heartbeats may go missing, and the third has half an interval to arrive.
+    /// Two heartbeats may go missing, and the third has half an interval to arrive.
     pub(super) fn timeout_for(interval: Duration) -> Duration {
         interval * 7 / 2
+    }
+
+    /// The inverse, in whole milliseconds.
+    pub(super) fn interval_for(timeout: Duration) -> Duration {
+        Duration::from_millis((timeout * 2 / 7).as_millis() as u64)
     }
 }
 

@@ -1,0 +1,109 @@
+//! The keys of a file or section. A reader asks for each key that it acts on, by type; whatever
+//! it never asks for draws a warning.
+
+use super::diagnostic::{Report, quote, suggest};
+use super::source::Line;
+use super::syntax::{self, Assignment};
+use super::value::Fault;
+
+pub(super) struct Table<'a> {
+    assignments: Vec<Assignment<'a>>,
+    asked: Vec<&'static str>,
+    pub report: &'a mut Report,
+}
+
+impl<'a> Table<'a> {
+    pub fn new(lines: &[Line<'a>], report: &'a mut Report) -> Self {
+        Self { assignments: syntax::assignments(lines, report), asked: Vec::new(), report }
+    }
+
+    /// Treats `spelling` as `key`.
+    pub fn alias(&mut self, spelling: &str, key: &'static str) {
+        let misspelled = self.assignments.iter_mut().filter(|found| found.is(spelling));
+        misspelled.for_each(|found| found.key = key);
+    }
+
+    /// The last value of `key`. `None` if it is absent, empty, or bad and so reported.
+    pub fn get<T>(
+        &mut self,
+        key: &'static str,
+        parse: impl Fn(&str) -> Result<T, Fault>,
+    ) -> Option<T> {
+        let found = self.ask(key);
+        let (last, earlier) = found.split_last()?;
+        for lost in earlier.iter().filter(|lost| !lost.is_empty() && lost.value != last.value) {
+            let message = format!("`{key}` is set again on line {}, and that line wins", last.line);
+            self.report.warn(lost.line, message);
+        }
+        self.parse(last, parse)
+    }
+
+    /// Every good value of a key that repeats up to `limit` times, each with its line.
+    pub fn get_all<T>(
+        &mut self,
+        key: &'static str,
+        limit: usize,
+        parse: impl Fn(&str) -> Result<T, Fault>,
+    ) -> Vec<(usize, T)> {
+        let mut found = self.ask(key);
+        found.retain(|found| !found.is_empty());
+        if let Some(excess) = found.get(limit) {
+            self.report
+                .error(excess.line, format!("`{key}` may come at most {limit} times; remove some"));
+        }
+        let within_limit = found.iter().take(limit);
+        within_limit.filter_map(|found| Some((found.line, self.parse(found, &parse)?))).collect()
+    }
+
+    /// The line that gives `key` its value, if it has one.
+    pub fn line_of(&self, key: &str) -> Option<usize> {
+        let last = self.assignments.iter().rfind(|found| found.is(key))?;
+        (!last.is_empty()).then_some(last.line)
+    }
+
+    /// Warns of each key with a value that was never asked for. `inert` lists those that are
+    /// known and have no effect. Values stay out of the warnings, since some are passwords.
+    pub fn finish(self, inert: &[&str]) {
+        for found in self.assignments.iter().filter(|found| !found.is_empty()) {
+            let key = quote(found.key);
+            if inert.iter().any(|known| found.is(known)) {
+                self.report.warn(found.line, format!("{key} has no effect in this version"));
+            } else if !self.asked.iter().any(|known| found.is(known)) {
+                let known = self.asked.iter().chain(inert).copied();
+                let remedy = suggest(found.key, known, "it can be removed");
+                self.report.warn(found.line, format!("unknown key {key} is ignored; {remedy}"));
+            }
+        }
+    }
+
+    fn ask(&mut self, key: &'static str) -> Vec<Assignment<'a>> {
+        self.asked.push(key);
+        self.assignments.iter().filter(|found| found.is(key)).copied().collect()
+    }
+
+    fn parse<T>(
+        &mut self,
+        found: &Assignment<'_>,
+        parse: impl Fn(&str) -> Result<T, Fault>,
+    ) -> Option<T> {
+        if found.is_empty() {
+            return None;
+        }
+        let parsed = syntax::unquote(found.value).and_then(parse);
+        let report = |fault: &Fault| {
+            let message = format!("bad value {} for `{}`: {fault}", quote(found.value), found.key);
+            self.report.error(found.line, message);
+        };
+        parsed.inspect_err(report).ok()
+    }
+}
+
+impl Assignment<'_> {
+    fn is(&self, key: &str) -> bool {
+        self.key.eq_ignore_ascii_case(key)
+    }
+
+    fn is_empty(&self) -> bool {
+        matches!(syntax::unquote(self.value), Ok(""))
+    }
+}
