@@ -25,5 +25,6 @@ pub use catalog::{Catalog, Prefetch, Properties, SubscriptionProperties};
 pub use diagnostic::{ConfigError, Diagnostic};
 pub use load::Loaded;
 pub use settings::{
-    ChannelConfig, Config, DEFAULT_PORT, Heartbeats, Idle, Io, MAX_CORES, NpSendCheckMode,
+    ChannelConfig, Config, DEFAULT_PAYLOAD_BYTES, DEFAULT_PORT, Heartbeats, Idle, Io, MAX_CORES,
+    NpSendCheckMode,
 };

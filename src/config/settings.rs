@@ -11,6 +11,8 @@ use crate::destination::Pattern;
 
 /// The TCP port that EMS clients and operators expect.
 pub const DEFAULT_PORT: u16 = 7222;
+/// With its headers, a full datagram fits an MTU of 1,500 with room for a small tunnel.
+pub const DEFAULT_PAYLOAD_BYTES: usize = 1408;
 pub const MAX_CORES: usize = 256;
 pub(super) const MAX_MESSAGE_BYTES: usize = 512 * MB as usize;
 
@@ -229,7 +231,7 @@ impl ChannelConfig {
             max_rate: None,
             history_time: Duration::from_secs(35),
             history_bytes: 128 * MB as usize,
-            payload_bytes: 1408,
+            payload_bytes: DEFAULT_PAYLOAD_BYTES,
         }
     }
 }
