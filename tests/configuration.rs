@@ -178,6 +178,18 @@ fn an_untidy_ems_folder_loads_with_warnings_that_hold_no_values() {
 }
 
 #[test]
+fn what_loads_but_is_unlikely_to_be_meant_draws_a_warning() {
+    for (file, text, doubt) in [
+        (MAIN, "", "listens on every interface"),
+        (MAIN, r"store = C:\ems\data", "looks like a Windows path"),
+        (TOPICS, "quotes*", "matches only itself"),
+        (CHANNELS, "[a]\naddress=239.1.1.1:1", "only root"),
+    ] {
+        assert!(warned(&[(file, text)]).1[0].contains(doubt), "{text}");
+    }
+}
+
+#[test]
 fn a_folder_means_its_ringcast_conf_before_its_tibemsd_conf() {
     let folder = folder(&[(MAIN, "server=ours"), ("tibemsd.conf", "server=theirs")]);
     assert_eq!(load(folder.path()).unwrap().0.server_name, "ours");
@@ -236,7 +248,7 @@ fn the_errors_of_all_files_are_reported_together_in_order() {
 fn the_unset_half_of_a_heartbeat_pair_follows_the_other() {
     let millis = |millis| Some(Duration::from_millis(millis));
     let heartbeats = |main| clean(&[(MAIN, main)]).heartbeats;
-    assert_eq!(heartbeats("").client_timeout, millis(17_500));
+    assert_eq!(heartbeats("server=a").client_timeout, millis(17_500));
     assert_eq!(
         heartbeats("client_heartbeat_server=200msec\nclient_timeout_server_connection=7"),
         Heartbeats {
@@ -379,11 +391,6 @@ fn a_bad_destination_line_is_named_with_its_remedy() {
         let first = if file == TOPICS { "first.* channel=red" } else { "first" };
         refused(file, &format!("{first}\n{text}"), 2, cause);
     }
-}
-
-#[test]
-fn a_wildcard_inside_an_element_draws_a_warning() {
-    assert!(warned(&[(TOPICS, "quotes*")]).1[0].contains("matches only itself"));
 }
 
 #[test]

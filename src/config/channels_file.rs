@@ -96,7 +96,7 @@ fn address(
         );
     } else if group.port() < FIRST_UNPRIVILEGED_PORT {
         let message = format!(
-            "on most hosts only root can receive on port {}; use {FIRST_UNPRIVILEGED_PORT} or above",
+            "most hosts let only root receive on port {}; use {FIRST_UNPRIVILEGED_PORT} or above",
             group.port()
         );
         table.report.warn(line, message);

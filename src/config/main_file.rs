@@ -64,6 +64,10 @@ pub(super) struct MainFile {
 
 pub(super) fn read(lines: &[Line<'_>], report: &mut Report) -> MainFile {
     let folder = report.path().parent().map(Path::to_owned).unwrap_or_default();
+    if lines.is_empty() {
+        // What a failed copy leaves must not open the broker to the network unremarked.
+        report.warn(None, "no settings, so the broker listens on every interface; add `listen`");
+    }
     let mut table = Table::new(lines, report);
     refuse_authorization(&mut table);
     let config = config(&mut table, &folder);

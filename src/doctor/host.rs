@@ -8,7 +8,7 @@ use crate::config::units::{MB, format_size};
 
 /// The first with `IORING_SETUP_DEFER_TASKRUN`.
 const OLDEST_URING_KERNEL: (u32, u32) = (6, 1);
-/// Today's usual default. The 64KB of older systems does not hold a ring.
+/// Today's usual default. Older systems give 64KB.
 const WANTED_MEMLOCK_BYTES: u64 = 8 * MB;
 /// 10,000 connections, with room to spare.
 const WANTED_OPEN_FILES: u64 = 16_384;
@@ -107,9 +107,7 @@ fn cpus(cpus: &io::Result<Cpus>) -> Finding {
         }
         Ok(Cpus { in_affinity, usable }) if usable < in_affinity => Finding::warning(
             SUBJECT,
-            format!(
-                "{in_affinity} allowed, but a cgroup quota is worth {usable}, and a broker that spends it is paused"
-            ),
+            format!("{in_affinity} allowed, but a cgroup quota of {usable} pauses a busy broker"),
             "give the broker whole CPUs (a cpuset) in place of a quota",
         ),
         Ok(Cpus { usable: 1, .. }) => Finding::warning(

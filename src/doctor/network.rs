@@ -148,7 +148,10 @@ fn rp_filter(facts: &Facts, lan: &Interface) -> Option<Finding> {
             &format!("rp_filter {name}"),
             "strict, so multicast from a sender that is not routed through it is dropped",
             // Slashes, because the name of a VLAN has a dot.
-            format!("if the broker is on another subnet, route that through {name}, or sysctl -w net/ipv4/conf/{name}/rp_filter=2"),
+            format!(
+                "if the broker is on another subnet, route that through {name}, or \
+                 sysctl -w net/ipv4/conf/{name}/rp_filter=2"
+            ),
         )
     })
 }
