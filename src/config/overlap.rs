@@ -28,7 +28,7 @@ impl<T> OverlapIndex<T> {
         mut visit: impl FnMut(&'a Pattern, &'a T),
     ) {
         if !is_system(pattern.as_str()) {
-            let elements: Vec<&str> = pattern.as_str().split('.').collect();
+            let elements: Vec<_> = pattern.as_str().split('.').map(str::as_bytes).collect();
             visit_run(&self.0, 0, &elements, &mut |(pattern, value)| visit(pattern, value));
         }
     }
@@ -39,42 +39,52 @@ impl<T> OverlapIndex<T> {
 fn visit_run<'a, T>(
     run: &'a [(Pattern, T)],
     offset: usize,
-    wanted: &[&str],
+    wanted: &[&[u8]],
     visit: &mut impl FnMut(&'a (Pattern, T)),
 ) {
-    let element = |(pattern, _): &'a (Pattern, T)| -> Option<&'a str> {
-        pattern.as_str().get(offset..)?.split('.').next()
-    };
-    let (ended, mut longer) = run.split_at(run.iter().take_while(|e| element(e).is_none()).count());
+    let ended = run.iter().take_while(|(pattern, _)| pattern.as_str().len() < offset).count();
+    let (ended, mut longer) = run.split_at(ended);
     let Some((&first, rest)) = wanted.split_first() else {
         return ended.iter().for_each(visit);
     };
-    let mut descend = |name: &str, branch: &'a [(Pattern, T)]| match name {
+    let mut descend = |name: &[u8], branch: &'a [(Pattern, T)]| match name {
         _ if branch.is_empty() => {}
-        ">" => branch.iter().for_each(&mut *visit),
+        b">" => branch.iter().for_each(&mut *visit),
         _ => visit_run(branch, offset + name.len() + 1, rest, visit),
     };
     match first {
-        ">" => descend(">", longer),
-        "*" => {
-            while let Some(name) = longer.first().and_then(element) {
-                let branch = branch(longer, offset, name);
+        b">" => descend(first, longer),
+        b"*" => {
+            while let Some(entry) = longer.first() {
+                let name = element(entry, offset);
+                let (branch, after) = longer.split_at(branch_length(longer, offset, name));
                 descend(name, branch);
-                longer = &longer[branch.len()..];
+                longer = after;
             }
         }
-        _ => [first, "*", ">"]
-            .into_iter()
-            .for_each(|name| descend(name, branch(longer, offset, name))),
+        _ => {
+            for name in [first, b"*", b">"] {
+                let from = &longer[longer.partition_point(|entry| element(entry, offset) < name)..];
+                descend(name, &from[..branch_length(from, offset, name)]);
+            }
+        }
     }
 }
 
-/// The part of `run` whose element at `offset` is `name`.
-fn branch<'a, T>(run: &'a [(Pattern, T)], offset: usize, name: &str) -> &'a [(Pattern, T)] {
-    let compare =
-        |(pattern, _): &(Pattern, T)| pattern.as_str()[offset..].split('.').next().cmp(&Some(name));
-    let run = &run[run.partition_point(|entry| compare(entry).is_lt())..];
-    &run[..run.partition_point(|entry| compare(entry).is_eq())]
+fn element<T>((pattern, _): &(Pattern, T), offset: usize) -> &[u8] {
+    let rest = &pattern.as_str().as_bytes()[offset..];
+    &rest[..rest.iter().position(|&byte| byte == b'.').unwrap_or(rest.len())]
+}
+
+/// How many entries at the start of `run` have the element `name` at `offset`. Searches outward
+/// from the start, because a `*` may cross a great many branches of one entry each.
+fn branch_length<T>(run: &[(Pattern, T)], offset: usize, name: &[u8]) -> usize {
+    let belongs = |entry: &(Pattern, T)| element(entry, offset) == name;
+    let mut bound = 1;
+    while run.get(bound).is_some_and(belongs) {
+        bound *= 2;
+    }
+    run[..bound.min(run.len())].partition_point(belongs)
 }
 
 #[cfg(test)]
