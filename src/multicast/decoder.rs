@@ -6,6 +6,9 @@ use super::datagram::Data;
 use crate::wire::codec::{Malformed, Reader};
 use crate::wire::record::{Assembler, MAX_RECORD_BYTES, Record};
 
+/// The second byte of a `Part` record.
+const PART_KIND: u8 = 3;
+
 /// Takes what a [`Decoder`] finds. Sequence numbers skip where messages were lost.
 pub trait Sink {
     fn message(&mut self, alias: u32, sequence: u64, bytes: &[u8]);
@@ -91,7 +94,8 @@ impl Decoder {
 
     /// One past the last message of which anything has been seen.
     pub fn end_sequence(&self) -> u64 {
-        let is_within_message = self.unfinished.first().is_some_and(|&length| length != 0);
+        let is_within_message =
+            matches!(self.unfinished[..], [1..=u8::MAX, ..] | [0, PART_KIND, ..]);
         self.sequence + u64::from(is_within_message || !self.assembler.is_idle())
     }
 }

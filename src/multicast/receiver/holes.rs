@@ -32,8 +32,10 @@ pub struct Holes {
 struct Hole {
     datagrams: Range<u64>,
     due: Instant,
+    /// The last NAK, or the last repair next to the hole's start.
+    touched: Instant,
     attempts: u32,
-    /// The first NAK, or the last repair next to the hole's start. `None` until asked for.
+    /// The first NAK, or that repair. `None` until asked for.
     waiting_since: Option<Instant>,
     /// Whether `waiting_since` is the time of a NAK, and so measures a round trip.
     is_timed: bool,
@@ -58,6 +60,7 @@ impl Holes {
             _ => self.holes.push_back(Hole {
                 datagrams,
                 due: self.created,
+                touched: self.created,
                 attempts: 0,
                 waiting_since: None,
                 is_timed: false,
@@ -84,7 +87,7 @@ impl Holes {
                 self.measure(now.saturating_duration_since(since));
             }
             // Repairs come in ascending order, so the rest is probably on its way.
-            after.due = now + self.retry_interval(1);
+            (after.due, after.touched) = (now + self.retry_interval(1), now);
             (after.attempts, after.waiting_since, after.is_timed) = (1, Some(now), false);
         }
         let before = &mut self.holes[index];
@@ -124,14 +127,20 @@ impl Holes {
     #[inline]
     pub fn take_due(&mut self, now: Instant) -> &[Range<u64>] {
         self.due_ranges.clear();
+        let due = self.within_window().enumerate().filter(|(_, hole)| hole.due <= now);
+        let Some((last_due, _)) = due.last() else { return &[] };
         let mut window = MAX_NAK_DATAGRAMS;
-        let mut index = 0;
-        while index < self.holes.len() && window > 0 && self.due_ranges.len() < MAX_NAK_RANGES {
-            if self.holes[index].due <= now {
+        for index in 0..=last_due {
+            // An earlier hole that has backed off goes along. The sender serves a NAK in order, so
+            // later holes cannot use up the repair allowance while the first one starves.
+            let hole = &self.holes[index];
+            if hole.due <= now || hole.touched + self.retry_interval(1) <= now {
                 self.ask(index, window, now);
             }
+            if self.due_ranges.len() == MAX_NAK_RANGES {
+                break;
+            }
             window = window.saturating_sub(self.holes[index].length());
-            index += 1;
         }
         &self.due_ranges
     }
@@ -146,7 +155,7 @@ impl Holes {
         let attempts = self.holes[index].attempts.saturating_add(1);
         let due = now + self.retry_interval(attempts);
         let hole = &mut self.holes[index];
-        (hole.attempts, hole.due) = (attempts, due);
+        (hole.attempts, hole.due, hole.touched) = (attempts, due, now);
         if hole.waiting_since.is_none() {
             (hole.waiting_since, hole.is_timed) = (Some(now), true);
         }
@@ -155,13 +164,17 @@ impl Holes {
 
     /// When [`Self::take_due`] next has something.
     pub fn deadline(&self) -> Option<Instant> {
+        self.within_window().map(|hole| hole.due).min()
+    }
+
+    /// The holes that hold the first [`MAX_NAK_DATAGRAMS`] missing datagrams.
+    fn within_window(&self) -> impl Iterator<Item = &Hole> {
         let mut window = MAX_NAK_DATAGRAMS;
-        let within_window = self.holes.iter().take_while(|hole| {
+        self.holes.iter().take_while(move |hole| {
             let is_within = window > 0;
             window = window.saturating_sub(hole.length());
             is_within
-        });
-        within_window.map(|hole| hole.due).min()
+        })
     }
 
     pub fn first_unanswered_since(&self) -> Option<Instant> {

@@ -41,6 +41,8 @@ pub struct Member {
     /// The first address to use the token. It is the only one that is ever answered.
     address: Option<Ipv4Addr>,
     first_datagram: u64,
+    /// One past the highest datagram asked for. A request below it is a retry.
+    asked_end: u64,
     allowance: TokenBucket,
     /// How much the channel had sent when the allowance last grew by that.
     credited_bytes: u64,
@@ -58,6 +60,7 @@ impl Member {
             counters: MemberCounters::default(),
             address: None,
             first_datagram: history.end(),
+            asked_end: 0,
             allowance: TokenBucket::new(rate, burst_bytes, now),
             credited_bytes: history.sent_bytes(),
         }
@@ -90,7 +93,9 @@ impl Member {
             } else if number < history.oldest() {
                 counters.datagrams_gone += 1;
             } else {
-                match requests.ask(number, self.allowance.available_bytes() > 0) {
+                let is_retry = number < self.asked_end;
+                self.asked_end = self.asked_end.max(number + 1);
+                match requests.ask(number, is_retry, self.allowance.available_bytes() > 0) {
                     Answer::Queued => {
                         self.allowance.take(history.bytes(number..number + 1).len());
                         counters.datagrams_repaired += 1;

@@ -13,7 +13,7 @@ use super::history::{History, MAX_RUN_DATAGRAMS};
 
 /// How long a request waits for other receivers that lack the same datagram.
 pub const GATHER_TIME: Duration = Duration::from_micros(250);
-/// A request this soon after a resend that reached its asker crossed that resend on the wire.
+/// A retry this soon after a resend to its asker crossed that resend, as a first request did.
 /// With `GATHER_TIME`, it is less than a receiver's shortest retry.
 const CROSSING_TIME: Duration = Duration::from_micros(500);
 /// How long a resend is remembered, so that a second asker makes the next one a multicast.
@@ -118,7 +118,7 @@ impl Repairs {
 
 impl Requests<'_> {
     /// Asks for a datagram. `may_resend` is false when the asker has used up its allowance.
-    pub fn ask(&mut self, number: u64, may_resend: bool) -> Answer {
+    pub fn ask(&mut self, number: u64, is_retry: bool, may_resend: bool) -> Answer {
         let Self { asker, now, .. } = *self;
         let repairs = &mut *self.repairs;
         let alone = Recipient::Receiver(asker);
@@ -142,7 +142,7 @@ impl Requests<'_> {
                     }
                     return Answer::Merged;
                 };
-                if reaches_asker && now < sent + CROSSING_TIME {
+                if reaches_asker && (!is_retry || now < sent + CROSSING_TIME) {
                     return Answer::Merged;
                 }
                 if !may_resend {
