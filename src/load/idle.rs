@@ -12,7 +12,8 @@ use smallvec::SmallVec;
 use super::clock::{SECOND_NS, nanoseconds};
 use crate::config::Idle;
 
-const ADAPTIVE_SPIN_NS: u64 = 50_000;
+/// As long as the broker spins.
+const ADAPTIVE_SPIN_NS: u64 = 200_000;
 /// Clients keep timers of their own, for repairs and heartbeats, which run only when polled.
 const LONGEST_SLEEP_NS: u64 = 1_000_000;
 /// Waking takes tens of microseconds, and longer the longer the CPU has slept.

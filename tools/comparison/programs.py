@@ -1,0 +1,66 @@
+"""The programs that are compared: where each one lies, and how it gets there."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+HOME = ROOT / "target" / "compare"
+
+NATS_VERSION = "v2.15.3"
+AERON_VERSION = "1.47.4"
+
+
+class CompareError(Exception):
+    """A failure that needs its message shown, and no traceback."""
+
+
+@dataclass(frozen=True)
+class Program:
+    """A file that `install` brings up to date."""
+
+    path: Path
+    install: Callable[[], None]
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+
+def _run(*command: str, **environment: str) -> None:
+    if shutil.which(command[0]) is None:
+        raise CompareError(f"{command[0]} is needed for these rows, and is not installed")
+    print(*command, file=sys.stderr)
+    done = subprocess.run(command, cwd=ROOT, env=os.environ | environment, stdout=sys.stderr)
+    if done.returncode != 0:
+        raise CompareError(f"{command[0]} failed with status {done.returncode}")
+
+
+def _build_rust() -> None:
+    _run("cargo", "build", "--release", "--workspace", "--bins", "--target-dir", str(HOME))
+
+
+def _install_nats() -> None:
+    if not NATS.path.exists():
+        module = f"github.com/nats-io/nats-server/v2@{NATS_VERSION}"
+        _run("go", "install", module, GOBIN=str(NATS.path.parent))
+
+
+def _install_aeron() -> None:
+    if not AERON_JAR.exists():
+        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy"
+        artifact = f"-Dartifact=io.aeron:aeron-all:{AERON_VERSION}"
+        _run("mvn", "--batch-mode", "--quiet", goal, artifact, f"-DoutputDirectory={HOME}")
+    source = str(Path(__file__).parent / "java" / "AeronLoad.java")
+    _run("javac", "-Xlint:all", "-Werror", "-cp", str(AERON_JAR), "-d", str(AERON_LOAD), source)
+
+
+RINGCAST = Program(HOME / "release" / "ringcast", _build_rust)
+RELAY = Program(HOME / "release" / "relay", _build_rust)
+PEER_LOAD = Program(HOME / "release" / "peer-load", _build_rust)
+NATS = Program(HOME / f"nats-{NATS_VERSION}" / "nats-server", _install_nats)
+AERON_JAR = HOME / f"aeron-all-{AERON_VERSION}.jar"
+AERON_LOAD = Program(HOME / "classes", _install_aeron)

@@ -1,0 +1,144 @@
+"""What is compared, and the targets that Ringcast is held to."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from . import aeron
+from .servers import Nats, Relay, Ringcast
+from .trials import Trial, idle, multicast, tcp
+
+RATE = "deliveries_per_sec"
+LATENCY = ("p50_us", "p99_us", "p999_us")
+
+
+@dataclass(frozen=True)
+class Target:
+    """A bound on the median of one of `subject`'s figures, as a multiple of `versus`'s if named."""
+
+    figure: str
+    relation: Literal[">=", "<=", "<"]
+    bound: float
+    versus: str | None = None
+    subject: str = "ringcast"
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    contenders: dict[str, Trial]
+    shown: tuple[str, ...]
+    targets: tuple[Target, ...]
+
+
+def _tcp_rate(name: str, subscribers: int, times_nats: float) -> Row:
+    return Row(
+        name,
+        f"TCP topic, reliable, 1 → {subscribers}",
+        {
+            "ringcast": tcp(Ringcast(), subscribers),
+            "nats": tcp(Nats(), subscribers),
+            "relay": tcp(Relay(), subscribers),
+        },
+        (RATE,),
+        (Target(RATE, ">=", times_nats, "nats"),),
+    )
+
+
+def _shards() -> Row:
+    # Spinning would count as CPU for each message, and the two shards share one CPU.
+    return Row(
+        "shards",
+        "TCP topic, 1 → 1, across two shards on one CPU, --idle sleep",
+        {"two shards": tcp(Ringcast("sleep", cores=2)), "one shard": tcp(Ringcast("sleep"))},
+        (RATE, "broker_ns_per_msg"),
+        (Target("broker_ns_per_msg", "<=", 1.5, "one shard", subject="two shards"),),
+    )
+
+
+def _spinning_latency(rate: int) -> Row:
+    return Row(
+        f"spin-{rate // 1000}k",
+        f"One-way latency at {rate:,} msg/s, broker and load spinning",
+        {
+            "ringcast": tcp(Ringcast("spin"), rate=rate, idle="spin"),
+            "relay": tcp(Relay(spin=True), rate=rate, idle="spin"),
+        },
+        LATENCY,
+        (Target("p50_us", "<=", 1.15, "relay"), Target("p99_us", "<=", 2, "relay")),
+    )
+
+
+def _default_latency(rate: int) -> Row:
+    return Row(
+        f"latency-{rate // 1000}k",
+        f"One-way latency at {rate:,} msg/s, default idling",
+        {"ringcast": tcp(Ringcast(), rate=rate), "nats": tcp(Nats(), rate=rate)},
+        LATENCY,
+        (Target("p50_us", "<", 1, "nats"),),
+    )
+
+
+def _multicast_rate(name: str, offload: str, times_aeron: float) -> Row:
+    aerons = {
+        "aeron, whole datagrams": aeron.multicast(offload, aeron.WHOLE_MTU),
+        "aeron, IP fragments": aeron.multicast(offload, aeron.FRAGMENTED_MTU),
+    }
+    return Row(
+        name,
+        f"Multicast between two hosts, segmentation offload {offload} (two CPUs cramp Aeron)",
+        {"ringcast": multicast(offload=offload), **aerons},
+        (RATE,),
+        tuple(Target(RATE, ">=", times_aeron, name) for name in aerons),
+    )
+
+
+def _multicast_fan_out() -> Row:
+    rate = 100_000
+    return Row(
+        "multicast-16",
+        f"Bytes leaving the broker's host at {rate:,} msg/s, by number of subscribing hosts",
+        {"16 hosts": multicast(16, rate), "1 host": multicast(1, rate)},
+        ("bytes_per_msg",),
+        (Target("bytes_per_msg", "<=", 1.1, "1 host", subject="16 hosts"),),
+    )
+
+
+def _multicast_loss() -> Row:
+    return Row(
+        "multicast-loss",
+        "Multicast at 100,000 msg/s, with 1% loss at each of 4 hosts",
+        {"ringcast": multicast(4, 100_000, loss_percent=1)},
+        LATENCY,
+        (Target("p999_us", "<", 5000),),
+    )
+
+
+def _idle(name: str, connections: int, *targets: Target) -> Row:
+    return Row(
+        name,
+        f"Idle, with {connections:,} logged in",
+        {"ringcast": idle(Ringcast(), connections), "nats": idle(Nats(), connections)},
+        ("memory_mb",),
+        targets,
+    )
+
+
+ROWS = {
+    row.name: row
+    for row in (
+        _tcp_rate("tcp", subscribers=1, times_nats=5),
+        _shards(),
+        _tcp_rate("tcp-16", subscribers=16, times_nats=3),
+        _spinning_latency(10_000),
+        _spinning_latency(100_000),
+        _default_latency(10_000),
+        _default_latency(100_000),
+        _multicast_rate("multicast", offload="off", times_aeron=1.5),
+        _multicast_rate("multicast-offload", offload="on", times_aeron=5),
+        _multicast_fan_out(),
+        _multicast_loss(),
+        _idle("idle", 1, Target("broker_cpu_percent", "<", 1), Target("memory_mb", "<", 40)),
+        _idle("connections", 10_000, Target("memory_mb", "<", 250)),
+    )
+}

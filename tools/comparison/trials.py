@@ -1,0 +1,123 @@
+"""The kinds of measurement. Each is made for one contender, and gives its figures when run."""
+
+import resource
+import select
+import socket
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from .bench import PORT, START_LIMIT_S, Bench, CpuMeter, Endpoint, Figures, Settings, lan
+from .programs import CompareError, Program
+from .servers import Ringcast, Server
+
+
+@dataclass(frozen=True)
+class Trial:
+    run: Callable[[Bench], Figures]
+    needs: tuple[Program, ...]
+    hosts: int = 1
+    offload: str = "off"
+
+
+def tcp(server: Server, subscribers: int = 1, rate: int = 0, idle: str = "adaptive") -> Trial:
+    """One process publishes and subscribes over loopback; without a rate, as fast as it can."""
+
+    def run(bench: Bench) -> Figures:
+        endpoint = Endpoint()
+        meter = CpuMeter(bench.start_server(server.serve(bench, endpoint), endpoint))
+        command = [*server.load(endpoint), "--topic", "ticks", "--idle", idle]
+        command += _load_flags(bench.settings, subscribers, rate)
+        return _figures(bench.start(command, bench.settings.load_cpu).report(), meter)
+
+    return Trial(run, server.needs)
+
+
+def multicast(
+    subscribers: int = 1,
+    rate: int = 0,
+    offload: str = "off",
+    loss_percent: float = 0,
+) -> Trial:
+    """The broker and the publisher are on host 1, and each subscriber on a host of its own.
+
+    The publisher and the subscribers share the load's CPU, so none of them may spin.
+    """
+    server = Ringcast()
+    subscriber_hosts = range(2, 2 + subscribers)
+
+    def run(bench: Bench) -> Figures:
+        endpoint, cpu = Endpoint(host=1), bench.settings.load_cpu
+        broker = bench.start_server(server.serve(bench, endpoint), endpoint)
+        perf = [*server.load(endpoint, "require"), "--topic", "quotes.perf", "--idle", "sleep"]
+        members = []
+        for host in subscriber_hosts:
+            if loss_percent:
+                lan("loss", host, loss_percent)
+            role = ["--role", "subscribe", "--interface", Endpoint(host).ip, "--json", "--quiet"]
+            members.append(bench.start([*perf, *role], cpu, host))
+        bytes_before, meter = int(lan("sent", 1)), CpuMeter(broker)
+        role = ["--role", "publish", *_load_flags(bench.settings, subscribers, rate)]
+        report = bench.start([*perf, *role], cpu, endpoint.host).report()
+        figures = _figures(report, meter)
+        if report["paths"] != {"multicast": subscribers}:
+            raise CompareError(f"not every subscriber used multicast: {report['paths']}")
+        figures["load_cpu_percent"] += sum(member.report()["cpu_percent"] for member in members)
+        figures["bytes_per_msg"] = (int(lan("sent", 1)) - bytes_before) / report["sent"]
+        return figures
+
+    return Trial(run, server.needs, 1 + subscribers, offload)
+
+
+def idle(server: Server, connections: int) -> Trial:
+    """Connections log in and then say nothing."""
+
+    def run(bench: Bench) -> Figures:
+        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if most_files < connections + 100:
+            raise CompareError(f"{connections} connections need a higher `ulimit -Hn`")
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        endpoint = Endpoint()
+        broker = bench.start_server(server.serve(bench, endpoint), endpoint)
+        with ExitStack() as sockets:
+            hangups = select.poll()
+            for _ in range(connections):
+                connection = socket.create_connection((endpoint.ip, PORT), START_LIMIT_S)
+                server.log_in(sockets.enter_context(connection))
+                hangups.register(connection, select.POLLRDHUP)
+            time.sleep(bench.settings.warmup)
+            meter = CpuMeter(broker)
+            time.sleep(bench.settings.seconds)
+            figures = {"broker_cpu_percent": meter.percent(), "memory_mb": broker.resident_mb()}
+            if closed := hangups.poll(0):
+                raise broker.failure(f"closed {len(closed)} silent connections; lower --seconds")
+        return figures
+
+    return Trial(run, server.needs)
+
+
+def _load_flags(settings: Settings, subscribers: int, rate: int) -> list[str]:
+    return [
+        *("--size", str(settings.size), "--topics", str(settings.topics)),
+        *("--warmup", f"{settings.warmup:f}s", "--duration", f"{settings.seconds:f}s"),
+        *("--subscribers", str(subscribers), "--json", "--quiet"),
+        *(["--rate", str(rate)] if rate else []),
+    ]
+
+
+def _figures(report: dict[str, Any], broker: CpuMeter) -> Figures:
+    """From the JSON of `ringcast perf`."""
+    if report["latency_us"] is None:
+        raise CompareError(f"no message arrived after the warm-up, of {report['sent']} sent")
+    return {
+        "deliveries_per_sec": report["deliveries_per_sec"],
+        **{f"{name}_us": report["latency_us"][name] for name in ("p50", "p99", "p999", "max")},
+        "sent": report["sent"],
+        "received": report["received"],
+        "faults": report["lost"] + report["duplicated"] + report["reordered"],
+        "broker_ns_per_msg": 1e9 * broker.seconds() / report["sent"],
+        "broker_cpu_percent": broker.percent(),
+        "load_cpu_percent": report["cpu_percent"],
+    }
