@@ -9,6 +9,11 @@ pub mod multicast;
 #[doc(hidden)]
 pub mod wire;
 
+mod random;
+
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod broker;
 #[cfg(feature = "server")]
 #[doc(hidden)]
 pub mod config;
@@ -18,6 +23,12 @@ pub mod doctor;
 #[cfg(feature = "server")]
 #[doc(hidden)]
 pub mod load;
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod runtime;
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod session;
 
 pub use destination::{Destination, DestinationKind, NameError};
 pub use message::{BodyKind, DeliveryMode, FormatError, Message, MessageId, Value};

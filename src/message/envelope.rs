@@ -22,6 +22,9 @@ const TIMESTAMP_BYTES: usize = 6;
 /// The longest header block, properties included.
 pub const MAX_HEADER_BYTES: usize = 1_000_000;
 
+/// The most that an encoded message has besides its body.
+pub const MAX_OVERHEAD_BYTES: usize = MAX_HEADER_BYTES + 32;
+
 /// What the broker promises for a message.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub enum DeliveryMode {

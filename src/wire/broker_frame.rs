@@ -33,7 +33,7 @@ pub enum BrokerFrame<'a> {
         request: u32,
         refusal: Refusal,
     },
-    /// The client may publish this many more bytes of records.
+    /// The client's publishing window grows by this much.
     Window {
         bytes: u32,
     },
@@ -42,9 +42,11 @@ pub enum BrokerFrame<'a> {
         producer: u32,
         next_sequence: u64,
     },
+    /// `count` messages, from `sequence` on, were refused.
     Refuse {
         producer: u32,
         sequence: u64,
+        count: u32,
         refusal: Refusal,
     },
     /// The destination behind `alias` is full: hold messages for it until `Resume`.
@@ -148,6 +150,7 @@ impl<'a> BrokerFrame<'a> {
             REFUSE => Self::Refuse {
                 producer: fields.varint32()?,
                 sequence: fields.varint()?,
+                count: fields.varint32()?,
                 refusal: Refusal::read(fields)?,
             },
             PAUSE => Self::Pause { producer: fields.varint32()?, alias: fields.varint32()? },
@@ -185,8 +188,8 @@ impl<'a> BrokerFrame<'a> {
             | Self::StreamEnd { channel: number, next_sequence } => {
                 out.put_varints([number.into(), next_sequence]);
             }
-            Self::Refuse { producer, sequence, ref refusal } => {
-                out.put_varints([producer.into(), sequence]);
+            Self::Refuse { producer, sequence, count, ref refusal } => {
+                out.put_varints([producer.into(), sequence, count.into()]);
                 refusal.write(out);
             }
             Self::Pause { producer, alias } | Self::Resume { producer, alias } => {

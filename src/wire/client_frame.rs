@@ -261,6 +261,14 @@ impl<'a> ClientFrame<'a> {
     }
 }
 
+impl Publish<'_> {
+    /// How much of the connection's window this frame uses. An empty frame is not free, so that
+    /// the window bounds the number of frames in flight too.
+    pub fn cost(&self) -> usize {
+        self.records.len() + 64
+    }
+}
+
 impl Hello<'_> {
     fn write(&self, out: &mut Vec<u8>) {
         out.put(&MAGIC);

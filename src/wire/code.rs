@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::codec::{Malformed, Put, Reader};
+use crate::destination::NameError;
 
 /// Why the broker refused something or closed a connection.
 ///
@@ -122,6 +123,12 @@ impl Refusal {
     pub(super) fn write(&self, out: &mut Vec<u8>) {
         out.put_u16(self.code.0);
         out.put_text(&self.reason);
+    }
+}
+
+impl From<NameError> for Refusal {
+    fn from(error: NameError) -> Self {
+        Self::new(ErrorCode::INVALID_NAME, error)
     }
 }
 

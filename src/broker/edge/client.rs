@@ -1,0 +1,222 @@
+//! One client: hands each of its frames to the part that it concerns, and answers a request once
+//! every shard that was asked has.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::consuming::Consuming;
+use super::publishing::Publishing;
+use super::replies::Replies;
+use super::violation;
+use crate::broker::Denial;
+use crate::broker::ids::{Asker, ClientKey};
+use crate::broker::mail::{Listener, Mail, Parting};
+use crate::broker::switchboard::Switchboard;
+use crate::destination::{Destination, DestinationKind};
+use crate::random::random_u64;
+use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Refusal, Statistic};
+
+const MAX_OPEN_REQUESTS: usize = 65_536;
+/// Each of these makes every shard list its counters.
+const MAX_OPEN_SURVEYS: usize = 16;
+
+#[derive(Debug)]
+pub struct Client {
+    key: ClientKey,
+    label: Arc<str>,
+    /// Proves that a multicast NAK comes from this client.
+    token: u64,
+    /// Whether the connection knows that there is output.
+    pub is_ready: bool,
+    pub replies: Replies,
+    pub publishing: Publishing,
+    pub consuming: Consuming,
+    requests: BTreeMap<u32, Request>,
+    open_surveys: usize,
+}
+
+#[derive(Debug)]
+struct Request {
+    answers_awaited: usize,
+    purpose: Purpose,
+}
+
+#[derive(Debug)]
+enum Purpose {
+    Subscribe {
+        consumer: u32,
+        prefetch: u32,
+    },
+    Unsubscribe,
+    /// The sums so far, by name and labels.
+    Survey(BTreeMap<Statistic, u64>),
+}
+
+impl Client {
+    pub fn new(key: ClientKey, label: &str) -> Self {
+        Self {
+            key,
+            label: label.into(),
+            token: random_u64(),
+            is_ready: false,
+            replies: Replies::default(),
+            publishing: Publishing::new(key),
+            consuming: Consuming::default(),
+            requests: BTreeMap::new(),
+            open_surveys: 0,
+        }
+    }
+
+    pub fn request(
+        &mut self,
+        frame: ClientFrame<'_>,
+        board: &mut Switchboard,
+    ) -> Result<(), Refusal> {
+        match frame {
+            ClientFrame::Publish(publish) => {
+                self.publishing.publish(publish, &mut self.replies, board)?
+            }
+            ClientFrame::OpenProducer { producer, .. } => self.publishing.open(producer)?,
+            ClientFrame::CloseProducer { producer } => self.publishing.close(producer, board)?,
+            ClientFrame::Credit { consumer, messages, bytes } => {
+                self.consuming.credit(consumer, messages, bytes, board)
+            }
+            ClientFrame::Ack { consumer, ranges } => {
+                self.consuming.acknowledge(consumer, ranges, board)?
+            }
+            ClientFrame::Drain { request, consumer } => {
+                self.consuming.drain(consumer, request, board)?
+            }
+            ClientFrame::MoveToTcp { consumer, channel, sequence } => {
+                self.consuming.move_to_tcp(consumer, channel, sequence, board)?;
+            }
+            ClientFrame::AnnounceNames { channel } => Consuming::announce_names(channel, board)?,
+            ClientFrame::Subscribe(subscribe) => {
+                let asker = self.asker(subscribe.request)?;
+                let listener =
+                    |channels| Listener { channels, token: self.token, label: self.label.clone() };
+                match self.consuming.subscribe(asker, subscribe, listener, board) {
+                    Ok((asked, prefetch)) => {
+                        self.await_answers(
+                            asker,
+                            asked,
+                            Purpose::Subscribe { consumer: subscribe.consumer, prefetch },
+                        );
+                    }
+                    Err(refusal) => self.conclude(asker.request, Err(refusal)),
+                }
+            }
+            ClientFrame::Unsubscribe { request, consumer, read } => {
+                let asker = self.asker(request)?;
+                let parting = Some(Parting { asker, first_unread: read });
+                match self.consuming.unsubscribe(consumer, parting, &mut self.replies, board) {
+                    0 => self.conclude(request, Ok(())),
+                    asked => self.await_answers(asker, asked, Purpose::Unsubscribe),
+                }
+            }
+            ClientFrame::Lookup { request, kind, name } => {
+                self.conclude(request, look_up(kind, name, board))
+            }
+            ClientFrame::Statistics { request } => self.survey(request, board)?,
+            ClientFrame::Hello(_) => return Err(violation("HELLO came a second time")),
+            ClientFrame::Heartbeat | ClientFrame::Close(_) => {}
+        }
+        Ok(())
+    }
+
+    fn asker(&self, request: u32) -> Result<Asker, Refusal> {
+        if self.requests.contains_key(&request) {
+            Err(violation("a request has the number of one that is still open"))
+        } else if self.requests.len() >= MAX_OPEN_REQUESTS {
+            Err(Refusal::new(ErrorCode::LIMIT_EXCEEDED, "the connection has 65,536 requests open"))
+        } else {
+            Ok(Asker { client: self.key, request })
+        }
+    }
+
+    fn await_answers(&mut self, asker: Asker, answers_awaited: usize, purpose: Purpose) {
+        self.requests.insert(asker.request, Request { answers_awaited, purpose });
+    }
+
+    fn conclude(&mut self, request: u32, result: Result<(), Refusal>) {
+        self.replies.push(match result {
+            Ok(()) => BrokerFrame::Done { request },
+            Err(refusal) => BrokerFrame::Failed { request, refusal },
+        });
+    }
+
+    fn survey(&mut self, request: u32, board: &mut Switchboard) -> Result<(), Refusal> {
+        let asker = self.asker(request)?;
+        if self.open_surveys == MAX_OPEN_SURVEYS {
+            let reason = "the connection has 16 requests for statistics open";
+            self.conclude(request, Err(Refusal::new(ErrorCode::LIMIT_EXCEEDED, reason)));
+        } else {
+            self.open_surveys += 1;
+            board.shards().for_each(|shard| board.context.postbox.post(shard, Mail::Survey(asker)));
+            self.await_answers(asker, board.context.shard_count, Purpose::Survey(BTreeMap::new()));
+        }
+        Ok(())
+    }
+
+    /// Takes one shard's answer to a request. Only a request to one shard can fail.
+    pub fn answer(
+        &mut self,
+        request: u32,
+        result: Result<(), Denial>,
+        rows: Vec<Statistic>,
+        board: &mut Switchboard,
+    ) {
+        let Some(mut open) = self.requests.remove(&request) else { return };
+        if let Purpose::Survey(sums) = &mut open.purpose {
+            for row in rows {
+                let value = row.value;
+                *sums.entry(Statistic { value: 0, ..row }).or_default() += value;
+            }
+        }
+        open.answers_awaited -= 1;
+        if open.answers_awaited > 0 {
+            self.requests.insert(request, open);
+            return;
+        }
+        match open.purpose {
+            Purpose::Subscribe { prefetch, .. } if result.is_ok() => {
+                return self.replies.push(BrokerFrame::Subscribed { request, prefetch });
+            }
+            Purpose::Subscribe { consumer, .. } => {
+                self.consuming.unsubscribe(consumer, None, &mut self.replies, board);
+            }
+            Purpose::Unsubscribe => {}
+            Purpose::Survey(sums) => {
+                self.open_surveys -= 1;
+                for (row, value) in sums {
+                    self.replies.push(BrokerFrame::Statistic {
+                        request,
+                        statistic: Statistic { value, ..row },
+                    });
+                }
+            }
+        }
+        self.conclude(request, result.map_err(Refusal::from));
+    }
+
+    pub fn has_output(&self) -> bool {
+        !self.replies.is_empty() || self.consuming.has_ready()
+    }
+
+    /// Replies go first, so that credit and confirmations never wait behind a backlog.
+    pub fn write_output(&mut self, out: &mut Vec<u8>, board: &mut Switchboard) {
+        self.replies.move_to(out);
+        self.consuming.write_output(out, board);
+    }
+
+    pub fn close(mut self, out: &mut Vec<u8>, board: &mut Switchboard) {
+        self.replies.move_to(out);
+        self.publishing.close_all(board);
+        self.consuming.close_all(board);
+    }
+}
+
+fn look_up(kind: DestinationKind, name: &str, board: &Switchboard) -> Result<(), Refusal> {
+    let destination = Destination::new(kind, name)?;
+    board.locate(&destination).map(drop).ok_or_else(|| Denial::NoSuchDestination.about(destination))
+}

@@ -1,0 +1,166 @@
+//! The first station: the clients whose connections this shard serves. It checks what they send,
+//! passes it to the owners, and gathers the answers.
+
+mod client;
+mod consuming;
+mod producer;
+mod publishing;
+mod replies;
+
+use std::collections::VecDeque;
+
+use slotmap::SecondaryMap;
+
+use self::client::Client;
+use super::Denial;
+use super::ids::{ClientKey, ConsumerKey};
+use super::mail::ToEdge;
+use super::outlet::Signal;
+use super::switchboard::Switchboard;
+use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Refusal, Statistic};
+
+/// What a connection may have published and not yet had accepted. It covers a gigabit link for
+/// 8 ms, and takes a core a fraction of a millisecond.
+pub const WINDOW_BYTES: usize = 1 << 20;
+
+#[derive(Debug, Default)]
+pub struct Edge {
+    clients: SecondaryMap<ClientKey, Box<Client>>,
+    ready: VecDeque<ClientKey>,
+    expelled: Vec<(ClientKey, Denial)>,
+    signals: Vec<(ConsumerKey, Signal)>,
+}
+
+impl Edge {
+    pub fn open(&mut self, key: ClientKey, label: &str) {
+        self.clients.insert(key, Client::new(key, label).into());
+    }
+
+    pub fn close(&mut self, key: ClientKey, out: &mut Vec<u8>, board: &mut Switchboard) {
+        if let Some(client) = self.clients.remove(key) {
+            client.close(out, board);
+        }
+    }
+
+    pub fn request(
+        &mut self,
+        key: ClientKey,
+        frame: ClientFrame<'_>,
+        board: &mut Switchboard,
+    ) -> Result<(), Refusal> {
+        self.with_client(key, |client| client.request(frame, board)).unwrap_or(Ok(()))
+    }
+
+    /// Lets `act` change a client, if that is still connected, then notes whether it has output.
+    fn with_client<T>(&mut self, key: ClientKey, act: impl FnOnce(&mut Client) -> T) -> Option<T> {
+        let client = self.clients.get_mut(key)?;
+        let result = act(client);
+        if client.has_output() && !std::mem::replace(&mut client.is_ready, true) {
+            self.ready.push_back(key);
+        }
+        if client.replies.take_overflow() {
+            self.expelled.push((key, Denial::RepliesUnread));
+        }
+        Some(result)
+    }
+
+    pub fn handle(&mut self, mail: ToEdge, board: &mut Switchboard) {
+        match mail {
+            ToEdge::Settled(ticket) => {
+                self.with_client(ticket.client, |client| {
+                    client.publishing.settle(ticket, &mut client.replies)
+                });
+            }
+            ToEdge::Refused { origin, sequence, denial } => {
+                self.with_client(origin.client, |client| {
+                    client.replies.refuse(origin.producer, sequence, denial)
+                });
+            }
+            ToEdge::Pause(origin) => {
+                self.reply(
+                    origin.client,
+                    BrokerFrame::Pause { producer: origin.producer, alias: origin.alias },
+                );
+            }
+            ToEdge::Resume(origin) => {
+                self.reply(
+                    origin.client,
+                    BrokerFrame::Resume { producer: origin.producer, alias: origin.alias },
+                );
+            }
+            ToEdge::Expel { client, denial } => self.expelled.push((client, denial)),
+            ToEdge::Invite { consumer, invite } => {
+                if let Some((client, consumer)) = board.context.outlets.address(consumer) {
+                    self.reply(client, BrokerFrame::Join { consumer, invite: *invite });
+                }
+            }
+            ToEdge::StreamEnd { consumer, channel, next_sequence } => {
+                if let Some((client, _)) = board.context.outlets.address(consumer) {
+                    self.reply(
+                        client,
+                        BrokerFrame::StreamEnd { channel: channel as u32, next_sequence },
+                    );
+                }
+            }
+            ToEdge::Answer { asker, result } => {
+                self.with_client(asker.client, |client| {
+                    client.answer(asker.request, result, Vec::new(), board)
+                });
+            }
+            ToEdge::Statistics { asker, rows } => {
+                self.with_client(asker.client, |client| {
+                    client.answer(asker.request, Ok(()), rows, board)
+                });
+            }
+        }
+    }
+
+    fn reply(&mut self, key: ClientKey, frame: BrokerFrame<'_>) {
+        self.with_client(key, |client| client.replies.push(frame));
+    }
+
+    /// Acts on what the outlets have signalled.
+    pub fn end_turn(&mut self, board: &mut Switchboard) {
+        let mut signals = std::mem::take(&mut self.signals);
+        board.context.outlets.take_signals(board.context.now, &mut signals);
+        for (key, signal) in signals.drain(..) {
+            let Some((client, handle)) = board.context.outlets.address(key) else { continue };
+            match signal {
+                Signal::Ready => {
+                    self.with_client(client, |client| client.consuming.mark_ready(handle))
+                }
+                Signal::Backlog { is_full } => self.with_client(client, |client| {
+                    client.consuming.report_backlog(handle, is_full, board)
+                }),
+                Signal::Expel(denial) => {
+                    self.expelled.push((client, denial));
+                    continue;
+                }
+            };
+        }
+        self.signals = signals;
+    }
+
+    pub fn poll_ready(&mut self) -> Option<ClientKey> {
+        self.ready.pop_front()
+    }
+
+    pub fn poll_expelled(&mut self) -> Option<(ClientKey, Denial)> {
+        self.expelled.pop()
+    }
+
+    pub fn write_output(&mut self, key: ClientKey, out: &mut Vec<u8>, board: &mut Switchboard) {
+        if let Some(client) = self.clients.get_mut(key) {
+            client.write_output(out, board);
+            client.is_ready = client.has_output();
+        }
+    }
+
+    pub fn statistics(&self, rows: &mut Vec<Statistic>) {
+        rows.push(Statistic::new("connections", &[], self.clients.len() as u64));
+    }
+}
+
+fn violation(reason: &str) -> Refusal {
+    Refusal::new(ErrorCode::PROTOCOL_VIOLATION, reason)
+}

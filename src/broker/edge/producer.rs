@@ -1,0 +1,217 @@
+//! One producer: checks the records of its frames, and sends each message to its owner.
+
+use super::replies::Replies;
+use super::violation;
+use crate::broker::Denial;
+use crate::broker::ids::{ClientKey, LinkId, Origin, ShardId, ShardSet};
+use crate::broker::mail::{Content, Published};
+use crate::broker::memory::Charge;
+use crate::broker::switchboard::Switchboard;
+use crate::destination::Destination;
+use crate::message::DeliveryMode;
+use crate::message::envelope::{Envelope, MAX_OVERHEAD_BYTES};
+use crate::wire::codec::Reader;
+use crate::wire::record::{Assembler, MAX_WHOLE_BYTES, Part, Record};
+use crate::wire::{Publish, Refusal};
+
+#[derive(Debug)]
+pub struct Producer {
+    client: ClientKey,
+    handle: u32,
+    /// By alias. `None` is a destination that the configuration does not allow.
+    links: Vec<Option<(ShardId, LinkId)>>,
+    next_sequence: u64,
+    long: Option<Box<LongMessage>>,
+}
+
+/// A message whose parts are arriving.
+#[derive(Debug)]
+struct LongMessage {
+    mode: DeliveryMode,
+    /// Once it is denied, its remaining parts are skipped.
+    state: Result<(Assembler, Charge), Denial>,
+}
+
+/// What the messages of one frame share.
+struct Passage<'a> {
+    wants_confirmation: bool,
+    max_body_bytes: usize,
+    owners: ShardSet,
+    replies: &'a mut Replies,
+    board: &'a mut Switchboard,
+}
+
+impl Producer {
+    pub fn new(client: ClientKey, handle: u32) -> Self {
+        Self { client, handle, links: Vec::new(), next_sequence: 0, long: None }
+    }
+
+    pub fn alias_count(&self) -> usize {
+        self.links.len()
+    }
+
+    pub fn next_sequence(&self) -> u64 {
+        self.next_sequence
+    }
+
+    pub fn close(self, board: &mut Switchboard) {
+        self.links.into_iter().flatten().for_each(|(owner, link)| board.unlink(owner, link));
+    }
+
+    /// Returns the shards that the frame's messages went to.
+    pub fn publish(
+        &mut self,
+        frame: Publish<'_>,
+        replies: &mut Replies,
+        board: &mut Switchboard,
+    ) -> Result<ShardSet, Refusal> {
+        if frame.first_sequence < self.next_sequence {
+            return Err(violation("a producer's sequence numbers went backward"));
+        }
+        self.next_sequence = frame.first_sequence;
+        let mut passage = Passage {
+            wants_confirmation: frame.wants_confirmation,
+            max_body_bytes: board.context.config.max_client_msg_size,
+            owners: ShardSet::default(),
+            replies,
+            board,
+        };
+        let mut records = Reader::new(frame.records);
+        while !records.is_empty() {
+            match Record::read(&mut records)? {
+                Record::Message { alias, bytes } => {
+                    self.pass(alias, Content::Short(bytes), &mut passage)?
+                }
+                note => self.handle_note(note, &mut passage)?,
+            }
+        }
+        passage.board.context.counters.messages_received +=
+            self.next_sequence - frame.first_sequence;
+        Ok(passage.owners)
+    }
+
+    #[inline(always)]
+    fn pass(
+        &mut self,
+        alias: u32,
+        content: Content<'_>,
+        passage: &mut Passage<'_>,
+    ) -> Result<(), Refusal> {
+        let envelope = Envelope::read(content.bytes())?;
+        let mode = envelope.stamp.mode;
+        let link = self
+            .links
+            .get(alias as usize)
+            .ok_or_else(|| violation("a message has an undefined alias"))?;
+        match *link {
+            None => self.refuse(mode, Denial::NoSuchDestination, passage),
+            Some(_) if mode == DeliveryMode::Persistent => {
+                self.refuse(mode, Denial::NoStore, passage)
+            }
+            Some(_) if envelope.body.len() > passage.max_body_bytes => {
+                self.refuse(mode, Denial::TooLarge, passage)
+            }
+            Some((owner, link)) => {
+                let receipt = self.receipt(mode, passage);
+                passage.owners.insert(owner);
+                passage.board.publish(owner, Published { link, receipt, content });
+                self.next_sequence += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// The next message's sequence number, if its producer is to hear of a refusal.
+    #[inline(always)]
+    fn receipt(&self, mode: DeliveryMode, passage: &Passage<'_>) -> Option<u64> {
+        let is_wanted = match mode {
+            DeliveryMode::Persistent => true,
+            DeliveryMode::NonPersistent => passage.wants_confirmation,
+            DeliveryMode::Reliable => false,
+        };
+        is_wanted.then_some(self.next_sequence)
+    }
+
+    #[cold]
+    fn refuse(&mut self, mode: DeliveryMode, denial: Denial, passage: &mut Passage<'_>) {
+        passage.board.context.counters.count_refusal(denial);
+        if let Some(sequence) = self.receipt(mode, passage) {
+            passage.replies.refuse(self.handle, sequence, denial);
+        }
+        self.next_sequence += 1;
+    }
+
+    #[cold]
+    fn handle_note(&mut self, note: Record<'_>, passage: &mut Passage<'_>) -> Result<(), Refusal> {
+        match note {
+            Record::Name { alias, kind, name } => {
+                self.define(alias, Destination::new(kind, name)?, passage.board)
+            }
+            Record::Part(part) => self.assemble(part, passage),
+            Record::Unknown => Ok(()),
+            _ => Err(violation("a PUBLISH frame holds a note that only brokers send")),
+        }
+    }
+
+    fn define(
+        &mut self,
+        alias: u32,
+        destination: Destination,
+        board: &mut Switchboard,
+    ) -> Result<(), Refusal> {
+        if alias as usize == self.links.len() {
+            self.links.push(None);
+        }
+        let slot = self
+            .links
+            .get_mut(alias as usize)
+            .ok_or_else(|| violation("a new alias skips a number"))?;
+        let link =
+            board.link(Origin { client: self.client, producer: self.handle, alias }, destination);
+        if let Some((owner, previous)) = std::mem::replace(slot, link) {
+            board.unlink(owner, previous);
+        }
+        Ok(())
+    }
+
+    fn assemble(&mut self, part: Part<'_>, passage: &mut Passage<'_>) -> Result<(), Refusal> {
+        let mut long = match self.long.take() {
+            Some(long) => long,
+            None => LongMessage::start(part, passage)?.into(),
+        };
+        let mut whole = None;
+        if let Ok((assembler, charge)) = &mut long.state {
+            if charge.grow(part.bytes.len() as u64) {
+                whole = assembler.push(part)?;
+            } else {
+                long.state = Err(Denial::OutOfMemory);
+            }
+        }
+        match (long.state, whole) {
+            (Ok((_, charge)), Some(message)) => {
+                self.pass(part.alias, Content::Long(&charge.attach(message)), passage)?
+            }
+            (Err(denial), _) if part.is_last() => self.refuse(long.mode, denial, passage),
+            (state, _) => {
+                long.state = state;
+                self.long = Some(long);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl LongMessage {
+    fn start(first: Part<'_>, passage: &Passage<'_>) -> Result<Self, Refusal> {
+        let total = first.total as usize;
+        if first.offset != 0 || total <= MAX_WHOLE_BYTES {
+            return Err(violation("a part does not begin a message longer than 64 KB"));
+        }
+        let state = if total > passage.max_body_bytes + MAX_OVERHEAD_BYTES {
+            Err(Denial::TooLarge)
+        } else {
+            Ok((Assembler::default(), Charge::new(&passage.board.context.memory)))
+        };
+        Ok(Self { mode: DeliveryMode::from_flags(first.bytes[0])?, state })
+    }
+}

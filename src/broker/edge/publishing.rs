@@ -1,0 +1,145 @@
+//! A client's producers, and the window that they share.
+//!
+//! A PUBLISH frame takes from the window, and becomes a ticket that every owner of its messages
+//! must settle. Only then is the window given back and the frame confirmed, so a slow shard holds
+//! back the producers that feed it and nothing piles up between the two.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::producer::Producer;
+use super::replies::Replies;
+use super::{WINDOW_BYTES, violation};
+use crate::broker::ids::{ClientKey, Ticket};
+use crate::broker::mail::ToOwner;
+use crate::broker::switchboard::Switchboard;
+use crate::wire::{BrokerFrame, ErrorCode, MAX_ALIASES, Publish, Refusal};
+
+const MAX_PRODUCERS: usize = 65_536;
+/// The window is given back in steps this large, so that a lone quote draws no reply.
+const WINDOW_STEP_BYTES: usize = WINDOW_BYTES / 4;
+
+#[derive(Debug)]
+pub struct Publishing {
+    client: ClientKey,
+    producers: BTreeMap<u32, Entry>,
+    /// What the client may still send, as far as it knows.
+    window: usize,
+    /// Settled, and not yet given back.
+    earned: usize,
+    aliases: usize,
+}
+
+#[derive(Debug)]
+struct Entry {
+    /// `None` once closed. The entry stays until its frames are settled.
+    producer: Option<Producer>,
+    unsettled: VecDeque<Frame>,
+    /// The ticket number of the first of `unsettled`.
+    first_ticket: u64,
+}
+
+#[derive(Debug)]
+struct Frame {
+    owners_awaited: usize,
+    cost: usize,
+    /// The sequence number to confirm up to, if that is wanted.
+    confirms: Option<u64>,
+}
+
+impl Publishing {
+    pub fn new(client: ClientKey) -> Self {
+        Self { client, producers: BTreeMap::new(), window: WINDOW_BYTES, earned: 0, aliases: 0 }
+    }
+
+    pub fn open(&mut self, handle: u32) -> Result<(), Refusal> {
+        if self.producers.contains_key(&handle) {
+            return Err(violation("a producer has the number of an earlier one"));
+        } else if self.producers.len() >= MAX_PRODUCERS {
+            return Err(Refusal::new(
+                ErrorCode::LIMIT_EXCEEDED,
+                "the connection has 65,536 producers",
+            ));
+        }
+        let producer = Some(Producer::new(self.client, handle));
+        self.producers
+            .insert(handle, Entry { producer, unsettled: VecDeque::new(), first_ticket: 0 });
+        Ok(())
+    }
+
+    pub fn close(&mut self, handle: u32, board: &mut Switchboard) -> Result<(), Refusal> {
+        let entry = self.producers.get_mut(&handle).ok_or_else(unknown_producer)?;
+        let producer = entry.producer.take().ok_or_else(unknown_producer)?;
+        self.aliases -= producer.alias_count();
+        producer.close(board);
+        if entry.unsettled.is_empty() {
+            self.producers.remove(&handle);
+        }
+        Ok(())
+    }
+
+    pub fn close_all(self, board: &mut Switchboard) {
+        let producers = self.producers.into_values().filter_map(|entry| entry.producer);
+        producers.for_each(|producer| producer.close(board));
+    }
+
+    pub fn publish(
+        &mut self,
+        frame: Publish<'_>,
+        replies: &mut Replies,
+        board: &mut Switchboard,
+    ) -> Result<(), Refusal> {
+        let entry = self.producers.get_mut(&frame.producer).ok_or_else(unknown_producer)?;
+        let producer = entry.producer.as_mut().ok_or_else(unknown_producer)?;
+        let overdrawn = || violation("the client published more than its window");
+        self.window = self.window.checked_sub(frame.cost()).ok_or_else(overdrawn)?;
+
+        let aliases_before = producer.alias_count();
+        let mut owners = producer.publish(frame, replies, board)?;
+        self.aliases += producer.alias_count() - aliases_before;
+        if self.aliases > MAX_ALIASES {
+            return Err(Refusal::new(
+                ErrorCode::LIMIT_EXCEEDED,
+                "the connection has 1,048,576 aliases",
+            ));
+        }
+
+        // This shard settles a frame that reached no owner, so that every frame takes one path.
+        if owners.is_empty() {
+            owners.insert(board.context.shard);
+        }
+        let number = entry.first_ticket + entry.unsettled.len() as u64;
+        let ticket = Ticket { client: self.client, producer: frame.producer, number };
+        let owners_awaited =
+            owners.iter().map(|owner| board.tell(owner, ToOwner::Settle(ticket))).count();
+        let confirms = frame.wants_confirmation.then_some(producer.next_sequence());
+        entry.unsettled.push_back(Frame { owners_awaited, cost: frame.cost(), confirms });
+        Ok(())
+    }
+
+    /// Takes one owner's word that it is done with a frame.
+    pub fn settle(&mut self, ticket: Ticket, replies: &mut Replies) {
+        let Some(entry) = self.producers.get_mut(&ticket.producer) else { return };
+        entry.unsettled[(ticket.number - entry.first_ticket) as usize].owners_awaited -= 1;
+        let mut confirmed = None;
+        while let Some(&Frame { owners_awaited: 0, cost, confirms }) = entry.unsettled.front() {
+            entry.unsettled.pop_front();
+            entry.first_ticket += 1;
+            self.earned += cost;
+            confirmed = confirms.or(confirmed);
+        }
+        if let Some(next_sequence) = confirmed {
+            replies.push(BrokerFrame::Confirm { producer: ticket.producer, next_sequence });
+        }
+        if entry.producer.is_none() && entry.unsettled.is_empty() {
+            self.producers.remove(&ticket.producer);
+        }
+        if self.earned >= WINDOW_STEP_BYTES {
+            replies.push(BrokerFrame::Window { bytes: self.earned as u32 });
+            self.window += std::mem::take(&mut self.earned);
+        }
+    }
+}
+
+fn unknown_producer() -> Refusal {
+    violation("a frame names a producer that is not open")
+}

@@ -1,0 +1,341 @@
+//! The multicast channels that this shard sends: who listens, when publishers must wait, and the
+//! replay that moves a listener to TCP. The stream itself is `multicast::Sender`'s business.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddrV4;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+
+use super::Room;
+use crate::broker::Denial;
+use crate::broker::context::Context;
+use crate::broker::ids::{ConsumerId, ShardId};
+use crate::broker::mail::{Content, Listener, ToEdge, ToOutlet};
+use crate::config::ChannelConfig;
+use crate::destination::{Destination, Pattern};
+use crate::multicast::{Replayed, Sender, SenderSettings, TopicHandle, Transmit};
+use crate::random::random_u64;
+use crate::wire::record::{MAX_MESSAGE_BYTES, MAX_WHOLE_BYTES};
+use crate::wire::{ChannelInvite, Statistic};
+
+/// What a shard's channels may send in a turn, the most urgent channel first. It is more than a
+/// few publishers' windows, so that only a real shortage makes a channel fall behind.
+const TRANSMIT_BYTES_PER_TURN: usize = 4 << 20;
+/// What a replay reads in a turn: more than a turn adds, so that it catches up.
+const REPLAY_BYTES_PER_TURN: usize = 2 * TRANSMIT_BYTES_PER_TURN;
+/// Publishers wait once the unsent data would take this long at `maxrate`.
+const BACKLOG_TIME: Duration = Duration::from_millis(20);
+/// Paused publishers may each have a window in flight. Past this, messages are refused.
+const MAX_BACKLOG_BYTES: usize = MAX_MESSAGE_BYTES + (256 << 20);
+/// How long a full socket is left alone: about 10 datagrams at a gigabit.
+const BLOCKED_RETRY: Duration = Duration::from_micros(100);
+
+/// What became of datagrams that were offered to a socket.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sent {
+    Taken,
+    /// The socket is full: offer them again.
+    Blocked,
+    /// They are lost, as if on the wire.
+    Failed,
+}
+
+#[derive(Debug)]
+pub struct Channels {
+    /// By index in the configuration; `None` for those of other shards.
+    channels: Vec<Option<Box<Channel>>>,
+    /// The indexes of this shard's channels, the highest priority first.
+    by_priority: Vec<usize>,
+    replays: Vec<Replay>,
+}
+
+#[derive(Debug)]
+struct Channel {
+    config: ChannelConfig,
+    sender: Sender,
+    /// Each listener's token.
+    listeners: BTreeMap<ConsumerId, u64>,
+    is_full: bool,
+    is_overrun: bool,
+    blocked_until: Option<Instant>,
+    send_failures: u64,
+}
+
+#[derive(Debug)]
+struct Replay {
+    channel: usize,
+    consumer: ConsumerId,
+    pattern: Pattern,
+    next_sequence: u64,
+}
+
+impl Channels {
+    pub fn new(context: &Context) -> Self {
+        let configs = &context.config.channels;
+        let is_ours =
+            |&index: &usize| ShardId::of_channel(index, context.shard_count) == context.shard;
+        let mut by_priority: Vec<_> = (0..configs.len()).filter(is_ours).collect();
+        by_priority.sort_by_key(|&index| configs[index].priority);
+        let open =
+            |index| is_ours(&index).then(|| Channel::new(&configs[index], context.now).into());
+        Self { channels: (0..configs.len()).map(open).collect(), by_priority, replays: Vec::new() }
+    }
+
+    #[inline(always)]
+    fn get(&mut self, index: usize) -> &mut Channel {
+        self.channels[index].as_mut().expect("mail about a channel goes to its shard")
+    }
+
+    fn iter(&self) -> impl Iterator<Item = &Channel> {
+        self.by_priority.iter().filter_map(|&index| self.channels[index].as_deref())
+    }
+
+    pub fn open_topic(&mut self, channel: usize, topic: Destination) -> TopicHandle {
+        self.get(channel).sender.open_topic(topic)
+    }
+
+    pub fn close_topic(&mut self, channel: usize, topic: TopicHandle) {
+        self.get(channel).sender.close_topic(topic);
+    }
+
+    #[inline(always)]
+    pub(super) fn publish(
+        &mut self,
+        channel: usize,
+        topic: &mut TopicHandle,
+        message: &[u8],
+    ) -> Result<Room, Denial> {
+        let channel = self.get(channel);
+        if channel.is_overrun {
+            return Err(Denial::ChannelOverrun);
+        }
+        channel.sender.publish(topic, message);
+        Ok(if channel.is_full { Room::Full } else { Room::Ample })
+    }
+
+    pub fn is_full(&self, channel: usize) -> bool {
+        self.channels[channel].as_ref().is_some_and(|channel| channel.is_full)
+    }
+
+    pub fn has_listener(&self, channel: usize, consumer: ConsumerId) -> bool {
+        self.channels[channel]
+            .as_ref()
+            .is_some_and(|channel| channel.listeners.contains_key(&consumer))
+    }
+
+    /// Invites `consumer` to those of its channels that this shard sends.
+    pub fn join(&mut self, consumer: ConsumerId, listener: &Listener, context: &mut Context) {
+        for &index in &listener.channels {
+            let Some(channel) = &mut self.channels[index] else { continue };
+            channel.listeners.insert(consumer, listener.token);
+            let start = channel.sender.join(listener.token, &listener.label, context.now);
+            let invite = Box::new(ChannelInvite {
+                channel: index as u32,
+                name: channel.config.name.clone(),
+                group: channel.config.group,
+                interface: channel.config.interface,
+                stream_id: channel.sender.stream_id(),
+                token: listener.token,
+                first_datagram: start.datagram,
+                first_sequence: start.sequence,
+            });
+            context.postbox.post(consumer.home, ToEdge::Invite { consumer: consumer.key, invite });
+        }
+    }
+
+    pub fn leave(&mut self, consumer: ConsumerId) {
+        self.channels.iter_mut().flatten().for_each(|channel| channel.leave(consumer));
+        self.replays.retain(|replay| replay.consumer != consumer);
+    }
+
+    pub fn announce_names(&mut self, channel: usize) {
+        self.get(channel).sender.announce_names();
+    }
+
+    pub fn receive(&mut self, channel: usize, from: SocketAddrV4, datagram: &[u8], now: Instant) {
+        self.get(channel).sender.handle_datagram(from, datagram, now);
+    }
+
+    /// Sends what is due. Returns whether a channel that was full has room again.
+    pub fn transmit(
+        &mut self,
+        now: Instant,
+        mut send: impl FnMut(usize, &Transmit<'_>) -> Sent,
+    ) -> bool {
+        let (mut budget, mut gained_room) = (TRANSMIT_BYTES_PER_TURN, false);
+        for &index in &self.by_priority {
+            let Some(channel) = &mut self.channels[index] else { continue };
+            channel.transmit(now, &mut budget, |transmit| send(index, transmit));
+            let was_full = channel.is_full;
+            channel.weigh_backlog();
+            gained_room |= was_full && !channel.is_full;
+        }
+        gained_room
+    }
+
+    /// Starts to send a listener by TCP what it has not heard. It stays a listener meanwhile, so
+    /// that the channel goes on recording its topics.
+    pub fn start_replay(
+        &mut self,
+        channel: usize,
+        consumer: ConsumerId,
+        pattern: &Pattern,
+        sequence: u64,
+    ) {
+        let is_replaying = self
+            .replays
+            .iter()
+            .any(|replay| (replay.channel, replay.consumer) == (channel, consumer));
+        if self.has_listener(channel, consumer) && !is_replaying {
+            let next_sequence = sequence.min(self.get(channel).sender.next_sequence());
+            self.replays.push(Replay {
+                channel,
+                consumer,
+                pattern: pattern.clone(),
+                next_sequence,
+            });
+        }
+    }
+
+    /// Advances the oldest replay, and calls `caught_up` if it ends: the very next message of
+    /// that consumer's topics must then reach it by TCP.
+    pub fn replay(&mut self, context: &mut Context, caught_up: impl FnOnce(ConsumerId)) {
+        let Some(Replay { channel, consumer, pattern, next_sequence }) = self.replays.first_mut()
+        else {
+            return;
+        };
+        if context.postbox.is_congested() {
+            return;
+        }
+        let Some(channel) = &mut self.channels[*channel] else { return };
+        let ConsumerId { home, key } = *consumer;
+        let is_done =
+            channel.sender.replay(
+                next_sequence,
+                REPLAY_BYTES_PER_TURN,
+                |replayed| match replayed {
+                    Replayed::Message { destination, bytes }
+                        if pattern.matches(destination.name()) =>
+                    {
+                        let long =
+                            (bytes.len() > MAX_WHOLE_BYTES).then(|| Bytes::copy_from_slice(bytes));
+                        let content = long.as_ref().map_or(Content::Short(bytes), Content::Long);
+                        let mail =
+                            ToOutlet::Replay { consumer: key, destination: destination.clone() };
+                        context.tell_outlet(home, mail, Some(content));
+                    }
+                    Replayed::Message { .. } => {}
+                    Replayed::Gap { messages } => {
+                        context.tell_outlet(home, ToOutlet::Gap { consumer: key, messages }, None)
+                    }
+                },
+            );
+        if is_done {
+            channel.leave(*consumer);
+            caught_up(*consumer);
+            self.replays.remove(0);
+        }
+    }
+
+    pub fn deadline(&self, now: Instant) -> Option<Instant> {
+        if !self.replays.is_empty() {
+            return Some(now);
+        }
+        self.iter()
+            .filter_map(|channel| channel.blocked_until.or_else(|| channel.sender.deadline()))
+            .min()
+    }
+
+    pub fn stop(&mut self, context: &mut Context) {
+        for (index, channel) in self.channels.iter_mut().enumerate() {
+            let Some(channel) = channel else { continue };
+            channel.sender.begin_shutdown(context.now);
+            let next_sequence = channel.sender.next_sequence();
+            for listener in channel.listeners.keys() {
+                let end =
+                    ToEdge::StreamEnd { consumer: listener.key, channel: index, next_sequence };
+                context.postbox.post(listener.home, end);
+            }
+        }
+    }
+
+    pub fn are_settled(&self, now: Instant) -> bool {
+        self.replays.is_empty() && self.iter().all(|channel| channel.sender.is_settled(now))
+    }
+
+    pub fn statistics(&self, rows: &mut Vec<Statistic>) {
+        for Channel { config, sender, listeners, send_failures, .. } in self.iter() {
+            let channel = ("channel", config.name.as_str());
+            let own = [("subscribers", listeners.len() as u64), ("send_failures", *send_failures)];
+            for (name, value) in own.into_iter().chain(sender.counters()) {
+                rows.push(Statistic::new(format!("channel_{name}"), &[channel], value));
+            }
+            for (receiver, counters) in sender.receivers() {
+                let labels = [channel, ("receiver", receiver)];
+                rows.extend(counters.map(|(name, value)| {
+                    Statistic::new(format!("receiver_{name}"), &labels, value)
+                }));
+            }
+        }
+    }
+}
+
+impl Channel {
+    fn new(config: &ChannelConfig, now: Instant) -> Self {
+        let settings = SenderSettings {
+            payload_bytes: config.payload_bytes,
+            max_rate: config.max_rate,
+            history_time: config.history_time,
+            history_bytes: config.history_bytes,
+        };
+        Self {
+            config: config.clone(),
+            sender: Sender::new(settings, random_u64(), now),
+            listeners: BTreeMap::new(),
+            is_full: false,
+            is_overrun: false,
+            blocked_until: None,
+            send_failures: 0,
+        }
+    }
+
+    fn leave(&mut self, consumer: ConsumerId) {
+        if let Some(token) = self.listeners.remove(&consumer) {
+            self.sender.leave(token);
+        }
+    }
+
+    fn transmit(
+        &mut self,
+        now: Instant,
+        budget: &mut usize,
+        mut send: impl FnMut(&Transmit<'_>) -> Sent,
+    ) {
+        self.blocked_until.take_if(|until| *until <= now);
+        // Even with the budget spent a channel sends once, so that its heartbeats go on.
+        while self.blocked_until.is_none()
+            && let Some(transmit) = self.sender.poll_transmit(now)
+        {
+            *budget = budget.saturating_sub(transmit.bytes.len());
+            match send(&transmit) {
+                Sent::Blocked => self.blocked_until = Some(now + BLOCKED_RETRY),
+                sent => {
+                    self.send_failures += u64::from(sent == Sent::Failed);
+                    self.sender.transmitted(now);
+                }
+            }
+            if *budget == 0 {
+                break;
+            }
+        }
+    }
+
+    fn weigh_backlog(&mut self) {
+        let at_rate = |rate| (rate as f64 * BACKLOG_TIME.as_secs_f64()) as usize;
+        let limit = self.config.max_rate.map_or(usize::MAX, at_rate).min(TRANSMIT_BYTES_PER_TURN);
+        let backlog = self.sender.backlog_bytes();
+        self.is_full = backlog > if self.is_full { limit / 2 } else { limit };
+        self.is_overrun = backlog > MAX_BACKLOG_BYTES;
+    }
+}

@@ -1,0 +1,144 @@
+//! One core's loop. It works in turns: take all input, run the state machines, then flush each
+//! socket and ring once. Batches come from load alone: a lone message leaves in the turn in which
+//! it came.
+
+use std::io;
+use std::net::{TcpListener, TcpStream};
+use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
+
+use super::channel_sockets::ChannelSockets;
+use super::driver::{Driver, Event, WatchId};
+use super::idle::Idler;
+use super::listeners::Acceptor;
+use super::mesh::{Cargo, Node};
+use super::shutdown::{self, Shutdown};
+use super::sockets::Sockets;
+use crate::session::Sessions;
+
+const DOORBELL: WatchId = WatchId(usize::MAX);
+/// How soon a core tries a full ring again.
+const FULL_RING_RETRY: Duration = Duration::from_micros(100);
+
+/// All of a core but its driver, which must be made on the core's own thread.
+#[derive(Debug)]
+pub struct Core {
+    pub sessions: Sessions,
+    pub node: Node,
+    pub channels: ChannelSockets,
+    pub acceptor: Acceptor,
+    pub idler: Idler,
+    pub shutdown: Shutdown,
+    pub sockets: Sockets,
+}
+
+impl Core {
+    pub fn prepare(&self, driver: &mut impl Driver, listeners: Vec<TcpListener>) -> io::Result<()> {
+        driver.watch(DOORBELL, self.node.doorbell.as_fd())?;
+        self.channels.watch(driver)?;
+        listeners.into_iter().try_for_each(|listener| driver.listen(listener))
+    }
+
+    /// Serves until the broker has stopped.
+    pub fn run(mut self, mut driver: impl Driver) -> io::Result<()> {
+        let mut adopted = Vec::new();
+        loop {
+            let now = Instant::now();
+            let traffic_before = self.sessions.shard().traffic();
+            self.sessions.start_turn(now);
+            self.take_input(&mut driver, &mut adopted, now)?;
+            self.sessions.end_turn();
+
+            self.channels.transmit(self.sessions.shard());
+            self.sockets.flush(&mut self.sessions, &mut driver);
+            let has_unsent_mail = self.send_mail();
+
+            if self.shutdown.check(&mut self.sessions, has_unsent_mail, now) {
+                return Ok(());
+            }
+            if self.sessions.shard().traffic() != traffic_before {
+                self.idler.note_traffic(now);
+            }
+            let deadline = [
+                self.sessions.deadline(),
+                self.acceptor.deadline(),
+                self.channels.has_input().then_some(now),
+                has_unsent_mail.then(|| now + FULL_RING_RETRY),
+                self.shutdown.has_begun().then(|| now + shutdown::CHECK_INTERVAL),
+            ];
+            self.wait(&mut driver, deadline.into_iter().flatten().min())?;
+        }
+    }
+
+    fn take_input(
+        &mut self,
+        driver: &mut impl Driver,
+        adopted: &mut Vec<TcpStream>,
+        now: Instant,
+    ) -> io::Result<()> {
+        let Self { sessions, node, channels, acceptor, shutdown, sockets, .. } = self;
+        let next_stage_is_due = shutdown.is_due();
+        driver.reap(|event| match event {
+            Event::Received(key, bytes) => sessions.receive(key, bytes),
+            Event::Sent(key, buffer) => sockets.sent(key, buffer),
+            Event::HungUp(key, error) => sessions.hang_up(key, error),
+            Event::Readable(id) => channels.note_readable(id),
+            Event::Accepted(stream) => adopted.extend(acceptor.deal(stream, &mut node.peers)),
+            Event::AcceptFailed(listener, error) => acceptor.pause(listener, &error, now),
+        })?;
+        for peer in &mut node.peers {
+            let from = peer.id;
+            peer.receive(
+                |batch| sessions.shard().receive_mail(from, batch),
+                |stream| adopted.push(stream),
+            );
+        }
+        for stream in adopted.drain(..).filter(|_| !shutdown.has_begun()) {
+            sockets.adopt(stream, sessions, driver);
+        }
+        channels.receive(sessions.shard());
+        acceptor.resume(driver, now);
+        if next_stage_is_due {
+            shutdown.enter_next_stage(sessions, now);
+        }
+        Ok(())
+    }
+
+    /// Returns whether some mail has to wait for room in its ring.
+    fn send_mail(&mut self) -> bool {
+        let shard = self.sessions.shard();
+        let mut must_wait = false;
+        for peer in &mut self.node.peers {
+            if shard.has_mail(peer.id) && peer.has_room() {
+                let mut batch = peer.spare_batch();
+                shard.take_mail(peer.id, &mut batch);
+                peer.send(Cargo::Mail(batch));
+            }
+            must_wait |= shard.has_mail(peer.id);
+        }
+        must_wait
+    }
+
+    /// Returns when there is input, or at `deadline`.
+    fn wait(&mut self, driver: &mut impl Driver, deadline: Option<Instant>) -> io::Result<()> {
+        let has_news =
+            || self.node.peers.iter().any(|peer| peer.has_cargo()) || self.shutdown.is_due();
+        // This first call also starts the turn's sends.
+        while !driver.wait(Some(Duration::ZERO))? && !has_news() {
+            let now = Instant::now();
+            let remaining = deadline.map(|deadline| deadline.saturating_duration_since(now));
+            if remaining == Some(Duration::ZERO) {
+                break;
+            } else if self.idler.should_sleep(now) {
+                self.node.doorbell.fall_asleep();
+                if !has_news() {
+                    driver.wait(remaining)?;
+                }
+                self.node.doorbell.wake_up();
+                break;
+            }
+            self.idler.relax();
+        }
+        Ok(())
+    }
+}

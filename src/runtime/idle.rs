@@ -1,0 +1,45 @@
+//! What a core does between turns: spin or sleep.
+
+use std::time::{Duration, Instant};
+
+use crate::config::Idle;
+
+/// Waking costs about 20 µs. Spinning this long after a message avoids that at any rate above
+/// 5,000 a second, and costs a quiet feed next to nothing.
+const ADAPTIVE_SPIN: Duration = Duration::from_micros(200);
+
+#[derive(Debug)]
+pub struct Idler {
+    strategy: Idle,
+    /// Whether another core is pinned to the same CPU, and needs the time that spinning takes.
+    shares_cpu: bool,
+    spin_until: Instant,
+}
+
+impl Idler {
+    pub fn new(strategy: Idle, shares_cpu: bool, now: Instant) -> Self {
+        Self { strategy, shares_cpu, spin_until: now }
+    }
+
+    /// Notes that messages have moved. Heartbeats and timers are no reason to spin.
+    pub fn note_traffic(&mut self, now: Instant) {
+        self.spin_until = now + ADAPTIVE_SPIN;
+    }
+
+    pub fn should_sleep(&self, now: Instant) -> bool {
+        match self.strategy {
+            Idle::Spin => false,
+            Idle::Adaptive => self.shares_cpu || now >= self.spin_until,
+            Idle::Sleep => true,
+        }
+    }
+
+    /// One round of spinning.
+    pub fn relax(&self) {
+        if self.shares_cpu {
+            std::thread::yield_now();
+        } else {
+            std::hint::spin_loop();
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! The life of one connection. Every end has a named reason, which is logged, counted, and sent
+//! to the peer.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::admission::{Admission, Seat};
+use super::{Action, Flow, handshake};
+use crate::broker::{ClientKey, Shard};
+use crate::config::Config;
+use crate::wire::framing::Deframer;
+use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Refusal};
+
+/// How long a begun frame may get no further when heartbeats are off.
+const STALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a closed client has to read its way to the reason, and how long a stranger has.
+const LINGER: Duration = Duration::from_secs(30);
+const STRANGER_LINGER: Duration = Duration::from_secs(1);
+
+/// What all of a core's connections share.
+#[derive(Debug)]
+pub struct Host {
+    pub shard: Shard,
+    pub config: Arc<Config>,
+    pub admission: Admission,
+    pub now: Instant,
+    pub actions: VecDeque<(ClientKey, Action)>,
+    pub takes_messages: bool,
+}
+
+#[derive(Debug)]
+pub struct Connection {
+    key: ClientKey,
+    peer: String,
+    phase: Phase,
+    deframer: Deframer,
+    /// Frames to send ahead of the shard's.
+    own_output: Vec<u8>,
+    last_received: Instant,
+    last_sent: Instant,
+}
+
+#[derive(Debug)]
+enum Phase {
+    Greeting {
+        since: Instant,
+    },
+    Open {
+        _seat: Seat,
+    },
+    /// Closing a socket with unread input resets it and loses the reason, so input is read and
+    /// discarded until the peer hangs up too.
+    Closing {
+        until: Instant,
+        peer_is_done: bool,
+        is_flushed: bool,
+    },
+}
+
+impl Connection {
+    pub fn new(key: ClientKey, peer: String, now: Instant) -> Self {
+        Self {
+            key,
+            peer,
+            phase: Phase::Greeting { since: now },
+            deframer: Deframer::default(),
+            own_output: Vec::new(),
+            last_received: now,
+            last_sent: now,
+        }
+    }
+
+    pub fn receive(&mut self, bytes: &[u8], host: &mut Host) {
+        if matches!(self.phase, Phase::Closing { .. }) {
+            return;
+        }
+        self.last_received = host.now;
+        let mut deframer = std::mem::take(&mut self.deframer);
+        let result = deframer.feed(bytes, |frame_type, payload| {
+            self.handle(ClientFrame::read(frame_type, payload)?, host)
+        });
+        match (result, &self.phase) {
+            (Ok(()), _) => self.deframer = deframer,
+            (Err(refusal), Phase::Greeting { .. })
+                if matches!(
+                    refusal.code(),
+                    ErrorCode::MALFORMED_FRAME | ErrorCode::FRAME_TOO_LARGE
+                ) =>
+            {
+                let reason = format!("this is not the Ringcast protocol: {}", refusal.reason());
+                self.close(Refusal::new(ErrorCode::BAD_HANDSHAKE, reason), host);
+            }
+            (Err(refusal), _) => self.close(refusal, host),
+        }
+    }
+
+    fn handle(&mut self, frame: ClientFrame<'_>, host: &mut Host) -> Result<(), Refusal> {
+        match (&self.phase, frame) {
+            (Phase::Open { .. }, ClientFrame::Publish(_)) if !host.takes_messages => Ok(()),
+            (Phase::Open { .. }, ClientFrame::Close(_)) => {
+                Err(Refusal::new(ErrorCode::CLOSED, "the client closed the connection"))
+            }
+            (Phase::Open { .. }, frame) => host.shard.request(self.key, frame),
+            (_, ClientFrame::Hello(hello)) => {
+                let welcome = handshake::welcome(&hello, &host.config)?;
+                self.phase = Phase::Open { _seat: host.admission.admit()? };
+                host.shard.open(self.key, &self.peer);
+                self.send(BrokerFrame::Welcome(welcome), host);
+                tracing::debug!(peer = %self.peer, client_id = ?hello.client_id, user = ?hello.user, "connected");
+                Ok(())
+            }
+            _ => Err(Refusal::new(ErrorCode::BAD_HANDSHAKE, "the first frame is not HELLO")),
+        }
+    }
+
+    fn send(&mut self, frame: BrokerFrame<'_>, host: &mut Host) {
+        frame.write(&mut self.own_output);
+        host.actions.push_back((self.key, Action::Write));
+    }
+
+    pub fn close(&mut self, reason: Refusal, host: &mut Host) {
+        let linger = match self.phase {
+            Phase::Greeting { .. } => STRANGER_LINGER,
+            Phase::Open { .. } => LINGER,
+            Phase::Closing { .. } => return,
+        };
+        let (peer, code) = (&self.peer, reason.code());
+        if matches!(code, ErrorCode::CLOSED | ErrorCode::SHUTTING_DOWN | ErrorCode::CONNECTION_LOST)
+        {
+            tracing::debug!(%peer, reason = %code, "disconnected: {}", reason.reason());
+        } else {
+            tracing::warn!(%peer, reason = %code, "disconnected: {}", reason.reason());
+        }
+        host.shard.count_disconnect(code);
+        host.shard.close(self.key, &mut self.own_output);
+        self.phase =
+            Phase::Closing { until: host.now + linger, peer_is_done: false, is_flushed: false };
+        self.deframer = Deframer::default();
+        self.send(BrokerFrame::Close(reason), host);
+    }
+
+    pub fn hang_up(&mut self, error: Option<io::Error>, host: &mut Host) {
+        let reason = match &error {
+            Some(error) => Refusal::new(ErrorCode::CONNECTION_LOST, error),
+            None if self.deframer.is_mid_frame() => Refusal::new(
+                ErrorCode::TRUNCATED_FRAME,
+                "the connection ended in the middle of a frame",
+            ),
+            None => Refusal::new(
+                ErrorCode::CONNECTION_LOST,
+                "the connection ended without a CLOSE frame",
+            ),
+        };
+        self.close(reason, host);
+        if let Phase::Closing { peer_is_done, is_flushed, .. } = &mut self.phase {
+            *peer_is_done = true;
+            if *is_flushed || error.is_some() {
+                host.actions.push_back((self.key, Action::Drop));
+            }
+        }
+    }
+
+    pub fn write_output(&mut self, out: &mut Vec<u8>, host: &mut Host) -> Flow {
+        if !self.own_output.is_empty() {
+            out.append(&mut std::mem::take(&mut self.own_output));
+        }
+        host.shard.write_output(self.key, out);
+        if !out.is_empty() {
+            self.last_sent = host.now;
+        } else if let Phase::Closing { peer_is_done, is_flushed, .. } = &mut self.phase {
+            *is_flushed = true;
+            if *peer_is_done {
+                host.actions.push_back((self.key, Action::Drop));
+            }
+            return Flow::Finished;
+        }
+        Flow::Open
+    }
+
+    pub fn check_timers(&mut self, host: &mut Host) {
+        let (now, heartbeats) = (host.now, host.config.heartbeats);
+        match self.phase {
+            Phase::Greeting { since } if now - since >= host.config.handshake_timeout => {
+                let reason =
+                    format!("no handshake came within {:?}", host.config.handshake_timeout);
+                self.close(Refusal::new(ErrorCode::HANDSHAKE_TIMEOUT, reason), host);
+            }
+            Phase::Closing { until, .. } if now >= until => {
+                host.actions.push_back((self.key, Action::Drop))
+            }
+            Phase::Open { .. } => {
+                // Any byte is a sign of life, so a long message may take as long as its link needs.
+                let silence = now - self.last_received;
+                let (code, limit, what) = if self.deframer.is_mid_frame() {
+                    (
+                        ErrorCode::STALLED_FRAME,
+                        heartbeats.client_timeout.or(Some(STALL_TIMEOUT)),
+                        "no more of a frame",
+                    )
+                } else {
+                    (ErrorCode::HEARTBEAT_TIMEOUT, heartbeats.client_timeout, "nothing")
+                };
+                if let Some(limit) = limit.filter(|&limit| silence >= limit) {
+                    return self.close(
+                        Refusal::new(code, format!("{what} came from the client for {limit:?}")),
+                        host,
+                    );
+                }
+                let is_due = heartbeats
+                    .broker_interval
+                    .is_some_and(|interval| now - self.last_sent >= interval);
+                if is_due && self.own_output.is_empty() {
+                    self.send(BrokerFrame::Heartbeat, host);
+                }
+                self.deframer.shrink();
+            }
+            Phase::Greeting { .. } | Phase::Closing { .. } => {}
+        }
+    }
+}
