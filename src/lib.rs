@@ -1,4 +1,38 @@
-//! The Ringcast client.
+//! The client of Ringcast, a message broker with queues, topics and reliable multicast.
+//!
+//! [`Connection`] blocks, and can busy-poll. `ringcast::tokio` has the same calls for async code.
+//!
+//! ```no_run
+//! use std::time::Duration;
+//!
+//! use ringcast::{Connection, DeliveryMode, Destination, Event, Message, Subscription};
+//!
+//! let connection = Connection::connect("tcp://127.0.0.1:7222")?;
+//! let mut quotes = connection.subscribe(Subscription::topic("quotes.>")?)?;
+//!
+//! let mut producer = connection.producer(DeliveryMode::Reliable)?;
+//! producer.send(&Destination::topic("quotes.fx.EURUSD")?, &Message::text("1.0842"))?;
+//!
+//! if let Some(Event::Message(quote)) = quotes.receive(Duration::from_secs(1))? {
+//!     println!("{} {:?}", quote.destination().name(), quote.as_text());
+//! }
+//! # Ok::<(), ringcast::Error>(())
+//! ```
+//!
+//! # Features
+//!
+//! | Feature | Default | Adds |
+//! | --- | --- | --- |
+//! | `tokio` | on | The async client |
+//! | `server` | on | The broker and the `ringcast` command. Applications turn it off |
+//!
+//! Modules that this documentation does not show are the broker's insides. They are public for its
+//! own tests and benchmarks, and change without notice.
+#![warn(missing_docs)]
+
+mod client;
+mod idle;
+mod random;
 
 #[doc(hidden)]
 pub mod destination;
@@ -9,11 +43,12 @@ pub mod multicast;
 #[doc(hidden)]
 pub mod wire;
 
-mod random;
-
 #[cfg(feature = "server")]
 #[doc(hidden)]
 pub mod broker;
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod cli;
 #[cfg(feature = "server")]
 #[doc(hidden)]
 pub mod config;
@@ -30,6 +65,14 @@ pub mod runtime;
 #[doc(hidden)]
 pub mod session;
 
+pub use client::blocking::{Connection, Consumer, Producer};
+#[cfg(feature = "tokio")]
+pub use client::tokio;
+pub use client::{
+    Acknowledge, ConnectOptions, DEFAULT_URL, Delivery, Error, Event, Fallback, Gap, Multicast,
+    Result, Subscription, Tag,
+};
 pub use destination::{Destination, DestinationKind, NameError};
+pub use idle::Idle;
 pub use message::{BodyKind, DeliveryMode, FormatError, Message, MessageId, Value};
 pub use wire::{ErrorCode, Refusal, Statistic};

@@ -1,1 +1,5 @@
-fn main() {}
+//! The `ringcast` command.
+
+fn main() -> std::process::ExitCode {
+    ringcast::cli::main()
+}

@@ -20,11 +20,12 @@ mod table;
 pub mod units;
 mod value;
 
+pub use crate::Idle;
 pub use address::{AddressError, parse_interface, parse_listen};
 pub use catalog::{Catalog, Prefetch, Properties, SubscriptionProperties};
 pub use diagnostic::{ConfigError, Diagnostic};
 pub use load::Loaded;
 pub use settings::{
-    ChannelConfig, Config, DEFAULT_PAYLOAD_BYTES, DEFAULT_PORT, Heartbeats, Idle, Io, MAX_CORES,
+    ChannelConfig, Config, DEFAULT_PAYLOAD_BYTES, DEFAULT_PORT, Heartbeats, Io, MAX_CORES,
     NpSendCheckMode,
 };

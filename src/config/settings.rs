@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::catalog::{Catalog, Declared, Entry};
 use super::units::{GB, MB};
+use crate::Idle;
 use crate::destination::Pattern;
 
 /// The TCP port that EMS clients and operators expect.
@@ -98,28 +99,6 @@ impl Config {
                 channel.ttl = channel.ttl.max(1);
             }
         }
-    }
-}
-
-/// What a core does when it has no work.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Idle {
-    /// Spin briefly after work, then sleep
-    #[default]
-    Adaptive,
-    /// Never sleep: the lowest latency, for a whole CPU each core
-    Spin,
-    /// Sleep at once
-    Sleep,
-}
-
-impl fmt::Display for Idle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Adaptive => "adaptive",
-            Self::Spin => "spin",
-            Self::Sleep => "sleep",
-        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::config::Idle;
+use crate::Idle;
 
 /// Waking costs about 20 µs. Spinning this long after a message avoids that at any rate above
 /// 5,000 a second, and costs a quiet feed next to nothing.

@@ -1,0 +1,67 @@
+//! The arguments that several commands share.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::{Args, ValueEnum};
+
+use crate::config::units;
+use crate::{ConnectOptions, DEFAULT_URL, DeliveryMode};
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Connection")]
+pub struct Server {
+    /// The broker's URL; several, joined by commas, are tried in order
+    #[arg(long, value_name = "URL", env = "RINGCAST_SERVER", default_value = DEFAULT_URL)]
+    server: String,
+    /// The name to log in with
+    #[arg(long, env = "RINGCAST_USER")]
+    user: Option<String>,
+    /// The password; other users of this host can see a flag, so prefer the variable or a file
+    #[arg(long, env = "RINGCAST_PASSWORD", hide_env_values = true)]
+    password: Option<String>,
+    /// A file whose first line is the password
+    #[arg(long, value_name = "PATH", env = "RINGCAST_PASSWORD_FILE")]
+    password_file: Option<PathBuf>,
+}
+
+impl Server {
+    pub fn options(&self) -> anyhow::Result<ConnectOptions> {
+        let password = match &self.password_file {
+            Some(path) => {
+                let text = fs::read_to_string(path)
+                    .with_context(|| format!("cannot read {}", path.display()))?;
+                text.trim_start_matches('\u{feff}').lines().next().map(str::to_owned)
+            }
+            None => self.password.clone(),
+        };
+        let user = self.user.clone().unwrap_or_default();
+        Ok(ConnectOptions::new(&self.server).credentials(user, password.unwrap_or_default()))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Mode {
+    /// Stored and confirmed; a broker with no store refuses it
+    Persistent,
+    /// In memory; confirmed if the broker's npsend_check_mode says so
+    NonPersistent,
+    /// In memory and never confirmed; a lagging subscriber misses messages
+    Reliable,
+}
+
+impl From<Mode> for DeliveryMode {
+    fn from(mode: Mode) -> Self {
+        match mode {
+            Mode::Persistent => Self::Persistent,
+            Mode::NonPersistent => Self::NonPersistent,
+            Mode::Reliable => Self::Reliable,
+        }
+    }
+}
+
+pub fn parse_duration(text: &str) -> anyhow::Result<Duration> {
+    Ok(units::parse_duration(text, Some(Duration::from_secs(1)))?)
+}

@@ -1,0 +1,69 @@
+//! The command line. Data goes to stdout; logs and notices go to stderr. The exit status is 0 for
+//! done, 1 for failed and 2 for wrong usage.
+
+mod arguments;
+mod doctor;
+mod receive;
+mod render;
+mod send;
+mod serve;
+mod stats;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// A message broker with queues, topics and reliable multicast
+#[derive(Debug, Parser)]
+#[command(name = "ringcast", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Run the broker
+    Serve(serve::Serve),
+    /// Send a message, or each line of stdin
+    Send(send::Send),
+    /// Print the messages of a queue or of topics
+    Receive(receive::Receive),
+    /// Print a running broker's counters
+    Stats(stats::Stats),
+    /// Check what on this host limits the broker
+    Doctor(doctor::Doctor),
+}
+
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    // A reader that has seen enough is no failure, unless it leaves messages unsent.
+    let on_closed_pipe =
+        if matches!(command, Command::Send(_)) { ExitCode::FAILURE } else { ExitCode::SUCCESS };
+    let outcome = match command {
+        Command::Serve(command) => command.run(),
+        Command::Send(command) => command.run(),
+        Command::Receive(command) => command.run(),
+        Command::Stats(command) => command.run(),
+        Command::Doctor(command) => command.run(),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if is_closed_pipe(&error) => on_closed_pipe,
+        Err(error) => {
+            notice(format_args!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Whether whoever read stdout has gone, as `head` does. The client never reports a bare I/O error.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Writes a line to stderr, in one piece. Unlike `eprintln!`, it survives a closed stderr.
+fn notice(line: impl std::fmt::Display) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}

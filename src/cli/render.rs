@@ -1,0 +1,104 @@
+//! How `receive` prints a message.
+
+use std::io::{self, Write};
+use std::time::SystemTime;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value as Json, json};
+
+use crate::{BodyKind, Delivery, DeliveryMode, Message, Value};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    /// The body and a newline. A map or stream body is shown as JSON.
+    Line,
+    Raw,
+    Json,
+}
+
+impl Format {
+    pub fn write(self, delivery: &Delivery<'_>, out: &mut impl Write) -> io::Result<()> {
+        match (self, structured_body(delivery)) {
+            (Self::Raw, _) => return out.write_all(delivery.body()),
+            (Self::Line, None) => out.write_all(delivery.body())?,
+            (Self::Line, Some(body)) => serde_json::to_writer(&mut *out, &body)?,
+            (Self::Json, body) => serde_json::to_writer(&mut *out, &object(delivery, body))?,
+        }
+        out.write_all(b"\n")
+    }
+}
+
+/// The body of a map or stream message, if it can be read.
+fn structured_body(message: &Message<'_>) -> Option<Json> {
+    match message.body_kind() {
+        BodyKind::Map => message.to_map().ok().map(Value::Map).map(to_json),
+        BodyKind::Stream => message.to_stream().ok().map(Value::List).map(to_json),
+        _ => None,
+    }
+}
+
+fn object(delivery: &Delivery<'_>, structured_body: Option<Json>) -> Json {
+    let is_opaque =
+        matches!(delivery.body_kind(), BodyKind::Map | BodyKind::Stream | BodyKind::Object);
+    let (body, encoding) = match (structured_body, str::from_utf8(delivery.body())) {
+        (Some(body), _) => (body, None),
+        _ if delivery.body_kind() == BodyKind::None => (Json::Null, None),
+        (None, Ok(text)) if !is_opaque => (text.into(), None),
+        (None, _) => (BASE64_STANDARD.encode(delivery.body()).into(), Some("base64")),
+    };
+    let reply_to = delivery.reply_to();
+    json!({
+        "body": body,
+        "body_kind": format!("{:?}", delivery.body_kind()).to_lowercase(),
+        "body_encoding": encoding,
+        "properties": delivery.properties().ok().map(Value::Map).map(to_json),
+        "destination": delivery.destination().name(),
+        "destination_kind": delivery.destination().kind().to_string(),
+        "message_id": delivery.id().map(|id| id.to_string()),
+        "timestamp": milliseconds(delivery.timestamp()),
+        "delivery_mode": match delivery.delivery_mode() {
+            DeliveryMode::Persistent => "persistent",
+            DeliveryMode::NonPersistent => "non-persistent",
+            DeliveryMode::Reliable => "reliable",
+        },
+        "priority": delivery.priority(),
+        "expiration": milliseconds(delivery.expiration()),
+        "delivery_time": milliseconds(delivery.delivery_time()),
+        "correlation_id": delivery.correlation_id(),
+        "reply_to": reply_to.as_ref().map(|destination| destination.name()),
+        "reply_to_kind": reply_to.as_ref().map(|destination| destination.kind().to_string()),
+        "type": delivery.message_type(),
+        "redelivered": delivery.is_redelivered(),
+        "delivery_count": delivery.delivery_count(),
+    })
+}
+
+/// Since 1970, and as in Jakarta Messaging 0 for none.
+fn milliseconds(time: Option<SystemTime>) -> u64 {
+    time.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok())
+        .map_or(0, |time| time.as_millis() as u64)
+}
+
+fn to_json(value: Value) -> Json {
+    // JSON has no number for infinity or NaN.
+    let float = |text: String| {
+        text.parse().ok().and_then(serde_json::Number::from_f64).map_or(text.into(), Json::Number)
+    };
+    match value {
+        Value::Null => Json::Null,
+        Value::Bool(value) => value.into(),
+        Value::Byte(value) => value.into(),
+        Value::Short(value) => value.into(),
+        Value::Int(value) => value.into(),
+        Value::Long(value) => value.into(),
+        Value::Float(value) => float(value.to_string()),
+        Value::Double(value) => float(value.to_string()),
+        Value::Char(unit) => String::from_utf16_lossy(&[unit]).into(),
+        Value::String(text) => text.into(),
+        Value::Bytes(bytes) => BASE64_STANDARD.encode(bytes).into(),
+        Value::List(values) => values.into_iter().map(to_json).collect(),
+        Value::Map(entries) => {
+            entries.into_iter().map(|(name, value)| (name, to_json(value))).collect()
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! The blocking client's public types.
+
+mod wait;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use self::wait::{Blocking, finish};
+use super::link::Link;
+use super::{ConnectOptions, Error, Event, Result, Subscription, Tag, calls, url};
+use crate::destination::Destination;
+use crate::message::{DeliveryMode, Message, MessageId};
+use crate::wire::{Statistic, Welcome};
+
+/// A connection to a broker, whose calls block.
+///
+/// Clones share the connection, and it may be used from many threads at once. It closes when the
+/// last clone, producer and consumer has been dropped; that drop waits up to 5 seconds for the
+/// broker to take what was sent.
+#[derive(Debug, Clone)]
+pub struct Connection {
+    wait: Blocking,
+    welcome: Arc<Welcome>,
+}
+
+impl Connection {
+    /// Connects to a URL such as `tcp://127.0.0.1:7222`, or as [`ConnectOptions`] say.
+    pub fn connect(options: impl Into<ConnectOptions>) -> Result<Self> {
+        let options = options.into();
+        let link = Link::new(url::dial(&options.url, options.timeout)?, &options)?;
+        let wait = Blocking::start(link, options.idle)
+            .map_err(|cause| Error::connect(&options.url, cause))?;
+        let welcome = finish(calls::handshake(&wait, options.timeout))?.into();
+        Ok(Self { wait, welcome })
+    }
+
+    /// The broker's name: `server` in its configuration.
+    pub fn server_name(&self) -> &str {
+        &self.welcome.server_name
+    }
+
+    /// Makes a producer that sends in `mode`, to any destinations.
+    pub fn producer(&self, mode: DeliveryMode) -> Result<Producer> {
+        calls::Producer::open(self.wait.clone(), &self.welcome, mode).map(Producer)
+    }
+
+    /// Makes a consumer. When this returns the subscription is live, and has either heard its
+    /// multicast channels or moved to TCP, which takes about a second.
+    pub fn subscribe(&self, subscription: Subscription) -> Result<Consumer> {
+        finish(calls::Consumer::open(self.wait.clone(), subscription)).map(Consumer)
+    }
+
+    /// Fails if the broker would refuse messages for `destination` as unknown. A producer whose
+    /// sends are not confirmed has no other way to find that out.
+    pub fn check_destination(&self, destination: &Destination) -> Result<()> {
+        finish(calls::look_up(&self.wait, destination))
+    }
+
+    /// The broker's counters and gauges.
+    pub fn statistics(&self) -> Result<Vec<Statistic>> {
+        finish(calls::statistics(&self.wait))
+    }
+
+    /// Closes the connection for all its clones, and wakes calls that are blocked on it. Returns
+    /// once the broker has read all that producers had flushed.
+    pub fn close(&self) -> Result<()> {
+        finish(calls::close(&self.wait))
+    }
+}
+
+/// Sends messages, in order for each destination.
+///
+/// [`send`](Self::send) sends one message now. For throughput, [`feed`](Self::feed) many and then
+/// [`flush`](Self::flush). Any of them waits while the destination is full. Dropping the producer
+/// flushes it without waiting.
+///
+/// The refusal of a message that was fed comes back from a later call, once, as
+/// [`Error::SendRefused`]. That call's own message has still been taken.
+#[derive(Debug)]
+pub struct Producer(calls::Producer<Blocking>);
+
+impl Producer {
+    /// Sends a message, and if [`confirms`](Self::confirms), waits for the broker to accept it.
+    pub fn send(&mut self, destination: &Destination, message: &Message<'_>) -> Result<MessageId> {
+        finish(self.0.send(destination, message))
+    }
+
+    /// Adds a message to a batch that leaves when it is full or flushed. The messages of a batch
+    /// share one timestamp.
+    #[inline]
+    pub fn feed(&mut self, destination: &Destination, message: &Message<'_>) -> Result<MessageId> {
+        let (id, is_full) = self.0.append(destination, message)?;
+        if is_full {
+            self.make_room()?;
+        }
+        Ok(id)
+    }
+
+    #[inline(never)]
+    fn make_room(&mut self) -> Result<()> {
+        finish(self.0.make_room())
+    }
+
+    /// Writes all that has been fed to the socket.
+    pub fn flush(&mut self) -> Result<()> {
+        finish(self.0.flush())
+    }
+
+    /// Flushes, and waits until the broker has accepted or refused everything, in any mode.
+    pub fn sync(&mut self) -> Result<()> {
+        finish(self.0.sync())
+    }
+
+    /// How many of this producer's messages the broker has answered for so far. It does not wait,
+    /// and reports any refusal among them first.
+    pub fn confirmed(&mut self) -> Result<u64> {
+        finish(self.0.confirmed())
+    }
+
+    /// Whether the broker confirms this producer's messages for `destination`, and reports their
+    /// refusal. That depends on the delivery mode and on the broker's `npsend_check_mode`.
+    pub fn confirms(&self, destination: &Destination) -> bool {
+        self.0.confirms(destination)
+    }
+
+    /// Sets whether messages carry their id, as they do by default. It takes 14 bytes.
+    pub fn set_message_ids(&mut self, enabled: bool) {
+        self.0.stamps_ids = enabled;
+    }
+
+    /// Sets whether messages carry a timestamp, as they do by default. It takes 6 bytes.
+    pub fn set_timestamps(&mut self, enabled: bool) {
+        self.0.stamps_time = enabled;
+    }
+}
+
+/// Receives the messages of one [`Subscription`]. Dropping it unsubscribes.
+#[derive(Debug)]
+pub struct Consumer(calls::Consumer<Blocking>);
+
+impl Consumer {
+    /// The next event, or `None` after `timeout`. Zero only looks, and `None` waits without limit.
+    pub fn receive(
+        &mut self,
+        timeout: impl Into<Option<Duration>>,
+    ) -> Result<Option<Event<'static>>> {
+        finish(self.0.receive(timeout.into()))
+    }
+
+    /// Waits as [`receive`](Self::receive) does, then hands up to `max` events to `handle` and
+    /// returns how many. They borrow from the receive buffer, so this allocates nothing.
+    #[inline]
+    pub fn receive_batch(
+        &mut self,
+        max: usize,
+        timeout: impl Into<Option<Duration>>,
+        handle: impl FnMut(Event<'_>),
+    ) -> Result<usize> {
+        finish(self.0.receive_batch(max, timeout.into(), handle))
+    }
+
+    /// Acknowledges deliveries, as the subscription's [`Acknowledge`](crate::Acknowledge) mode
+    /// says. In the modes that acknowledge by themselves it does nothing.
+    pub fn acknowledge(&mut self, tags: impl IntoIterator<Item = Tag>) -> Result<()> {
+        self.0.acknowledge(tags)
+    }
+
+    /// Whether any of this consumer's topics come by multicast now.
+    pub fn is_multicast(&self) -> bool {
+        self.0.is_multicast()
+    }
+
+    /// A setting of this host that limits multicast reception, with its remedy, to be logged.
+    pub fn warning(&self) -> Option<String> {
+        self.0.warning()
+    }
+
+    /// Unsubscribes, and waits until the broker has taken the acknowledgements. A queue gets back
+    /// unread messages untouched, and delivers again those that were read and not acknowledged.
+    pub fn close(self) -> Result<()> {
+        finish(self.0.close())
+    }
+}

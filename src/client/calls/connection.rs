@@ -1,0 +1,47 @@
+//! The operations on a connection as a whole.
+
+use std::time::{Duration, Instant};
+
+use super::{Pending, Wait};
+use crate::client::{Error, Result};
+use crate::destination::Destination;
+use crate::wire::{ClientFrame, ErrorCode, Refusal, Statistic, Welcome};
+
+pub async fn handshake(wait: &impl Wait, timeout: Duration) -> Result<Welcome> {
+    wait.act(|_| ());
+    let welcome = wait.until_or_end(Instant::now().checked_add(timeout), |link| {
+        link.engine.welcome().cloned().map(Ok)
+    });
+    welcome.await?.ok_or_else(|| {
+        let reason = format!("the server did not answer the handshake within {timeout:?}");
+        let error = Error::Disconnected(Refusal::new(ErrorCode::HANDSHAKE_TIMEOUT, reason));
+        wait.with(|link| link.fail(error.clone()));
+        error
+    })
+}
+
+async fn ask<'a>(
+    wait: &impl Wait,
+    frame: impl FnOnce(u32) -> ClientFrame<'a>,
+) -> Result<Vec<Statistic>> {
+    let request = wait.act(|link| link.engine.check_open().map(|()| link.engine.ask(frame)))?;
+    Pending { wait, request }.answer().await
+}
+
+pub async fn look_up(wait: &impl Wait, destination: &Destination) -> Result<()> {
+    let (kind, name) = (destination.kind(), destination.name());
+    ask(wait, |request| ClientFrame::Lookup { request, kind, name }).await.map(drop)
+}
+
+pub async fn statistics(wait: &impl Wait) -> Result<Vec<Statistic>> {
+    ask(wait, |request| ClientFrame::Statistics { request }).await
+}
+
+/// Returns once the broker has read everything and said goodbye.
+pub async fn close(wait: &impl Wait) -> Result<()> {
+    wait.act(|link| link.engine.close());
+    match wait.wait_for(|_| None).await {
+        Err(Error::Closed) => Ok(()),
+        outcome => outcome,
+    }
+}

@@ -1,0 +1,229 @@
+//! A consumer: waits for its inbox, reads it, and reports its progress by its acknowledge mode.
+
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use super::reader::Reader;
+use super::{Pending, Wait};
+use crate::client::engine::BYTE_CREDIT;
+use crate::client::link::Link;
+use crate::client::{Acknowledge, Error, Event, Multicast, Result, Subscription, Tag};
+use crate::destination::DestinationKind;
+use crate::wire::ClientFrame;
+
+/// How long past its timeout a receive on a queue with `prefetch=none` waits for the broker to say
+/// that there is nothing.
+const DRAIN_TIME: Duration = Duration::from_millis(250);
+
+#[derive(Debug)]
+pub struct Consumer<W: Wait> {
+    wait: W,
+    number: u32,
+    kind: DestinationKind,
+    acknowledge: Acknowledge,
+    prefetch: u32,
+    max_messages: u64,
+    reader: Reader,
+    /// The messages and bytes that had been read at the last report.
+    reported: (u64, u64),
+    /// With `prefetch=none`: the tag of the message that has been asked for.
+    asked_for: Option<u64>,
+}
+
+impl<W: Wait> Consumer<W> {
+    /// Returns once the subscription is live, and each of its channels is heard or given up.
+    pub async fn open(wait: W, subscription: Subscription) -> Result<Self> {
+        let Subscription { kind, acknowledge, multicast, max_messages, .. } = subscription;
+        let requires_multicast = multicast == Multicast::Require;
+        if requires_multicast && (kind, acknowledge) != (DestinationKind::Topic, Acknowledge::None)
+        {
+            return Err(Error::NoMulticast(
+                "only a topic subscriber that does not acknowledge can use it".into(),
+            ));
+        }
+        let reader = Reader::new();
+        let subscribe =
+            |link: &mut Link| link.engine.subscribe(subscription, reader.progress.clone());
+        let (number, request) =
+            wait.act(|link| link.engine.check_open().map(|()| subscribe(link)))?;
+        // From here on, dropping `consumer` unsubscribes, whatever goes wrong.
+        let mut consumer = Self {
+            wait,
+            number,
+            kind,
+            acknowledge,
+            prefetch: 0,
+            max_messages,
+            reader,
+            reported: (0, 0),
+            asked_for: None,
+        };
+        Pending { wait: &consumer.wait, request }.answer().await?;
+        let live = consumer.wait.wait_for(|link| {
+            let consumers = &link.engine.consumers;
+            if let Some(error) = consumers.failure(number).or(link.engine.end()) {
+                return Some(Err(error.clone()));
+            }
+            let is_heard = link.engine.channels.hearing_of(number).all(|heard| heard);
+            is_heard.then(|| consumers.prefetch(number).ok_or(Error::Closed))
+        });
+        consumer.prefetch = live.await?;
+        if requires_multicast && !consumer.is_multicast() {
+            return Err(Error::NoMulticast(
+                "the broker has no matching topic on a multicast channel".into(),
+            ));
+        }
+        Ok(consumer)
+    }
+
+    pub fn is_multicast(&self) -> bool {
+        self.wait.with(|link| link.engine.channels.hearing_of(self.number).next().is_some())
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        self.wait.with(|link| link.warning.clone())
+    }
+
+    pub async fn receive(&mut self, timeout: Option<Duration>) -> Result<Option<Event<'static>>> {
+        let mut received = None;
+        self.receive_batch(1, timeout, |event| received = Some(event.into_owned())).await?;
+        Ok(received)
+    }
+
+    #[inline]
+    pub async fn receive_batch(
+        &mut self,
+        max: usize,
+        timeout: Option<Duration>,
+        mut handle: impl FnMut(Event<'_>),
+    ) -> Result<usize> {
+        let remaining = self.max_messages - self.reader.next_tag.number;
+        let max = max.min(usize::try_from(remaining).unwrap_or(usize::MAX));
+        if remaining == 0 {
+            return Err(Error::Usage(
+                "the consumer has taken the max_messages that it subscribed for",
+            ));
+        }
+        // The clock is read only if there is a wait.
+        let mut deadline = None;
+        loop {
+            if self.reader.progress.is_void.load(Ordering::Relaxed) {
+                return Err(self
+                    .wait
+                    .with(|link| link.engine.check_open().err().unwrap_or(Error::Closed)));
+            }
+            let events = self.reader.read(max, &mut handle).map_err(|fault| {
+                let error = Error::Disconnected(fault.into());
+                self.reader.progress.is_void.store(true, Ordering::Relaxed);
+                self.wait.with(|link| link.fail(error.clone()));
+                error
+            })?;
+            self.report(events > 0);
+            if events > 0 || max == 0 {
+                return Ok(events);
+            }
+            let deadline = *deadline.get_or_insert_with(|| Instant::now().checked_add(timeout?));
+            if !self.refill(deadline).await? {
+                return Ok(0);
+            }
+        }
+    }
+
+    /// Acknowledges what the mode says is done, and tops up credit once half of it is used.
+    fn report(&mut self, has_handled: bool) {
+        let (messages, bytes) = (self.reader.next_tag.number, self.reader.bytes_read);
+        if matches!(self.acknowledge, Acknowledge::Auto | Acknowledge::DupsOk | Acknowledge::None) {
+            self.reader.progress.acknowledged.store(messages, Ordering::Relaxed);
+        }
+        let is_urgent = has_handled
+            && (self.kind, self.acknowledge) == (DestinationKind::Queue, Acknowledge::Auto);
+        let is_half_used = messages - self.reported.0
+            > u64::from(self.prefetch.saturating_sub(1) / 2)
+            || bytes - self.reported.1 >= BYTE_CREDIT / 4;
+        if is_urgent || is_half_used {
+            self.reported = (messages, bytes);
+            self.wait.act(|link| link.engine.consumers.report(self.number, &mut link.engine.out));
+        }
+    }
+
+    /// Waits for more to read, and says whether it came.
+    async fn refill(&mut self, deadline: Option<Instant>) -> Result<bool> {
+        let (consumer, tag) = (self.number, self.reader.next_tag.number);
+        let fetches = self.prefetch == 0;
+        if fetches && self.asked_for.replace(tag) != Some(tag) {
+            self.wait.act(|link| {
+                ClientFrame::Credit { consumer, messages: 1, bytes: 0 }.write(&mut link.engine.out)
+            });
+        }
+        let Reader { inbox, position, .. } = &mut self.reader;
+        let mut take = |link: &mut Link| {
+            Some(link.engine.consumers.take_inbox(consumer, inbox)?.map(|()| *position = 0))
+        };
+        let has_come = self.wait.until_or_end(deadline, &mut take).await?.is_some();
+        if has_come || !fetches {
+            return Ok(has_come);
+        }
+        // Take the credit back, so that no message waits here for a receive that may never come.
+        self.asked_for = None;
+        let request = self
+            .wait
+            .act(|link| link.engine.ask(|request| ClientFrame::Drain { request, consumer }));
+        let _pending = Pending { wait: &self.wait, request };
+        let drained = self.wait.until_or_end(Some(Instant::now() + DRAIN_TIME), |link| {
+            take(link)
+                .map(|taken| taken.map(|()| true))
+                .or_else(|| link.engine.take_answer(request).map(|_| Ok(false)))
+        });
+        Ok(drained.await?.unwrap_or(false))
+    }
+
+    pub fn acknowledge(&mut self, tags: impl IntoIterator<Item = Tag>) -> Result<()> {
+        // Collected first: the application's iterator must not run under the connection's lock.
+        let tags: smallvec::SmallVec<[Tag; 8]> = tags.into_iter().collect();
+        if tags.iter().any(|tag| tag.consumer != self.reader.next_tag.consumer) {
+            return Err(Error::Usage(
+                "a delivery can only be acknowledged on the consumer that received it",
+            ));
+        }
+        self.wait.act(|link| {
+            link.engine.check_open()?;
+            let (consumers, out) = (&mut link.engine.consumers, &mut link.engine.out);
+            match self.acknowledge {
+                Acknowledge::Client => {
+                    let through = tags.iter().map(|tag| tag.number + 1).max().unwrap_or(0);
+                    self.reader.progress.acknowledged.fetch_max(through, Ordering::Relaxed);
+                }
+                Acknowledge::Explicit | Acknowledge::ExplicitDupsOk => {
+                    tags.iter().for_each(|tag| consumers.acknowledge(self.number, tag.number, out));
+                }
+                Acknowledge::Auto | Acknowledge::DupsOk | Acknowledge::None => {}
+            }
+            if matches!(self.acknowledge, Acknowledge::Client | Acknowledge::Explicit) {
+                consumers.report(self.number, out);
+            }
+            Ok(())
+        })
+    }
+
+    /// Returns once the broker has taken the acks, and has the unread messages back.
+    pub async fn close(self) -> Result<()> {
+        let request = self
+            .wait
+            .act(|link| link.engine.check_open().map(|()| link.engine.unsubscribe(self.number)))?;
+        match request {
+            Some(request) => Pending { wait: &self.wait, request }.answer().await.map(drop),
+            None => Ok(()),
+        }
+    }
+}
+
+impl<W: Wait> Drop for Consumer<W> {
+    fn drop(&mut self) {
+        self.wait.act(|link| {
+            if let Some(request) = link.engine.unsubscribe(self.number) {
+                link.engine.abandon(request);
+            }
+            link.engine.consumers.release(self.number);
+        });
+    }
+}

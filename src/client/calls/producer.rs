@@ -1,0 +1,246 @@
+//! A producer. It encodes into a batch of its own, and takes the connection's lock once a frame.
+
+use std::time::{Instant, SystemTime};
+
+use foldhash::HashMap;
+
+use super::Wait;
+use crate::client::engine::Batch;
+use crate::client::{Error, Result};
+use crate::destination::Destination;
+use crate::message::envelope::{Envelope, MAX_HEADER_BYTES, Stamp};
+use crate::message::{DeliveryMode, Message, MessageId};
+use crate::random::random_u64;
+use crate::wire::record::{self, MAX_WHOLE_BYTES, Record};
+use crate::wire::{Confirmation, ErrorCode, MAX_ALIASES, Refusal, Welcome};
+
+/// A batch becomes a frame at this size, which the broker's reads seldom split.
+const FRAME_BYTES: usize = 16 * 1024;
+/// Frames are written to the socket once they add up to this.
+const WRITE_BYTES: usize = 60 * 1024;
+/// Past this many destinations, a producer starts its aliases again from 0.
+const ALIASES: usize = MAX_ALIASES / 4;
+
+#[derive(Debug)]
+pub struct Producer<W: Wait> {
+    wait: W,
+    number: u32,
+    id: u64,
+    mode: DeliveryMode,
+    pub stamps_ids: bool,
+    pub stamps_time: bool,
+    confirmation: Confirmation,
+    max_body_bytes: usize,
+    aliases: HashMap<Destination, u32>,
+    batch: Batch,
+    /// When the batch was begun.
+    batch_time_ms: u64,
+    next_sequence: u64,
+    /// The sequence number up to which a confirmation has been asked for.
+    confirmation_asked: u64,
+}
+
+impl<W: Wait> Producer<W> {
+    pub fn open(wait: W, welcome: &Welcome, mode: DeliveryMode) -> Result<Self> {
+        let id = random_u64();
+        let number = wait.with(|link| {
+            link.engine.check_open().map(|()| link.engine.producers.open(id, &mut link.engine.out))
+        })?;
+        Ok(Self {
+            wait,
+            number,
+            id,
+            mode,
+            stamps_ids: true,
+            stamps_time: true,
+            confirmation: welcome.confirmation,
+            max_body_bytes: welcome.max_body_bytes as usize,
+            aliases: HashMap::default(),
+            batch: Batch::default(),
+            batch_time_ms: 0,
+            next_sequence: 0,
+            confirmation_asked: 0,
+        })
+    }
+
+    #[inline]
+    pub fn confirms(&self, destination: &Destination) -> bool {
+        match self.mode {
+            DeliveryMode::Persistent => true,
+            DeliveryMode::NonPersistent => self.confirmation.covers(destination.name()),
+            DeliveryMode::Reliable => false,
+        }
+    }
+
+    /// Adds a message to the batch. Returns its id, and whether the caller must now call
+    /// [`make_room`](Self::make_room).
+    #[inline(always)]
+    pub fn append(
+        &mut self,
+        destination: &Destination,
+        message: &Message<'_>,
+    ) -> Result<(MessageId, bool)> {
+        if self.batch.records.is_empty() {
+            self.batch_time_ms =
+                SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64);
+        }
+        let id = MessageId::new(self.id, self.next_sequence);
+        let envelope = message.envelope(Stamp {
+            mode: self.mode,
+            id: self.stamps_ids.then_some(id),
+            timestamp_ms: self.stamps_time.then_some(self.batch_time_ms),
+        });
+        if envelope.body.len() > self.max_body_bytes || envelope.headers.len() > MAX_HEADER_BYTES {
+            return Err(self.too_large(envelope.body.len()));
+        }
+        let alias = match self.aliases.get(destination) {
+            Some(&alias) => alias,
+            None => self.define(destination),
+        };
+        let (length, wants_confirmation) = (envelope.length(), self.confirms(destination));
+        if length > MAX_WHOLE_BYTES {
+            self.submit_long(alias, envelope, wants_confirmation)?;
+            return Ok((id, true));
+        }
+        record::write_message_prefix(&mut self.batch.records, alias, length);
+        envelope.write(&mut self.batch.records);
+        self.batch.wants_confirmation |= wants_confirmation;
+        self.next_sequence += 1;
+        Ok((id, self.batch.records.len() >= FRAME_BYTES))
+    }
+
+    #[cold]
+    fn too_large(&self, body_bytes: usize) -> Error {
+        let reason = match self.max_body_bytes {
+            limit if body_bytes > limit => format!(
+                "a body of {body_bytes} bytes is over the broker's max_client_msg_size of {limit}"
+            ),
+            _ => format!("headers and properties may have {MAX_HEADER_BYTES} bytes together"),
+        };
+        Error::Refused(Refusal::new(ErrorCode::MESSAGE_TOO_LARGE, reason))
+    }
+
+    #[cold]
+    fn define(&mut self, destination: &Destination) -> u32 {
+        if self.aliases.len() == ALIASES {
+            self.aliases.clear();
+        }
+        let alias = self.aliases.len() as u32;
+        self.aliases.insert(destination.clone(), alias);
+        Record::Name { alias, kind: destination.kind(), name: destination.name() }
+            .write(&mut self.batch.records);
+        alias
+    }
+
+    #[cold]
+    fn submit_long(
+        &mut self,
+        alias: u32,
+        envelope: Envelope<'_>,
+        wants_confirmation: bool,
+    ) -> Result<()> {
+        self.submit()?;
+        let message = Batch {
+            records: envelope.to_vec(),
+            first_sequence: self.next_sequence,
+            wants_confirmation,
+        };
+        self.wait.with(|link| {
+            link.engine.producers.submit_long(self.number, alias, message, &mut link.engine.out)
+        });
+        self.next_sequence += 1;
+        self.start_batch(wants_confirmation);
+        Ok(())
+    }
+
+    /// Hands the batch to the engine, unless it would say nothing.
+    fn submit(&mut self) -> Result<()> {
+        let wants_confirmation = self.batch.wants_confirmation;
+        let outcome = self.wait.with(|link| {
+            link.engine.check_open()?;
+            if wants_confirmation || !self.batch.records.is_empty() {
+                link.engine.producers.submit(self.number, &mut self.batch, &mut link.engine.out);
+            }
+            Ok(())
+        });
+        self.start_batch(wants_confirmation);
+        outcome
+    }
+
+    fn start_batch(&mut self, last_wanted_confirmation: bool) {
+        self.batch.records.clear();
+        self.batch.first_sequence = self.next_sequence;
+        if last_wanted_confirmation {
+            self.confirmation_asked = self.next_sequence;
+        }
+    }
+
+    /// Submits the batch, and waits until fewer than `unwritten_bytes` are left to write.
+    async fn write(&mut self, unwritten_bytes: usize) -> Result<()> {
+        self.submit()?;
+        let number = self.number;
+        let written = self.wait.wait_for(|link| {
+            let is_waiting = link.engine.producers.has_waiting(number);
+            if is_waiting || link.engine.out.len() >= unwritten_bytes {
+                link.flush();
+            }
+            let is_done = !is_waiting
+                && link.engine.out.len() < unwritten_bytes
+                && link.engine.end().is_none();
+            is_done.then(|| link.engine.producers.check_refusals(number))
+        });
+        written.await
+    }
+
+    pub async fn make_room(&mut self) -> Result<()> {
+        self.write(WRITE_BYTES).await
+    }
+
+    pub async fn flush(&mut self) -> Result<()> {
+        self.write(1).await
+    }
+
+    pub async fn send(
+        &mut self,
+        destination: &Destination,
+        message: &Message<'_>,
+    ) -> Result<MessageId> {
+        let (id, _) = self.append(destination, message)?;
+        if self.confirms(destination) { self.sync().await } else { self.flush().await }.map(|()| id)
+    }
+
+    pub async fn sync(&mut self) -> Result<()> {
+        self.batch.wants_confirmation |= self.confirmation_asked < self.next_sequence;
+        self.flush().await?;
+        let (number, sent) = (self.number, self.next_sequence);
+        let confirmed = self.wait.wait_for(|link| {
+            let producers = &mut link.engine.producers;
+            (producers.confirmed(number) >= sent).then(|| producers.check_refusals(number))
+        });
+        confirmed.await
+    }
+
+    pub async fn confirmed(&mut self) -> Result<u64> {
+        let (number, sent) = (self.number, self.next_sequence);
+        // Gives the link a turn, if there is anything to hear.
+        self.wait
+            .until(Some(Instant::now()), |link| {
+                (link.engine.producers.confirmed(number) >= sent).then_some(())
+            })
+            .await;
+        self.wait.with(|link| {
+            link.engine
+                .producers
+                .check_refusals(number)
+                .map(|()| link.engine.producers.confirmed(number))
+        })
+    }
+}
+
+impl<W: Wait> Drop for Producer<W> {
+    fn drop(&mut self) {
+        if self.submit().is_ok() {
+            self.wait.act(|link| link.engine.producers.close(self.number, &mut link.engine.out));
+        }
+    }
+}

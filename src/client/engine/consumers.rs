@@ -1,0 +1,285 @@
+//! The connection's consumers: their inboxes, and the credit and acks that their progress earns.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use slab::Slab;
+
+use super::inbox::{Inbox, Mark, Origin};
+use crate::client::{Acknowledge, Error, Fallback, Multicast, Result, Subscription};
+use crate::destination::{Destination, DestinationKind};
+use crate::wire::codec::Put;
+use crate::wire::record::{self, MAX_WHOLE_BYTES, Part, Record};
+use crate::wire::{AckRanges, ClientFrame, PREFETCH_UNCOUNTED, Subscribe};
+
+/// What a consumer may hold unread of what came by TCP: 1.6 ms of a 10-gigabit link.
+pub const BYTE_CREDIT: u64 = 2 << 20;
+/// What it may hold unread before it misses multicast, for which there is no credit.
+const MAX_INBOX_BYTES: usize = 64 << 20;
+/// An ACK frame is sent once its ranges take this much.
+const ACK_BYTES: usize = 16 * 1024;
+
+/// How far the application has read. It writes these without the connection's lock, and the
+/// engine reads them on its timer too, so a slow consumer is seen to be alive.
+#[derive(Debug, Default)]
+pub struct Progress {
+    /// Messages read, which is the next delivery's tag.
+    pub messages: AtomicU64,
+    /// Bytes read of the records that came by TCP.
+    pub bytes: AtomicU64,
+    /// Every delivery with a lower tag is acknowledged.
+    pub acknowledged: AtomicU64,
+    /// The broker has taken back what is unread, so it must not reach the application.
+    pub is_void: AtomicBool,
+}
+
+#[derive(Debug, Default)]
+pub struct Consumers {
+    /// By the number that the broker knows.
+    consumers: Slab<Consumer>,
+}
+
+#[derive(Debug)]
+pub(super) struct Consumer {
+    pub subscription: Subscription,
+    progress: Arc<Progress>,
+    inbox: Inbox,
+    /// Known once subscribed; `None` again once unsubscribed.
+    prefetch: Option<u32>,
+    is_stopped: bool,
+    /// Who still uses the number: the application, and the broker.
+    holders: u8,
+    failure: Option<Error>,
+    granted_messages: u64,
+    granted_bytes: u64,
+    reported_acknowledged: u64,
+    /// Single acks not yet sent: the encoded ranges, and the one that may still grow.
+    acks: Vec<u8>,
+    open_ack: Range<u64>,
+    pub multicast_aliases: Slab<()>,
+    missed: u64,
+}
+
+impl Consumers {
+    pub(super) fn add(&mut self, subscription: Subscription, progress: Arc<Progress>) -> u32 {
+        self.consumers.insert(Consumer {
+            subscription,
+            progress,
+            inbox: Inbox::default(),
+            prefetch: None,
+            is_stopped: false,
+            holders: 2,
+            failure: None,
+            granted_messages: 0,
+            granted_bytes: 0,
+            reported_acknowledged: 0,
+            acks: Vec::new(),
+            open_ack: 0..0,
+            multicast_aliases: Slab::new(),
+            missed: 0,
+        }) as u32
+    }
+
+    /// The consumer, unless it has been stopped.
+    #[inline(always)]
+    pub(super) fn get(&mut self, number: u32) -> Option<&mut Consumer> {
+        self.consumers.get_mut(number as usize).filter(|consumer| !consumer.is_stopped)
+    }
+
+    pub(super) fn numbers(&self) -> Vec<u32> {
+        self.consumers.iter().map(|(number, _)| number as u32).collect()
+    }
+
+    pub(super) fn write_subscribe(&self, consumer: u32, request: u32, out: &mut Vec<u8>) {
+        let subscription = &self.consumers[consumer as usize].subscription;
+        let subscribe = Subscribe {
+            request,
+            consumer,
+            kind: subscription.kind,
+            pattern: subscription.pattern.as_str(),
+            no_acknowledge: subscription.acknowledge == Acknowledge::None,
+            accepts_multicast: subscription.multicast != Multicast::Off,
+            prefetch: subscription.prefetch,
+        };
+        ClientFrame::Subscribe(subscribe).write(out);
+    }
+
+    /// The broker has confirmed the subscription.
+    pub(super) fn start(&mut self, number: u32, prefetch: u32, out: &mut Vec<u8>) {
+        if let Some(consumer) = self.get(number) {
+            consumer.prefetch = Some(prefetch);
+            consumer.report(number, out);
+        }
+    }
+
+    /// Sends the last acks, and returns how many messages were read, unless it was stopped before.
+    pub(super) fn stop(&mut self, number: u32, out: &mut Vec<u8>) -> Option<u64> {
+        let consumer = self.get(number)?;
+        consumer.progress.is_void.store(true, Ordering::SeqCst);
+        consumer.write_acks(number, out);
+        (consumer.is_stopped, consumer.prefetch, consumer.inbox) = (true, None, Inbox::default());
+        Some(consumer.progress.messages.load(Ordering::SeqCst))
+    }
+
+    /// The application, or the broker, is done with the consumer's number.
+    pub fn release(&mut self, number: u32) {
+        let consumer = &mut self.consumers[number as usize];
+        consumer.holders -= 1;
+        if consumer.holders == 0 {
+            self.consumers.remove(number as usize);
+        }
+    }
+
+    pub fn prefetch(&self, number: u32) -> Option<u32> {
+        self.consumers[number as usize].prefetch
+    }
+
+    pub(super) fn deliver(&mut self, number: u32, records: &[u8]) {
+        if let Some(consumer) = self.get(number) {
+            consumer.inbox.records_from(Origin::Tcp).put(records);
+        }
+    }
+
+    /// Exchanges the application's spent inbox for what has come, if anything has.
+    pub fn take_inbox(&mut self, number: u32, spent: &mut Inbox) -> Option<Result<()>> {
+        let Some(consumer) = self.get(number) else { return Some(Err(Error::Closed)) };
+        consumer.report_gap();
+        if consumer.inbox.is_empty() {
+            return consumer.failure.clone().map(Err);
+        }
+        spent.clear();
+        std::mem::swap(&mut consumer.inbox, spent);
+        Some(Ok(()))
+    }
+
+    pub fn failure(&self, number: u32) -> Option<&Error> {
+        self.consumers[number as usize].failure.as_ref()
+    }
+
+    /// Notes single acks, to be sent with the next report.
+    pub fn acknowledge(&mut self, number: u32, tag: u64, out: &mut Vec<u8>) {
+        let Some(consumer) = self.get(number) else { return };
+        if consumer.open_ack.end != tag {
+            consumer.close_ack_range();
+            consumer.open_ack = tag..tag;
+        }
+        consumer.open_ack.end += 1;
+        if consumer.acks.len() >= ACK_BYTES {
+            consumer.write_acks(number, out);
+        }
+    }
+
+    /// Sends the acks and the credit that the consumer's progress has earned.
+    pub fn report(&mut self, number: u32, out: &mut Vec<u8>) {
+        if let Some(consumer) = self.get(number) {
+            consumer.report(number, out);
+        }
+    }
+
+    pub(super) fn report_all(&mut self, out: &mut Vec<u8>) {
+        self.consumers
+            .iter_mut()
+            .for_each(|(number, consumer)| consumer.report(number as u32, out));
+    }
+
+    /// After the connection's end, a queue gives to others what it would have wanted acks for.
+    pub(super) fn void_unacknowledged(&mut self) {
+        for (_, consumer) in &mut self.consumers {
+            let Subscription { kind, acknowledge, .. } = consumer.subscription;
+            if kind == DestinationKind::Queue && acknowledge != Acknowledge::None {
+                consumer.progress.is_void.store(true, Ordering::Relaxed);
+                consumer.inbox.clear();
+            }
+        }
+    }
+}
+
+impl Consumer {
+    fn report(&mut self, number: u32, out: &mut Vec<u8>) {
+        let Some(prefetch) = self.prefetch else { return };
+        self.write_acks(number, out);
+        let wanted_messages = match prefetch {
+            0 | PREFETCH_UNCOUNTED => 0,
+            _ => self.progress.messages.load(Ordering::Relaxed) + u64::from(prefetch),
+        };
+        let messages = wanted_messages.min(self.subscription.max_messages) - self.granted_messages;
+        let bytes = self.progress.bytes.load(Ordering::Relaxed) + BYTE_CREDIT - self.granted_bytes;
+        if messages > 0 || bytes > 0 {
+            ClientFrame::Credit {
+                consumer: number,
+                messages: messages as u32,
+                bytes: bytes as u32,
+            }
+            .write(out);
+            self.granted_messages += messages;
+            self.granted_bytes += bytes;
+        }
+    }
+
+    fn close_ack_range(&mut self) {
+        if !self.open_ack.is_empty() {
+            AckRanges::append(&mut self.acks, std::mem::take(&mut self.open_ack));
+        }
+    }
+
+    fn write_acks(&mut self, number: u32, out: &mut Vec<u8>) {
+        self.close_ack_range();
+        let acknowledged = self.progress.acknowledged.load(Ordering::Relaxed);
+        self.open_ack =
+            std::mem::replace(&mut self.reported_acknowledged, acknowledged)..acknowledged;
+        self.close_ack_range();
+        // A plain topic subscription keeps nothing that an ack could release.
+        if !self.acks.is_empty() && self.subscription.kind == DestinationKind::Queue {
+            ClientFrame::Ack { consumer: number, ranges: AckRanges(&self.acks) }.write(out);
+        }
+        self.acks.clear();
+    }
+
+    /// A new alias for a multicast topic, announced in the inbox.
+    pub fn name_topic(&mut self, topic: &Destination) -> u32 {
+        let alias = self.multicast_aliases.insert(()) as u32;
+        Record::Name { alias, kind: topic.kind(), name: topic.name() }
+            .write(self.inbox.records_from(Origin::Multicast));
+        alias
+    }
+
+    #[inline(always)]
+    pub fn push_multicast(&mut self, alias: u32, message: &[u8]) {
+        if self.inbox.records.len() >= MAX_INBOX_BYTES {
+            return self.miss(1);
+        }
+        self.report_gap();
+        let records = self.inbox.records_from(Origin::Multicast);
+        if message.len() <= MAX_WHOLE_BYTES {
+            record::write_message(records, alias, message);
+        } else {
+            let offsets = (0..message.len()).step_by(MAX_WHOLE_BYTES);
+            offsets
+                .for_each(|offset| Record::Part(Part::of(alias, message, offset)).write(records));
+        }
+    }
+
+    pub fn miss(&mut self, messages: u64) {
+        self.missed = self.missed.saturating_add(messages);
+    }
+
+    #[inline(always)]
+    fn report_gap(&mut self) {
+        if self.missed > 0 {
+            Record::Gap { messages: std::mem::take(&mut self.missed) }
+                .write(self.inbox.records_from(Origin::Multicast));
+        }
+    }
+
+    /// Tells the application that a channel cannot be heard. Returns whether TCP may take over.
+    pub fn lose_channel(&mut self, fallback: Fallback) -> bool {
+        self.report_gap();
+        if self.subscription.multicast == Multicast::Require {
+            self.failure = Some(Error::NoMulticast(format!("it fails on {fallback}")));
+        } else {
+            self.inbox.mark(Mark::Fallback(fallback.into()));
+        }
+        self.failure.is_none()
+    }
+}

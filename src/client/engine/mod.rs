@@ -1,0 +1,326 @@
+//! The client's side of the protocol, as a state machine: calls, bytes, datagrams and the time go
+//! in; bytes and NAKs come out. It does no I/O and never waits.
+
+mod channels;
+mod consumers;
+mod inbox;
+mod producers;
+
+use std::time::{Duration, Instant};
+
+pub use channels::{Channels, SocketChange};
+pub use consumers::{BYTE_CREDIT, Consumers, Progress};
+use foldhash::HashMap;
+pub use inbox::{Inbox, Mark, Origin};
+pub use producers::{Batch, Producers};
+
+use super::{ConnectOptions, Error, Result, Subscription};
+use crate::wire::framing::{Deframer, MAX_HANDSHAKE_BYTES};
+use crate::wire::{
+    BrokerFrame, ClientFrame, ErrorCode, Hello, Refusal, Statistic, VERSION, Welcome,
+};
+
+/// How often timers are checked, and a slow consumer's progress is reported. The broker drops a
+/// subscriber that seems to take nothing for a second.
+const TICK: Duration = Duration::from_millis(100);
+/// The number of a request whose answer nobody waits for.
+const UNHEEDED: u32 = 0;
+
+#[derive(Debug)]
+pub struct Engine {
+    pub producers: Producers,
+    pub consumers: Consumers,
+    pub channels: Channels,
+    /// Frames for the broker.
+    pub out: Vec<u8>,
+    welcome: Option<Welcome>,
+    phase: Phase,
+    deframer: Deframer,
+    requests: HashMap<u32, Request>,
+    last_request: u32,
+    last_received: Instant,
+    last_sent: Instant,
+    tick: Duration,
+    next_tick: Instant,
+}
+
+#[derive(Debug)]
+enum Phase {
+    Open,
+    /// CLOSE follows once the producers have sent everything.
+    Closing,
+    AwaitingClose,
+    Ended(Error),
+}
+
+#[derive(Debug, Default)]
+struct Request {
+    /// The consumer that this subscribes or unsubscribes.
+    consumer: Option<u32>,
+    is_abandoned: bool,
+    statistics: Vec<Statistic>,
+    outcome: Option<Result<(), Refusal>>,
+}
+
+impl Engine {
+    pub fn new(options: &ConnectOptions, now: Instant) -> Result<Self> {
+        let ConnectOptions { client_id, user, password, .. } = options;
+        if client_id.len() + user.len() + password.len() > MAX_HANDSHAKE_BYTES - 64 {
+            return Err(Error::Usage(
+                "the client id, user and password may have 4,000 bytes together",
+            ));
+        }
+        let mut out = Vec::new();
+        let hello = Hello {
+            oldest_version: VERSION,
+            newest_version: VERSION,
+            client_id,
+            user,
+            password,
+            ..Hello::default()
+        };
+        ClientFrame::Hello(hello).write(&mut out);
+        Ok(Self {
+            producers: Producers::default(),
+            consumers: Consumers::default(),
+            channels: Channels::default(),
+            out,
+            welcome: None,
+            phase: Phase::Open,
+            deframer: Deframer::default(),
+            requests: HashMap::default(),
+            last_request: UNHEEDED,
+            last_received: now,
+            last_sent: now,
+            tick: TICK,
+            next_tick: now + TICK,
+        })
+    }
+
+    pub fn welcome(&self) -> Option<&Welcome> {
+        self.welcome.as_ref()
+    }
+
+    /// Why the connection has ended, if it has.
+    pub fn end(&self) -> Option<&Error> {
+        match &self.phase {
+            Phase::Ended(error) => Some(error),
+            _ => None,
+        }
+    }
+
+    /// Fails unless the connection takes new work.
+    pub fn check_open(&self) -> Result<()> {
+        match &self.phase {
+            Phase::Open => Ok(()),
+            Phase::Closing | Phase::AwaitingClose => Err(Error::Closed),
+            Phase::Ended(error) => Err(error.clone()),
+        }
+    }
+
+    /// Handles bytes from the broker. An error is the connection's end: pass it to [`Self::fail`].
+    pub fn receive(&mut self, bytes: &[u8], now: Instant) -> Result<()> {
+        self.last_received = now;
+        self.channels.note_broker_alive(now);
+        let mut deframer = std::mem::take(&mut self.deframer);
+        let result = deframer.feed(bytes, |frame_type, payload| {
+            self.handle(BrokerFrame::read(frame_type, payload)?, now)
+        });
+        self.deframer = deframer;
+        self.advance();
+        result.map_err(|refusal| match refusal.code() {
+            ErrorCode::CLOSED => Error::Closed,
+            ErrorCode::MALFORMED_FRAME | ErrorCode::FRAME_TOO_LARGE if self.welcome.is_none() => {
+                Error::Disconnected(Refusal::new(
+                    ErrorCode::BAD_HANDSHAKE,
+                    "the server is not a Ringcast broker",
+                ))
+            }
+            _ => Error::Disconnected(refusal),
+        })
+    }
+
+    fn handle(&mut self, frame: BrokerFrame<'_>, now: Instant) -> Result<(), Refusal> {
+        match frame {
+            BrokerFrame::Deliver { consumer, records } => self.consumers.deliver(consumer, records),
+            BrokerFrame::Welcome(welcome) => {
+                self.producers.widen_window(welcome.window_bytes);
+                self.tick = from_ms(welcome.heartbeat_interval_ms)
+                    .map_or(TICK, |interval| TICK.min(interval / 2));
+                self.next_tick = now + self.tick;
+                self.welcome = Some(welcome);
+            }
+            BrokerFrame::Heartbeat => {}
+            BrokerFrame::Close(reason) => return Err(reason),
+            BrokerFrame::Done { request } => self.conclude(request, Ok(())),
+            BrokerFrame::Failed { request, refusal } => self.conclude(request, Err(refusal)),
+            BrokerFrame::Subscribed { request, prefetch } => {
+                if let Some(consumer) =
+                    self.requests.get_mut(&request).and_then(|open| open.consumer.take())
+                {
+                    self.consumers.start(consumer, prefetch, &mut self.out);
+                }
+                self.conclude(request, Ok(()));
+            }
+            BrokerFrame::Statistic { request, statistic } => {
+                self.requests.entry(request).and_modify(|open| open.statistics.push(statistic));
+            }
+            BrokerFrame::Window { bytes } => self.producers.widen_window(bytes),
+            BrokerFrame::Confirm { producer, next_sequence } => {
+                self.producers.confirm(producer, next_sequence)
+            }
+            BrokerFrame::Refuse { producer, sequence, count, refusal } => {
+                self.producers.refuse(
+                    producer,
+                    sequence..sequence.saturating_add(count.into()),
+                    refusal,
+                );
+            }
+            BrokerFrame::Pause { producer, alias } => self.producers.pause(producer, alias),
+            BrokerFrame::Resume { producer, alias } => self.producers.resume(producer, alias),
+            BrokerFrame::Join { consumer, invite } => {
+                self.channels.join(consumer, invite, &mut self.consumers, now)
+            }
+            BrokerFrame::StreamEnd { channel, next_sequence } => {
+                self.channels.note_end(channel, next_sequence)
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends what the producers may now send.
+    pub fn advance(&mut self) {
+        self.producers.advance(&mut self.out);
+        if matches!(self.phase, Phase::Closing) && self.producers.are_idle() {
+            ClientFrame::Close(Refusal::new(ErrorCode::CLOSED, "")).write(&mut self.out);
+            self.phase = Phase::AwaitingClose;
+        }
+    }
+
+    /// Sends the request that `frame` makes of its number, and returns that number.
+    pub fn ask<'a>(&mut self, frame: impl FnOnce(u32) -> ClientFrame<'a>) -> u32 {
+        let request = self.open_request(None);
+        frame(request).write(&mut self.out);
+        request
+    }
+
+    fn open_request(&mut self, consumer: Option<u32>) -> u32 {
+        self.last_request = self.last_request.checked_add(1).unwrap_or(UNHEEDED + 1);
+        self.requests.insert(self.last_request, Request { consumer, ..Request::default() });
+        self.last_request
+    }
+
+    fn conclude(&mut self, request: u32, outcome: Result<(), Refusal>) {
+        let Some(open) = self.requests.get_mut(&request) else { return };
+        // Unless an UNSUBSCRIBE is under way, a refused subscription frees its number itself.
+        if let Some(consumer) = open.consumer.take()
+            && (outcome.is_ok() || self.consumers.stop(consumer, &mut self.out).is_some())
+        {
+            self.consumers.release(consumer);
+        }
+        open.outcome = Some(outcome);
+        if open.is_abandoned {
+            self.requests.remove(&request);
+        }
+    }
+
+    /// The answer to a request, once it has come.
+    pub fn take_answer(&mut self, request: u32) -> Option<Result<Vec<Statistic>>> {
+        self.requests.get(&request)?.outcome.as_ref()?;
+        let Request { outcome, statistics, .. } = self.requests.remove(&request)?;
+        Some(outcome?.map(|()| statistics).map_err(Error::Refused))
+    }
+
+    /// Says that nobody will take the answer to a request.
+    pub fn abandon(&mut self, request: u32) {
+        if self.take_answer(request).is_none() {
+            self.requests.entry(request).and_modify(|open| open.is_abandoned = true);
+        }
+    }
+
+    /// Returns the consumer's number and that of the request.
+    pub fn subscribe(
+        &mut self,
+        subscription: Subscription,
+        progress: std::sync::Arc<Progress>,
+    ) -> (u32, u32) {
+        let consumer = self.consumers.add(subscription, progress);
+        let request = self.open_request(Some(consumer));
+        self.consumers.write_subscribe(consumer, request, &mut self.out);
+        (consumer, request)
+    }
+
+    /// Ends a consumer in good order. Returns the request's number, unless it had ended already.
+    pub fn unsubscribe(&mut self, consumer: u32) -> Option<u32> {
+        let read = self.consumers.stop(consumer, &mut self.out)?;
+        self.channels.leave(consumer);
+        let request = self.open_request(Some(consumer));
+        ClientFrame::Unsubscribe { request, consumer, read }.write(&mut self.out);
+        Some(request)
+    }
+
+    /// Begins an orderly close, which ends in [`Error::Closed`].
+    pub fn close(&mut self) {
+        if matches!(self.phase, Phase::Open) {
+            for consumer in self.consumers.numbers() {
+                self.unsubscribe(consumer);
+            }
+            self.phase = Phase::Closing;
+            self.advance();
+        }
+    }
+
+    /// Ends the connection. Topic subscribers can still read what has come.
+    pub fn fail(&mut self, error: Error) {
+        if self.end().is_none() {
+            self.channels.finish(&mut self.consumers);
+            self.consumers.void_unacknowledged();
+            self.phase = Phase::Ended(error);
+        }
+    }
+
+    pub fn note_sent(&mut self, now: Instant) {
+        self.last_sent = now;
+    }
+
+    /// Runs the timers. Read the sockets first, or a pause of this process looks like silence.
+    pub fn handle_time(&mut self, now: Instant) -> Result<()> {
+        if now < self.next_tick {
+            return Ok(());
+        }
+        self.next_tick = now + self.tick;
+        let Some(welcome) = &self.welcome else { return Ok(()) };
+        if let Some(timeout) =
+            from_ms(welcome.timeout_ms).filter(|&timeout| now - self.last_received >= timeout)
+        {
+            let reason = format!("nothing came from the broker for {timeout:?}");
+            return Err(Error::Disconnected(Refusal::new(ErrorCode::HEARTBEAT_TIMEOUT, reason)));
+        }
+        let is_due = from_ms(welcome.heartbeat_interval_ms)
+            .is_some_and(|interval| now + self.tick - self.last_sent >= interval);
+        if is_due && self.out.is_empty() {
+            ClientFrame::Heartbeat.write(&mut self.out);
+        }
+        self.consumers.report_all(&mut self.out);
+        self.channels.check_health(&mut self.consumers, &mut self.out, now);
+        Ok(())
+    }
+
+    pub fn tick(&self) -> Duration {
+        self.tick
+    }
+
+    /// Whether the timers are overdue.
+    pub fn is_neglected(&self, now: Instant) -> bool {
+        now >= self.deadline()
+    }
+
+    /// When the engine next needs the time.
+    pub fn deadline(&self) -> Instant {
+        self.channels.deadline().map_or(self.next_tick, |nak| nak.min(self.next_tick))
+    }
+}
+
+fn from_ms(milliseconds: u32) -> Option<Duration> {
+    (milliseconds > 0).then(|| Duration::from_millis(milliseconds.into()))
+}

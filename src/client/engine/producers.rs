@@ -1,0 +1,216 @@
+//! The connection's producers: their shared window, their pauses, and what has been confirmed.
+//! What may not be sent yet waits here, so a call that is cancelled loses and tears nothing.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use crate::client::Error;
+use crate::wire::codec::Reader;
+use crate::wire::record::{Part, Record};
+use crate::wire::{ClientFrame, Publish, Refusal};
+
+/// Past this many unreported refusals, the last one is stretched over those that follow.
+const MAX_REFUSALS: usize = 65_536;
+
+/// Records that make one PUBLISH frame.
+#[derive(Debug, Default)]
+pub struct Batch {
+    pub records: Vec<u8>,
+    pub first_sequence: u64,
+    pub wants_confirmation: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Producers {
+    producers: HashMap<u32, Producer>,
+    last_number: u32,
+    window: usize,
+    /// The producers that have something waiting, the next in turn first.
+    waiting: VecDeque<u32>,
+}
+
+#[derive(Debug, Default)]
+struct Producer {
+    waiting: VecDeque<Waiting>,
+    /// How many PAUSE frames of each alias no RESUME has answered.
+    paused: HashMap<u32, u32>,
+    confirmed: u64,
+    refusals: VecDeque<(Range<u64>, Refusal)>,
+}
+
+#[derive(Debug)]
+enum Waiting {
+    Batch(Batch),
+    /// `batch.records` is one encoded message, to be cut into parts.
+    Long {
+        batch: Batch,
+        alias: u32,
+        offset: usize,
+    },
+    Close,
+}
+
+impl Producers {
+    pub fn open(&mut self, id: u64, out: &mut Vec<u8>) -> u32 {
+        self.last_number = self.last_number.wrapping_add(1);
+        self.producers.insert(self.last_number, Producer::default());
+        ClientFrame::OpenProducer { producer: self.last_number, id }.write(out);
+        self.last_number
+    }
+
+    /// Sends `batch`, or keeps it until it may be sent. Either way it is left empty.
+    pub fn submit(&mut self, number: u32, batch: &mut Batch, out: &mut Vec<u8>) {
+        let Some(producer) = self.producers.get(&number) else { return };
+        if self.waiting.is_empty() && producer.try_send(number, batch, &mut self.window, out) {
+            batch.records.clear();
+            batch.wants_confirmation = false;
+        } else {
+            self.enqueue(number, Waiting::Batch(std::mem::take(batch)), out);
+        }
+    }
+
+    pub fn submit_long(&mut self, number: u32, alias: u32, message: Batch, out: &mut Vec<u8>) {
+        self.enqueue(number, Waiting::Long { batch: message, alias, offset: 0 }, out);
+    }
+
+    /// Closes the producer after all that it has submitted.
+    pub fn close(&mut self, number: u32, out: &mut Vec<u8>) {
+        self.enqueue(number, Waiting::Close, out);
+    }
+
+    fn enqueue(&mut self, number: u32, waiting: Waiting, out: &mut Vec<u8>) {
+        let Some(producer) = self.producers.get_mut(&number) else { return };
+        if producer.waiting.is_empty() {
+            self.waiting.push_back(number);
+        }
+        producer.waiting.push_back(waiting);
+        self.advance(out);
+    }
+
+    /// Sends a frame of each waiting producer in turn, until none of them can.
+    pub fn advance(&mut self, out: &mut Vec<u8>) {
+        let mut stuck = 0;
+        while stuck < self.waiting.len()
+            && let Some(number) = self.waiting.pop_front()
+        {
+            let Some(producer) = self.producers.get_mut(&number) else { continue };
+            if matches!(producer.waiting.front(), Some(Waiting::Close)) {
+                ClientFrame::CloseProducer { producer: number }.write(out);
+                self.producers.remove(&number);
+                continue;
+            }
+            stuck = if producer.send_next(number, &mut self.window, out) { 0 } else { stuck + 1 };
+            if !producer.waiting.is_empty() {
+                self.waiting.push_back(number);
+            }
+        }
+    }
+
+    pub fn are_idle(&self) -> bool {
+        self.waiting.is_empty()
+    }
+
+    pub fn has_waiting(&self, number: u32) -> bool {
+        self.producers.get(&number).is_some_and(|producer| !producer.waiting.is_empty())
+    }
+
+    /// The sequence number before which the broker has accepted or refused everything.
+    pub fn confirmed(&self, number: u32) -> u64 {
+        self.producers.get(&number).map_or(0, |producer| producer.confirmed)
+    }
+
+    /// Reports the oldest refusal that has not been reported yet.
+    pub fn check_refusals(&mut self, number: u32) -> Result<(), Error> {
+        match self.producers.get_mut(&number).and_then(|producer| producer.refusals.pop_front()) {
+            Some((sequences, refusal)) => Err(Error::SendRefused { sequences, refusal }),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn widen_window(&mut self, bytes: u32) {
+        self.window = self.window.saturating_add(bytes as usize);
+    }
+
+    pub(super) fn confirm(&mut self, number: u32, next_sequence: u64) {
+        self.producers.entry(number).and_modify(|producer| producer.confirmed = next_sequence);
+    }
+
+    pub(super) fn refuse(&mut self, number: u32, sequences: Range<u64>, refusal: Refusal) {
+        let Some(Producer { refusals, .. }) = self.producers.get_mut(&number) else { return };
+        let is_full = refusals.len() == MAX_REFUSALS;
+        match refusals.back_mut() {
+            Some((last, reason))
+                if is_full || (last.end == sequences.start && *reason == refusal) =>
+            {
+                *last = last.start.min(sequences.start)..last.end.max(sequences.end);
+            }
+            _ => refusals.push_back((sequences, refusal)),
+        }
+    }
+
+    pub(super) fn pause(&mut self, number: u32, alias: u32) {
+        self.producers
+            .entry(number)
+            .and_modify(|producer| *producer.paused.entry(alias).or_default() += 1);
+    }
+
+    pub(super) fn resume(&mut self, number: u32, alias: u32) {
+        let Some(Producer { paused, .. }) = self.producers.get_mut(&number) else { return };
+        if let Some(pauses @ 2..) = paused.remove(&alias) {
+            paused.insert(alias, pauses - 1);
+        }
+    }
+}
+
+impl Producer {
+    fn try_send(&self, number: u32, batch: &Batch, window: &mut usize, out: &mut Vec<u8>) -> bool {
+        let frame = Publish {
+            producer: number,
+            wants_confirmation: batch.wants_confirmation,
+            first_sequence: batch.first_sequence,
+            records: &batch.records,
+        };
+        let may_send = frame.cost() <= *window && !self.is_paused_for(&batch.records);
+        if may_send {
+            *window -= frame.cost();
+            ClientFrame::Publish(frame).write(out);
+        }
+        may_send
+    }
+
+    /// Whether `records` begin a message for a paused destination.
+    fn is_paused_for(&self, records: &[u8]) -> bool {
+        let mut reader = Reader::new(records);
+        let is_paused = |record| match record {
+            Record::Message { alias, .. } | Record::Part(Part { alias, offset: 0, .. }) => {
+                self.paused.contains_key(&alias)
+            }
+            _ => false,
+        };
+        !self.paused.is_empty()
+            && std::iter::from_fn(|| Record::read(&mut reader).ok()).any(is_paused)
+    }
+
+    /// Sends the next waiting frame if that is allowed, and says whether it was.
+    fn send_next(&mut self, number: u32, window: &mut usize, out: &mut Vec<u8>) -> bool {
+        let (was_sent, next_offset) = match self.waiting.front() {
+            Some(Waiting::Batch(batch)) => (self.try_send(number, batch, window, out), None),
+            Some(&Waiting::Long { ref batch, alias, offset }) => {
+                let part = Part::of(alias, &batch.records, offset);
+                let mut piece = Batch { records: Vec::new(), ..*batch };
+                piece.wants_confirmation &= part.is_last();
+                Record::Part(part).write(&mut piece.records);
+                (self.try_send(number, &piece, window, out), (!part.is_last()).then(|| part.end()))
+            }
+            Some(Waiting::Close) | None => (false, None),
+        };
+        match (self.waiting.front_mut(), next_offset) {
+            _ if !was_sent => {}
+            (Some(Waiting::Long { offset, .. }), Some(next_offset)) => *offset = next_offset,
+            _ => drop(self.waiting.pop_front()),
+        }
+        was_sent
+    }
+}

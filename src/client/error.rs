@@ -1,0 +1,82 @@
+//! What can go wrong for a client.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::destination::NameError;
+use crate::wire::{ErrorCode, Refusal};
+
+/// The result of a client call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a client call failed.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The server URL cannot be used.
+    #[error("bad server URL {url:?}: {problem}")]
+    #[non_exhaustive]
+    Url {
+        /// The URL as given.
+        url: String,
+        /// What is wrong with it.
+        problem: &'static str,
+    },
+    /// No connection could be made.
+    #[error("cannot connect to {url}: {cause}")]
+    #[non_exhaustive]
+    Connect {
+        /// The last URL that was tried.
+        url: String,
+        /// What the system said.
+        cause: Arc<io::Error>,
+    },
+    /// A name or pattern breaks the naming rules.
+    #[error(transparent)]
+    Name(#[from] NameError),
+    /// The broker refused a request, or would have. The connection goes on.
+    #[error("refused: {0}")]
+    Refused(Refusal),
+    /// The broker refused messages that a producer had sent. The producer goes on.
+    #[error("message refused: {refusal}")]
+    #[non_exhaustive]
+    SendRefused {
+        /// Which messages, by [`MessageId::sequence`](crate::MessageId::sequence).
+        sequences: Range<u64>,
+        /// Why.
+        refusal: Refusal,
+    },
+    /// The connection has ended. Every later call fails the same way.
+    #[error("disconnected: {0}")]
+    Disconnected(Refusal),
+    /// The application has closed the connection.
+    #[error("the connection is closed")]
+    Closed,
+    /// A subscription requires multicast, and has none.
+    #[error("multicast is required, but {0}")]
+    NoMulticast(String),
+    /// A call makes no sense as it was made.
+    #[error("{0}")]
+    Usage(&'static str),
+}
+
+impl Error {
+    /// The stable code of a refusal or a disconnection.
+    pub fn code(&self) -> Option<ErrorCode> {
+        match self {
+            Self::Refused(refusal)
+            | Self::SendRefused { refusal, .. }
+            | Self::Disconnected(refusal) => Some(refusal.code()),
+            _ => None,
+        }
+    }
+
+    pub(super) fn connect(url: &str, cause: io::Error) -> Self {
+        Self::Connect { url: url.to_owned(), cause: cause.into() }
+    }
+
+    pub(super) fn lost(cause: impl std::fmt::Display) -> Self {
+        Self::Disconnected(Refusal::new(ErrorCode::CONNECTION_LOST, cause))
+    }
+}

@@ -1,0 +1,195 @@
+//! Joins an engine to its sockets. Nothing here blocks.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Shutdown, TcpStream};
+use std::os::fd::AsFd;
+use std::sync::Arc;
+use std::time::Instant;
+
+use rustix::buffer::spare_capacity;
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, SendFlags};
+
+use super::engine::{Engine, SocketChange};
+use super::poller::{Poller, Ready, Source};
+use super::{ConnectOptions, Error, Result};
+use crate::multicast::ReceiveSockets;
+use crate::wire::ChannelInvite;
+
+const READ_BYTES: usize = 256 * 1024;
+/// Bounds the last reading of a socket, which others may go on filling.
+const FINAL_READS: usize = 4096;
+
+#[derive(Debug)]
+pub struct Link {
+    pub engine: Engine,
+    pub poller: Arc<Poller>,
+    /// The first warning about this host's settings.
+    pub warning: Option<String>,
+    tcp: TcpStream,
+    awaits_room: bool,
+    input: Vec<u8>,
+    channels: BTreeMap<u32, ReceiveSockets>,
+    interface: Option<Ipv4Addr>,
+}
+
+impl Link {
+    pub fn new(tcp: TcpStream, options: &ConnectOptions) -> Result<Self> {
+        let prepare = || -> io::Result<_> {
+            tcp.set_nodelay(true)?;
+            tcp.set_nonblocking(true)?;
+            let poller = Poller::new()?;
+            poller.add(tcp.as_fd(), Source::Tcp)?;
+            Ok(Arc::new(poller))
+        };
+        Ok(Self {
+            engine: Engine::new(options, Instant::now())?,
+            poller: prepare().map_err(|cause| Error::connect(&options.url, cause))?,
+            warning: None,
+            tcp,
+            awaits_room: false,
+            input: Vec::with_capacity(READ_BYTES),
+            channels: BTreeMap::new(),
+            interface: options.interface,
+        })
+    }
+
+    /// Reads whatever is ready now, as [`pump`](Self::pump) does.
+    pub fn poll(&mut self) -> bool {
+        // With one socket, reading it is the cheapest way to ask.
+        let ready = if self.channels.is_empty() {
+            Ready::from_elem(Source::Tcp, 1)
+        } else {
+            self.poller.wait(Default::default())
+        };
+        self.pump(&ready)
+    }
+
+    /// Reads each `ready` socket once, runs the timers, and writes. Returns whether anything came.
+    pub fn pump(&mut self, ready: &[Source]) -> bool {
+        if self.engine.end().is_some() {
+            return false;
+        }
+        let (now, mut has_read) = (Instant::now(), false);
+        for &source in ready {
+            has_read |= match source {
+                Source::Tcp => self.read_tcp(now),
+                Source::Channel { number, socket } => self.read_channel(number, socket, now),
+            };
+        }
+        if let Err(error) = self.engine.handle_time(now) {
+            self.fail(error);
+        }
+        self.engine.channels.poll_repairs(now, &mut self.engine.out, |number, to, nak| {
+            // A NAK that cannot be sent is as good as lost, and the receiver asks again.
+            let _ = self.channels.get(&number).map(|sockets| sockets.send_nak(to, nak));
+        });
+        self.flush();
+        has_read
+    }
+
+    fn read_tcp(&mut self, now: Instant) -> bool {
+        self.input.clear();
+        let outcome =
+            match rustix::net::recv(&self.tcp, spare_capacity(&mut self.input), RecvFlags::empty())
+            {
+                Err(Errno::AGAIN | Errno::INTR) => return false,
+                Err(error) => Err(Error::lost(error)),
+                Ok((0, _)) => Err(Error::lost("the broker ended the connection without a reason")),
+                Ok(_) => self.engine.receive(&self.input, now),
+            };
+        if let Err(error) = outcome {
+            self.fail(error);
+        }
+        true
+    }
+
+    fn read_channel(&mut self, number: u32, socket: usize, now: Instant) -> bool {
+        let Some(sockets) = self.channels.get_mut(&number) else { return false };
+        let sink = self.engine.channels.sink(number, &mut self.engine.consumers, now);
+        // A socket that keeps failing is a silent channel, and the engine gives that up.
+        sockets.receive(socket, sink).is_ok_and(|count| count > 0)
+    }
+
+    /// Carries out what the engine wants of the sockets, as far as they take it.
+    pub fn flush(&mut self) {
+        self.change_sockets();
+        if self.engine.end().is_some() {
+            return self.engine.out.clear();
+        }
+        if !self.engine.out.is_empty() {
+            match rustix::net::send(&self.tcp, &self.engine.out, SendFlags::NOSIGNAL) {
+                Ok(written) => {
+                    self.engine.out.drain(..written);
+                    self.engine.note_sent(Instant::now());
+                }
+                // The socket has ended. Reading it finds that too, after the broker's reason.
+                Err(Errno::PIPE | Errno::CONNRESET) => {}
+                Err(Errno::AGAIN | Errno::INTR) => {}
+                Err(error) => return self.fail(Error::lost(error)),
+            }
+        }
+        if self.awaits_room == self.engine.out.is_empty() {
+            self.awaits_room = !self.awaits_room;
+            if let Err(error) = self.poller.watch_writable(&self.tcp, self.awaits_room) {
+                self.fail(Error::lost(error));
+            }
+        }
+    }
+
+    /// Ends the connection, and wakes whoever waits on its sockets.
+    pub fn fail(&mut self, error: Error) {
+        let now = Instant::now();
+        for number in self.channels.keys().copied().collect::<Vec<_>>() {
+            for socket in 0..2 {
+                (0..FINAL_READS).all(|_| self.read_channel(number, socket, now));
+            }
+        }
+        self.engine.fail(error);
+        self.change_sockets();
+        // It fails only if the socket has ended already.
+        let _ = self.tcp.shutdown(Shutdown::Both);
+    }
+
+    fn change_sockets(&mut self) {
+        for change in self.engine.channels.take_changes() {
+            match change {
+                SocketChange::Close(number) => drop(self.channels.remove(&number)),
+                SocketChange::Open(invite) => {
+                    if let Err(error) = self.open_channel(&invite) {
+                        let Engine { channels, consumers, out, .. } = &mut self.engine;
+                        channels.give_up(invite.channel, error.to_string(), consumers, out);
+                    }
+                }
+            }
+        }
+    }
+
+    fn open_channel(&mut self, invite: &ChannelInvite) -> io::Result<()> {
+        let (number, interface) = (invite.channel, self.interface_for(invite)?);
+        let sockets = ReceiveSockets::open(invite.group, interface)?;
+        for (socket, descriptor) in sockets.fds().into_iter().enumerate() {
+            self.poller.add(descriptor, Source::Channel { number, socket })?;
+        }
+        if let Some((wanted, granted)) = sockets.receive_buffer_shortfall() {
+            self.warning.get_or_insert(format!(
+                "the multicast receive buffer is capped at {granted} bytes, so bursts will need more repairs; \
+                 raise it with `sysctl -w net.core.rmem_max={wanted}`"
+            ));
+        }
+        self.engine.channels.note_interface(number, interface);
+        self.channels.insert(number, sockets);
+        Ok(())
+    }
+
+    fn interface_for(&self, invite: &ChannelInvite) -> io::Result<Ipv4Addr> {
+        let (local, broker) = (self.tcp.local_addr()?.ip(), self.tcp.peer_addr()?.ip());
+        Ok(self.interface.unwrap_or(match local {
+            // On the broker's own host, datagrams come back on the interface that they leave by.
+            _ if local == broker || local.is_loopback() => invite.interface,
+            IpAddr::V4(local) => local,
+            IpAddr::V6(_) => Ipv4Addr::UNSPECIFIED,
+        }))
+    }
+}

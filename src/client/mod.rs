@@ -1,0 +1,28 @@
+//! The client library. It needs `destination`, `message`, `wire` and `multicast`, and none of the
+//! server.
+//!
+//! ```text
+//! blocking, tokio   the public types; they differ only in how they wait
+//! calls             each operation, written once
+//! link              the sockets
+//! engine            the protocol, with no I/O
+//! ```
+
+pub mod blocking;
+mod calls;
+mod engine;
+mod error;
+mod event;
+mod link;
+mod options;
+mod poller;
+mod subscription;
+#[cfg(feature = "tokio")]
+pub mod tokio;
+mod url;
+
+pub use error::{Error, Result};
+pub use event::{Delivery, Event, Fallback, Gap, Tag};
+pub use options::ConnectOptions;
+pub use subscription::{Acknowledge, Multicast, Subscription};
+pub use url::DEFAULT_URL;

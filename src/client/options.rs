@@ -1,0 +1,92 @@
+//! How to connect.
+
+use std::fmt;
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use crate::Idle;
+
+/// Where the broker is, and how to talk to it.
+///
+/// ```no_run
+/// use ringcast::{ConnectOptions, Connection, Idle};
+///
+/// let options = ConnectOptions::new("tcp://127.0.0.1:7222").idle(Idle::Spin);
+/// let connection = Connection::connect(options)?;
+/// # Ok::<(), ringcast::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct ConnectOptions {
+    pub(super) url: String,
+    pub(super) user: String,
+    pub(super) password: String,
+    pub(super) client_id: String,
+    pub(super) idle: Idle,
+    pub(super) interface: Option<Ipv4Addr>,
+    pub(super) timeout: Duration,
+}
+
+impl ConnectOptions {
+    /// `url` is `tcp://HOST:PORT`. Several, joined by commas, are tried in order.
+    pub fn new(url: impl Into<String>) -> Self {
+        Self {
+            url: url.into(),
+            user: String::new(),
+            password: String::new(),
+            client_id: String::new(),
+            idle: Idle::default(),
+            interface: None,
+            timeout: Duration::from_secs(10),
+        }
+    }
+
+    /// Sets the name and password to log in with.
+    pub fn credentials(self, user: impl Into<String>, password: impl Into<String>) -> Self {
+        Self { user: user.into(), password: password.into(), ..self }
+    }
+
+    /// Sets the name that the broker knows this connection by.
+    pub fn client_id(self, client_id: impl Into<String>) -> Self {
+        Self { client_id: client_id.into(), ..self }
+    }
+
+    /// Sets how the blocking client waits. [`Idle::Spin`] busy-polls. The async client always
+    /// leaves waiting to its runtime.
+    pub fn idle(self, idle: Idle) -> Self {
+        Self { idle, ..self }
+    }
+
+    /// Sets the interface to receive multicast on, by its address. By default it is the one that
+    /// reaches the broker.
+    pub fn multicast_interface(self, interface: Ipv4Addr) -> Self {
+        Self { interface: Some(interface), ..self }
+    }
+
+    /// Sets how long to wait for each address to accept, and then for the handshake. The default
+    /// is 10 seconds.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+}
+
+impl<T: AsRef<str> + ?Sized> From<&T> for ConnectOptions {
+    fn from(url: &T) -> Self {
+        Self::new(url.as_ref())
+    }
+}
+
+impl From<String> for ConnectOptions {
+    fn from(url: String) -> Self {
+        Self::new(url)
+    }
+}
+
+impl fmt::Debug for ConnectOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ConnectOptions")
+            .field("url", &self.url)
+            .field("user", &self.user)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,99 @@
+//! Server URLs, and making the TCP connection to one.
+
+use std::io;
+use std::net::{TcpStream, ToSocketAddrs};
+use std::time::Duration;
+
+use super::{Error, Result};
+
+/// Where a broker listens when it is told nothing else.
+pub const DEFAULT_URL: &str = "tcp://127.0.0.1:7222";
+const DEFAULT_PORT: u16 = 7222;
+
+/// Connects to the first of the comma-separated `urls` that accepts.
+pub fn dial(urls: &str, timeout: Duration) -> Result<TcpStream> {
+    let parse = |url| {
+        parse(url)
+            .map(|place| (url, place))
+            .map_err(|problem| Error::Url { url: urls.into(), problem })
+    };
+    let places = urls.split(',').map(str::trim).map(parse).collect::<Result<Vec<_>>>()?;
+    let attempts = places
+        .into_iter()
+        .map(|(url, place)| dial_host(place, timeout).map_err(|cause| Error::connect(url, cause)));
+    first_success(attempts).expect("splitting text yields at least one piece")
+}
+
+fn dial_host(place: (&str, u16), timeout: Duration) -> io::Result<TcpStream> {
+    let attempts =
+        place.to_socket_addrs()?.map(|address| TcpStream::connect_timeout(&address, timeout));
+    first_success(attempts).unwrap_or_else(|| Err(io::Error::other("the host has no address")))
+}
+
+/// The first success, or else the last failure.
+fn first_success<T, E>(attempts: impl Iterator<Item = Result<T, E>>) -> Option<Result<T, E>> {
+    let mut last = None;
+    for attempt in attempts {
+        if last.insert(attempt).is_ok() {
+            break;
+        }
+    }
+    last
+}
+
+/// The host and the port.
+fn parse(url: &str) -> Result<(&str, u16), &'static str> {
+    let place = match url.split_once("://") {
+        None => url,
+        Some((scheme, place)) if scheme.eq_ignore_ascii_case("tcp") => place.trim_end_matches('/'),
+        Some((scheme, _)) if scheme.eq_ignore_ascii_case("ssl") => {
+            return Err("this version has no TLS; use tcp://");
+        }
+        Some(_) => return Err("it must start with tcp://"),
+    };
+    let (host, port) = match place.rsplit_once(':') {
+        Some((host, port)) if !port.ends_with(']') => (host, Some(port)),
+        // As in EMS, a port alone means this host.
+        None if place.starts_with(|first: char| first.is_ascii_digit())
+            && place.parse::<u64>().is_ok() =>
+        {
+            ("localhost", Some(place))
+        }
+        _ => (place, None),
+    };
+    let port = port
+        .map_or(Ok(DEFAULT_PORT), str::parse)
+        .map_err(|_| "the port is not a number up to 65535")?;
+    match host.trim_start_matches('[').trim_end_matches(']') {
+        "" => Err("it names no host; the form is tcp://HOST:PORT"),
+        host => Ok((host, port)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_may_leave_out_its_scheme_host_or_port() {
+        for (url, place) in [
+            ("tcp://broker:7000", ("broker", 7000)),
+            ("TCP://broker/", ("broker", 7222)),
+            ("127.0.0.1:7000", ("127.0.0.1", 7000)),
+            ("tcp://7000", ("localhost", 7000)),
+            ("tcp://[::1]:7000", ("::1", 7000)),
+            ("tcp://[::1]", ("::1", 7222)),
+        ] {
+            assert_eq!(parse(url), Ok(place), "{url}");
+        }
+    }
+
+    #[test]
+    fn a_bad_url_is_refused_with_its_fault() {
+        for (url, fault) in
+            [("", "no host"), ("http://a", "tcp://"), ("ssl://a", "TLS"), ("a:70000", "port")]
+        {
+            assert!(parse(url).unwrap_err().contains(fault), "{url}");
+        }
+    }
+}
