@@ -61,6 +61,13 @@ impl Connection {
         finish(calls::statistics(&self.wait))
     }
 
+    /// Readable while input waits on any of the connection's sockets, so that one thread can sleep
+    /// on many connections. It must wake often all the same, since timers do not show here.
+    #[cfg(feature = "server")]
+    pub(crate) fn readiness(&self) -> std::os::fd::BorrowedFd<'_> {
+        std::os::fd::AsFd::as_fd(&self.wait)
+    }
+
     /// Closes the connection for all its clones, and wakes calls that are blocked on it. Returns
     /// once the broker has read all that producers had flushed.
     pub fn close(&self) -> Result<()> {

@@ -2,6 +2,7 @@
 //! crosses no thread. When several wait, one of them reads for all. A keeper thread stands in
 //! while none does, to keep heartbeats and repairs going.
 
+use std::os::fd::{AsFd, BorrowedFd};
 use std::pin::pin;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::task::{Context, Poll, Waker};
@@ -62,6 +63,12 @@ impl Blocking {
             }
         })?;
         Ok(Self(Arc::new(Owner(shared))))
+    }
+}
+
+impl AsFd for Blocking {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.0.poller.as_fd()
     }
 }
 
