@@ -2,7 +2,9 @@
 //! done, 1 for failed and 2 for wrong usage.
 
 mod arguments;
+mod demo;
 mod doctor;
+mod perf;
 mod receive;
 mod render;
 mod send;
@@ -30,6 +32,10 @@ enum Command {
     Send(send::Send),
     /// Print the messages of a queue or of topics
     Receive(receive::Receive),
+    /// Measure the rate and latency of a running broker
+    Perf(perf::Perf),
+    /// Show a broker, a quote feed and multicast subscribers at work, on loopback
+    Demo(demo::Demo),
     /// Print a running broker's counters
     Stats(stats::Stats),
     /// Check what on this host limits the broker
@@ -45,6 +51,8 @@ pub fn main() -> ExitCode {
         Command::Serve(command) => command.run(),
         Command::Send(command) => command.run(),
         Command::Receive(command) => command.run(),
+        Command::Perf(command) => command.run(),
+        Command::Demo(command) => command.run(),
         Command::Stats(command) => command.run(),
         Command::Doctor(command) => command.run(),
     };

@@ -205,7 +205,7 @@ enum Outcome {
 }
 
 /// The first signal asks for an orderly close, and a second one ends the process.
-fn catch_interrupts() -> io::Result<Arc<AtomicBool>> {
+pub fn catch_interrupts() -> io::Result<Arc<AtomicBool>> {
     let interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register_conditional_default(signal, interrupted.clone())?;

@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use smallvec::SmallVec;
 
 use super::clock::{SECOND_NS, nanoseconds};
-use crate::config::Idle;
+use crate::Idle;
 
 /// As long as the broker spins.
 const ADAPTIVE_SPIN_NS: u64 = 200_000;

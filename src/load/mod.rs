@@ -5,6 +5,7 @@
 //! compete with it wherever the load has one CPU. Clocks and histograms are touched once a batch.
 
 mod check;
+mod client;
 mod clock;
 mod control;
 mod feed;
@@ -27,6 +28,7 @@ use std::os::fd::BorrowedFd;
 
 use anyhow::Result;
 
+pub use client::Ringcast;
 pub use latency::Latency;
 pub use options::{Options, Output, Role};
 pub use plan::Route;

@@ -7,7 +7,8 @@ use clap::value_parser;
 
 use super::plan::{MAX_CLIENTS, MAX_DURATION, MAX_IN_FLIGHT, MAX_RATE, MAX_SIZE_BYTES, MAX_TOPICS};
 use super::stamp::STAMP_BYTES;
-use crate::config::{Idle, units};
+use crate::Idle;
+use crate::config::units;
 
 /// Which end of the load a process is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

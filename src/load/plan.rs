@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::options::{Options, Role};
 use super::stamp::STAMP_BYTES;
+use crate::random::random_u64;
 
 pub const MAX_SIZE_BYTES: usize = 512 << 20;
 pub const MAX_RATE: u64 = 1_000_000_000;
@@ -103,7 +104,7 @@ impl Plan {
             (Some(_), _) => u64::MAX,
         });
         let plan = Self {
-            run: getrandom::u64().ok().context("the system gave no random number")?,
+            run: random_u64(),
             is_queue: route.is_queue,
             size_bytes: options.size,
             rate: options.rate,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::Transport;
 use super::check::Sent;
@@ -15,6 +15,7 @@ use super::progress::{self, Progress};
 use super::report::Report;
 use super::sink::{Cohort, Sink};
 use super::stamp::UNTIMED;
+use crate::random::random_u64;
 
 /// Over all subscribers: enough for a p99.9 in a few seconds, and too few to disturb the load.
 const ECHOES_PER_SECOND: u64 = 2_000;
@@ -35,8 +36,7 @@ pub fn run<T: Transport>(
     let shares_clock = clock.is_some() && *clock == publisher_clock;
     let route = route.spread_over(plan.topics);
     let mut sink = Sink::connect(transport, &route, &plan, options.subscribers, shares_clock)?;
-    let id = getrandom::u64().ok().context("the system gave no random number")?;
-    let mut member = Member { link, run: plan.run, id, heard_ns: now_ns() };
+    let mut member = Member { link, run: plan.run, id: random_u64(), heard_ns: now_ns() };
     member.say(News::Ready { subscribers: options.subscribers })?;
     progress::notice(options, format_args!("subscribed to {}", route.pattern()));
 

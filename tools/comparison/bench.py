@@ -6,6 +6,7 @@ Nothing here ends a process: they all end with the LAN.
 import ctypes
 import json
 import os
+import shlex
 import socket
 import subprocess
 import time
@@ -97,7 +98,7 @@ class Bench:
         with log.open("w") as errors:
             pinned = [*on_host, "taskset", "--cpu-list", str(cpu), *command]
             child = subprocess.Popen(pinned, stdout=subprocess.PIPE, stderr=errors, text=True)
-        self.started.append(Process(Path(command[0]).name, child, log))
+        self.started.append(Process(f"`{shlex.join(command)}`", child, log))
         return self.started[-1]
 
     def start_server(self, command: list[str], endpoint: Endpoint) -> Process:

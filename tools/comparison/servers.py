@@ -52,12 +52,15 @@ class Ringcast:
 
 @dataclass(frozen=True)
 class Nats:
+    gc_percent: int = 400
+    """GOGC. Collecting less often than Go's 100 is faster over many topics, and takes memory."""
     needs = (programs.NATS, programs.PEER_LOAD)
 
     def serve(self, bench: Bench, endpoint: Endpoint) -> list[str]:
         # Core NATS with no logins, tracing or monitoring. Its limits on slow consumers are far
         # above what the load keeps in flight, and Go sizes itself to the one CPU that it is given.
-        return [str(programs.NATS), "--addr", endpoint.ip, "--port", str(PORT)]
+        server = [str(programs.NATS), "--addr", endpoint.ip, "--port", str(PORT)]
+        return ["env", f"GOGC={self.gc_percent}", *server]
 
     def load(self, endpoint: Endpoint) -> list[str]:
         return [str(programs.PEER_LOAD), "nats", "--server", str(endpoint)]
