@@ -1,0 +1,4 @@
+//! The codec, held against its specification and against arbitrary input.
+
+mod properties;
+mod vectors;
