@@ -76,3 +76,8 @@ pub use destination::{Destination, DestinationKind, NameError};
 pub use idle::Idle;
 pub use message::{BodyKind, DeliveryMode, FormatError, Message, MessageId, Value};
 pub use wire::{ErrorCode, Refusal, Statistic};
+
+/// Compiles the manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust-client.md")]
+struct Manual;
