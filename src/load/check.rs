@@ -68,20 +68,29 @@ impl Ledger {
         Self { windows, tally: Tally::default() }
     }
 
-    /// Counts a message that came to the subscriber with this `order`. True if it is a new one.
-    #[inline]
-    pub fn record(&mut self, id: Id, order: &mut Order) -> bool {
-        match self.windows.get_mut(id.publisher()).and_then(|window| window.insert(id.sequence())) {
-            Some(true) => {
-                self.tally.received += 1;
-                self.tally.reordered += u64::from(!order.advance(id));
-                id.add_to(&mut self.tally.digest);
-                return true;
+    /// Counts consecutive messages that came to the subscriber with this `order`, and returns how
+    /// many of them are new.
+    pub fn record(&mut self, mut first: Id, mut messages: u64, order: &mut Order) -> u64 {
+        let mut tally = self.tally;
+        while messages > 0 {
+            let in_word = messages.min(64 - first.sequence() % 64);
+            let window = self.windows.get_mut(first.publisher());
+            match window.and_then(|window| window.insert(first.sequence(), in_word)) {
+                Some(mut new) => {
+                    tally.received += u64::from(new.count_ones());
+                    tally.duplicated += in_word - u64::from(new.count_ones());
+                    while new != 0 {
+                        let id = first.plus(new.trailing_zeros().into());
+                        tally.reordered += u64::from(!order.advance(id));
+                        id.add_to(&mut tally.digest);
+                        new &= new - 1;
+                    }
+                }
+                None => tally.foreign += in_word,
             }
-            Some(false) => self.tally.duplicated += 1,
-            None => self.tally.foreign += 1,
+            (first, messages) = (first.plus(in_word), messages - in_word);
         }
-        false
+        tally.received - std::mem::replace(&mut self.tally, tally).received
     }
 }
 
@@ -94,10 +103,12 @@ struct Window {
 }
 
 impl Window {
-    /// Whether `sequence` is new, or `None` if the publisher cannot have sent it.
+    /// Marks `count` numbers that lie in one word. Returns a bit for each that is new, the lowest
+    /// for `first`, or `None` if the publisher cannot have sent them.
     #[inline]
-    fn insert(&mut self, sequence: u64) -> Option<bool> {
-        let (word, bit, length) = (sequence / 64, 1 << (sequence % 64), self.words.len() as u64);
+    fn insert(&mut self, first: u64, count: u64) -> Option<u64> {
+        let (word, shift, length) = (first / 64, first % 64, self.words.len() as u64);
+        let all = u64::MAX >> (64 - count);
         if word >= self.end {
             if word - self.end >= IMPLAUSIBLE_WORDS {
                 return None;
@@ -107,12 +118,12 @@ impl Window {
             }
             self.end = word + 1;
         } else if word + length < self.end {
-            return Some(true);
+            return Some(all);
         }
         let bits = &mut self.words[(word & (length - 1)) as usize];
-        let is_new = *bits & bit == 0;
-        *bits |= bit;
-        Some(is_new)
+        let new = all & !(*bits >> shift);
+        *bits |= all << shift;
+        Some(new)
     }
 }
 
@@ -120,21 +131,34 @@ impl Window {
 #[derive(Debug)]
 pub struct Order {
     topics: u64,
+    /// A multiple of `topics`, near the latest sequence number.
+    round_start: u64,
     newest: Vec<u64>,
 }
 
 impl Order {
     pub fn new(publishers: usize, topics: usize) -> Self {
-        Self { topics: topics as u64, newest: vec![0; publishers * topics] }
+        Self { topics: topics as u64, round_start: 0, newest: vec![0; publishers * topics] }
     }
 
     /// False if a later message of the same publisher and topic came first.
     #[inline]
     fn advance(&mut self, id: Id) -> bool {
-        let stream = id.publisher() as u64 * self.topics + id.sequence() % self.topics;
+        let stream = id.publisher() as u64 * self.topics + self.topic_of(id.sequence());
         let newest = &mut self.newest[stream as usize];
         *newest = id.sequence().max(*newest);
         *newest == id.sequence()
+    }
+
+    /// `sequence % topics`. Dividing each time would cost more than the rest of the check.
+    #[inline]
+    fn topic_of(&mut self, sequence: u64) -> u64 {
+        match sequence.wrapping_sub(self.round_start) {
+            ahead if ahead < self.topics => {}
+            ahead if ahead < 2 * self.topics => self.round_start += self.topics,
+            _ => self.round_start = sequence - sequence % self.topics,
+        }
+        sequence - self.round_start
     }
 }
 
@@ -145,7 +169,7 @@ mod tests {
     fn tally(topics: usize, sequences: impl IntoIterator<Item = u64>) -> Tally {
         let (mut ledger, mut order) = (Ledger::new(1), Order::new(1, topics));
         for sequence in sequences {
-            ledger.record(Id::new(0, sequence), &mut order);
+            ledger.record(Id::new(0, sequence), 1, &mut order);
         }
         ledger.tally
     }
@@ -192,10 +216,23 @@ mod tests {
     }
 
     #[test]
+    fn consecutive_messages_count_the_same_together_as_one_by_one() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let batches: Vec<_> = (0..200).map(|_| (random.u64(..5_000), random.u64(..150))).collect();
+        let (mut ledger, mut order) = (Ledger::new(1), Order::new(1, 13));
+        for &(first, messages) in &batches {
+            ledger.record(Id::new(0, first), messages, &mut order);
+        }
+        let singly = tally(13, batches.iter().flat_map(|&(first, count)| first..first + count));
+        assert_eq!(ledger.tally, singly);
+        assert!(singly.duplicated > 0 && singly.reordered > 0);
+    }
+
+    #[test]
     fn publishers_are_checked_apart_and_strangers_are_ignored() {
         let (mut ledger, mut order) = (Ledger::new(2), Order::new(2, 1));
         for (publisher, sequence) in [(1, 0), (1, 1), (0, 0), (2, 0), (0, 1 << 40), (0, 1)] {
-            ledger.record(Id::new(publisher, sequence), &mut order);
+            ledger.record(Id::new(publisher, sequence), 1, &mut order);
         }
         let Tally { received, duplicated, reordered, foreign, .. } = ledger.tally;
         assert_eq!((received, duplicated, reordered, foreign), (4, 0, 0, 2));
@@ -205,7 +242,7 @@ mod tests {
     fn a_queue_message_that_two_subscribers_get_is_a_duplicate() {
         let (mut ledger, mut orders) = (Ledger::new(1), [Order::new(1, 1), Order::new(1, 1)]);
         for (subscriber, sequence) in [(0, 1), (0, 3), (1, 0), (1, 2), (1, 3)] {
-            ledger.record(Id::new(0, sequence), &mut orders[subscriber]);
+            ledger.record(Id::new(0, sequence), 1, &mut orders[subscriber]);
         }
         assert_eq!(faults(ledger.tally, 4), (0, 1, 0));
     }

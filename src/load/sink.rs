@@ -9,15 +9,17 @@ use super::check::{Ledger, Order, Tally};
 use super::clock::now_ns;
 use super::latency::Latency;
 use super::plan::{Plan, Route};
-use super::stamp::{self, UNTIMED};
+use super::stamp::{self, Id, UNTIMED};
 use super::{Subscriber, Transport};
 
 /// Messages due this close together are timed as one, from the first, which errs on the slow side.
 const COHORT_NS: u64 = 1_000;
 
-/// Messages that arrived together and were due together.
+/// Consecutive messages that arrived together and were due together. The work for each message is
+/// only to see that it extends one, and the checking and timing are by the cohort.
 #[derive(Debug, Clone, Copy)]
 pub struct Cohort {
+    first: Id,
     pub due_ns: u64,
     pub messages: u64,
 }
@@ -76,43 +78,58 @@ impl<S: Subscriber> Sink<S> {
     pub fn poll(&mut self, mut observe: impl FnMut(Cohort)) -> Result<bool> {
         let mut any_came = false;
         for index in 0..self.subscribers.len() {
-            any_came |= self.poll_one(index)?;
-            if !self.cohorts.is_empty() {
-                self.time_cohorts();
+            let foreign = self.collect_cohorts(index)?;
+            if foreign > 0 || !self.cohorts.is_empty() {
+                self.check_and_time(index, foreign);
                 self.cohorts.drain(..).for_each(&mut observe);
+                any_came = true;
             }
         }
         Ok(any_came)
     }
 
-    fn poll_one(&mut self, index: usize) -> Result<bool> {
-        let (run, size_bytes, last_ledger) = (self.run, self.size_bytes, self.ledgers.len() - 1);
-        let (subscriber, order) = &mut self.subscribers[index];
-        let (ledger, cohorts) = (&mut self.ledgers[index.min(last_ledger)], &mut self.cohorts);
-        let before = ledger.tally;
-        subscriber.poll(|body| match stamp::read(body, run) {
+    /// Polls one subscriber. Returns how many of its messages have the wrong size for this run.
+    fn collect_cohorts(&mut self, index: usize) -> Result<u64> {
+        let (run, size_bytes, cohorts) = (self.run, self.size_bytes, &mut self.cohorts);
+        let mut open = Cohort { first: Id::new(0, 0), due_ns: UNTIMED, messages: 0 };
+        let mut foreign = 0;
+        self.subscribers[index].0.poll(|body| match stamp::read(body, run) {
             Some((id, due_ns)) if body.len() == size_bytes => {
-                if ledger.record(id, order) {
-                    match cohorts.last_mut() {
-                        Some(last) if due_ns.wrapping_sub(last.due_ns) < COHORT_NS => {
-                            last.messages += 1;
-                        }
-                        _ => cohorts.push(Cohort { due_ns, messages: 1 }),
-                    }
+                let is_next = id == open.first.plus(open.messages);
+                if is_next && due_ns.wrapping_sub(open.due_ns) < COHORT_NS {
+                    open.messages += 1;
+                } else {
+                    close(
+                        std::mem::replace(&mut open, Cohort { first: id, due_ns, messages: 1 }),
+                        cohorts,
+                    );
                 }
             }
-            _ => ledger.tally.foreign += 1,
+            _ => foreign += 1,
         })?;
-        Ok(ledger.tally != before)
+        close(open, cohorts);
+        Ok(foreign)
     }
 
-    fn time_cohorts(&mut self) {
-        let now_ns = now_ns();
-        for cohort in self.cohorts.iter().filter(|cohort| cohort.due_ns != UNTIMED) {
-            self.outcome.timed += cohort.messages;
-            self.outcome.span_ns = now_ns - *self.first_timed_ns.get_or_insert(now_ns);
-            if self.shares_clock {
-                self.outcome.latency.record(now_ns.saturating_sub(cohort.due_ns), cohort.messages);
+    /// Leaves each cohort with the number of its messages that were new.
+    fn check_and_time(&mut self, index: usize, foreign: u64) {
+        let (now_ns, last_ledger) = (now_ns(), self.ledgers.len() - 1);
+        let (ledger, outcome) = (&mut self.ledgers[index.min(last_ledger)], &mut self.outcome);
+        let (_, order) = &mut self.subscribers[index];
+        ledger.tally.foreign += foreign;
+        for cohort in &mut self.cohorts {
+            cohort.messages = ledger.record(cohort.first, cohort.messages, order);
+        }
+        // Topics on different cores interleave, and break one burst into many cohorts.
+        for burst in self.cohorts.chunk_by(|first, second| first.due_ns == second.due_ns) {
+            let (due_ns, messages) =
+                (burst[0].due_ns, burst.iter().map(|each| each.messages).sum());
+            if due_ns != UNTIMED && messages > 0 {
+                outcome.timed += messages;
+                outcome.span_ns = now_ns - *self.first_timed_ns.get_or_insert(now_ns);
+                if self.shares_clock {
+                    outcome.latency.record(now_ns.saturating_sub(due_ns), messages);
+                }
             }
         }
     }
@@ -140,5 +157,13 @@ impl<S: Subscriber> Sink<S> {
                 .collect(),
             ..self.outcome
         }
+    }
+}
+
+/// Kept out of line, so that what is left of the work for each message inlines into the client.
+#[inline(never)]
+fn close(cohort: Cohort, cohorts: &mut Vec<Cohort>) {
+    if cohort.messages > 0 {
+        cohorts.push(cohort);
     }
 }

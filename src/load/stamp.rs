@@ -32,6 +32,12 @@ impl Id {
         self.0 & ((1 << SEQUENCE_BITS) - 1)
     }
 
+    /// The same publisher's message this many later.
+    #[inline]
+    pub fn plus(self, messages: u64) -> Self {
+        Self(self.0.wrapping_add(messages))
+    }
+
     /// Adds this to a sum that is the same in any order. Comparing sums shows whether the messages
     /// that several processes took from a queue are the ones that were sent.
     #[inline]
