@@ -119,10 +119,7 @@ pub enum ToOwner {
         consumer: ConsumerKey,
         tags: Range<u64>,
     },
-    Drain {
-        consumer: ConsumerKey,
-        request: u32,
-    },
+    Drain(ConsumerKey),
 }
 
 /// A subscriber that takes these channels by multicast.
@@ -166,10 +163,7 @@ pub enum ToOutlet {
         messages: u64,
     },
     /// The queue has delivered all that it could.
-    Drained {
-        consumer: ConsumerKey,
-        request: u32,
-    },
+    Drained(ConsumerKey),
 }
 
 /// From an owner, to the shard of a client.

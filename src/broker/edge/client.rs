@@ -85,7 +85,7 @@ impl Client {
                 self.consuming.acknowledge(consumer, ranges, board)?
             }
             ClientFrame::Drain { request, consumer } => {
-                self.consuming.drain(consumer, request, board)?
+                self.consuming.drain(consumer, request, &mut self.replies, board)?
             }
             ClientFrame::MoveToTcp { consumer, channel, sequence } => {
                 self.consuming.move_to_tcp(consumer, channel, sequence, board)?;

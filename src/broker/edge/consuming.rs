@@ -87,7 +87,7 @@ impl Consuming {
         board: &mut Switchboard,
     ) -> usize {
         let Some(consumer) = self.consumers.remove(&handle) else { return 0 };
-        if let Some(request) = consumer.end(parting, board) {
+        for request in consumer.end(parting, board) {
             replies.push(BrokerFrame::Done { request });
         }
         matches!(consumer.source, Source::Queue(_)).into()
@@ -124,12 +124,22 @@ impl Consuming {
         Ok(())
     }
 
-    pub fn drain(&self, handle: u32, request: u32, board: &mut Switchboard) -> Result<(), Refusal> {
-        match *self.get(handle)? {
-            Consumer { key, source: Source::Queue(owner), .. } => {
-                board.tell(owner, ToOwner::Drain { consumer: key, request })
-            }
-            Consumer { key, .. } => board.context.outlets.drain(key, request),
+    pub fn drain(
+        &self,
+        handle: u32,
+        request: u32,
+        replies: &mut Replies,
+        board: &mut Switchboard,
+    ) -> Result<(), Refusal> {
+        let &Consumer { key, source, .. } = self.get(handle)?;
+        if !board.context.outlets.open_drain(key, request) {
+            let reason = "the consumer has 64 DRAIN requests open";
+            let refusal = Refusal::new(ErrorCode::LIMIT_EXCEEDED, reason);
+            replies.push(BrokerFrame::Failed { request, refusal });
+        } else if let Source::Queue(owner) = source {
+            board.tell(owner, ToOwner::Drain(key));
+        } else {
+            board.context.outlets.finish_drain(key);
         }
         Ok(())
     }
@@ -190,8 +200,8 @@ impl Consuming {
 }
 
 impl Consumer {
-    /// Returns the DRAIN request that this leaves unanswered.
-    fn end(&self, parting: Option<Parting>, board: &mut Switchboard) -> Option<u32> {
+    /// Returns the DRAIN requests that this leaves unanswered.
+    fn end(&self, parting: Option<Parting>, board: &mut Switchboard) -> Vec<u32> {
         for owner in self.source.owners(board) {
             let mail = match self.source {
                 Source::Queue(_) => ToOwner::Detach { consumer: self.key, parting },

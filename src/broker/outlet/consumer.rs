@@ -25,8 +25,10 @@ pub struct Consumer {
     pub allowance: Allowance,
     /// While the backlog holds publishers back: when the consumer last took something.
     pub pressed: Option<Instant>,
-    /// A DRAIN request, to be answered after what can be delivered.
-    pub drain: Option<u32>,
+    /// The DRAIN requests that are not answered yet, the oldest first.
+    pub drains: Vec<u32>,
+    /// How many of them wait for nothing but the delivery of what is in the feed.
+    pub drains_due: usize,
     /// Whether message credit is kept here. A queue keeps its consumers' itself.
     counts_messages: bool,
     aliases: slab::Slab<()>,
@@ -44,7 +46,8 @@ impl Consumer {
             handle,
             allowance: Allowance { messages: if counts_messages { 0 } else { u64::MAX }, bytes: 0 },
             pressed: None,
-            drain: None,
+            drains: Vec::new(),
+            drains_due: 0,
             counts_messages,
             aliases,
         }
@@ -112,7 +115,7 @@ impl Consumer {
             return taken;
         }
         out.truncate(before);
-        if let Some(request) = self.drain.take() {
+        for request in self.drains.drain(..std::mem::take(&mut self.drains_due)) {
             self.allowance.messages = if self.counts_messages { 0 } else { u64::MAX };
             BrokerFrame::Done { request }.write(out);
         }

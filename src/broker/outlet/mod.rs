@@ -28,6 +28,8 @@ const PATIENCE: Duration = Duration::from_secs(1);
 const OVERRUN_BYTES: usize = 256 << 20;
 /// Each subscriber's cap while all backlogs together are over the shard's share of memory.
 const SCARCE_CAP_BYTES: usize = 1 << 20;
+/// A client has several open only if it gave up waiting for the earlier ones.
+const MAX_OPEN_DRAINS: usize = 64;
 const UNNAMED: u32 = u32::MAX;
 
 /// Something that the edge must act on.
@@ -116,11 +118,11 @@ impl Outlets {
         self.homes.consumers.insert(consumer)
     }
 
-    /// Drops the consumer and its backlog. Returns the DRAIN request that it leaves unanswered.
-    pub fn remove(&mut self, key: ConsumerKey) -> Option<u32> {
-        let consumer = self.homes.consumers.remove(key)?;
+    /// Drops the consumer and its backlog. Returns the DRAIN requests that it leaves unanswered.
+    pub fn remove(&mut self, key: ConsumerKey) -> Vec<u32> {
+        let Some(consumer) = self.homes.consumers.remove(key) else { return Vec::new() };
         consumer.feed.discard(&mut self.homes.pool);
-        consumer.drain
+        consumer.drains
     }
 
     /// The client of a consumer, and its number for it.
@@ -134,10 +136,18 @@ impl Outlets {
         }
     }
 
-    /// Answers `request` once all that can be delivered has been.
-    pub fn drain(&mut self, key: ConsumerKey, request: u32) {
+    /// Keeps a DRAIN request until it is answered, unless the consumer has too many.
+    #[must_use]
+    pub fn open_drain(&mut self, key: ConsumerKey, request: u32) -> bool {
+        let consumer = self.homes.consumers.get_mut(key);
+        let with_room = consumer.filter(|consumer| consumer.drains.len() < MAX_OPEN_DRAINS);
+        with_room.map(|consumer| consumer.drains.push(request)).is_some()
+    }
+
+    /// Answers the next open DRAIN request once all that can be delivered has been.
+    pub fn finish_drain(&mut self, key: ConsumerKey) {
         if let Some((consumer, _)) = self.homes.list(key) {
-            consumer.drain = Some(request);
+            consumer.drains_due += 1;
         }
     }
 
@@ -197,7 +207,7 @@ impl Outlets {
                 consumer.missed += messages;
                 counters.messages_missed += messages;
             }
-            ToOutlet::Drained { consumer, request } => self.drain(consumer, request),
+            ToOutlet::Drained(consumer) => self.finish_drain(consumer),
         }
     }
 

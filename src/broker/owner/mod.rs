@@ -162,9 +162,7 @@ impl Owner {
             ToOwner::Acknowledge { consumer, tags } => {
                 self.queues.acknowledge(id(consumer), tags, context)
             }
-            ToOwner::Drain { consumer, request } => {
-                self.queues.drain(id(consumer), request, context)
-            }
+            ToOwner::Drain(consumer) => self.queues.drain(id(consumer), context),
         }
     }
 

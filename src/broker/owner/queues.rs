@@ -138,16 +138,12 @@ impl Queues {
         }
     }
 
-    pub fn drain(&mut self, consumer: ConsumerId, request: u32, context: &mut Context) {
+    pub fn drain(&mut self, consumer: ConsumerId, context: &mut Context) {
         if let Some((queue, slot, _)) = self.touch_for(consumer) {
             queue.dispatch(context);
             queue.cancel_credit(slot);
         }
-        context.tell_outlet(
-            consumer.home,
-            ToOutlet::Drained { consumer: consumer.key, request },
-            None,
-        );
+        context.tell_outlet(consumer.home, ToOutlet::Drained(consumer.key), None);
     }
 
     pub fn dispatch(&mut self, context: &mut Context) {
