@@ -1,0 +1,24 @@
+//! One to eight shards and their clients, in virtual time, under a seeded scheduler.
+//!
+//! | Module | Job |
+//! | --- | --- |
+//! | `scenario` | What a seed decides before a run: configuration, destinations, load |
+//! | `world` | The scheduler, and the stages of a run |
+//! | `core`, `network` | Stand in for the runtime: a core's turn, its sockets and rings |
+//! | `client` | Model clients. They check each frame as it comes, and tell the ledger what they saw |
+//! | `ledger` | Judges the whole history once the run is over |
+//! | `faults` | Planted faults, which show that the checks can fail |
+//!
+//! A failure prints its seed. `SHARD_SEED=N` replays that one, and `SHARD_SEED=N..M` runs a range.
+
+#![cfg(feature = "server")]
+
+mod bad_input;
+mod client;
+mod core;
+mod delivery;
+mod faults;
+mod ledger;
+mod network;
+mod scenario;
+mod world;
