@@ -7,6 +7,7 @@ mod tree;
 
 use std::fmt;
 use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 
 pub use name::{MAX_NAME_CHARS, NameError, is_system, is_temporary};
@@ -42,6 +43,8 @@ impl fmt::Display for DestinationKind {
 #[derive(Clone)]
 pub struct Destination {
     name: Arc<str>,
+    /// Tells this value and its clones from every other in the process. Never 0.
+    serial: u64,
     hash: u32,
     kind: DestinationKind,
 }
@@ -59,14 +62,21 @@ impl Destination {
 
     /// The queue or topic called `name`.
     pub fn new(kind: DestinationKind, name: &str) -> Result<Self, NameError> {
+        static MADE: AtomicU64 = AtomicU64::new(0);
         name::check(name, name::Wildcards::Refused)?;
-        Ok(Self { name: name.into(), hash: NAME_HASHER.hash_one(name) as u32, kind })
+        let serial = MADE.fetch_add(1, Ordering::Relaxed) + 1;
+        Ok(Self { name: name.into(), serial, hash: NAME_HASHER.hash_one(name) as u32, kind })
     }
 
     /// Whether this is a queue or a topic.
     #[inline]
     pub fn kind(&self) -> DestinationKind {
         self.kind
+    }
+
+    #[inline]
+    pub(crate) fn serial(&self) -> u64 {
+        self.serial
     }
 
     /// The dot-separated name.

@@ -172,19 +172,26 @@ impl<'a> Envelope<'a> {
     #[inline(always)]
     pub fn write(&self, out: &mut Vec<u8>) {
         let Stamp { mode, id, timestamp_ms } = self.stamp;
-        out.put_u8(
-            mode as u8
-                | (self.body_kind as u8) << 2
-                | id.map_or(0, |_| HAS_ID)
-                | timestamp_ms.map_or(0, |_| HAS_TIMESTAMP)
-                | if self.headers.is_empty() { 0 } else { HAS_HEADERS },
-        );
-        if let Some(id) = id {
-            out.put_u64(id.producer);
-            out.put_u48(id.sequence);
-        }
-        if let Some(timestamp_ms) = timestamp_ms {
-            out.put_u48(timestamp_ms);
+        let flags = mode as u8
+            | (self.body_kind as u8) << 2
+            | id.map_or(0, |_| HAS_ID)
+            | timestamp_ms.map_or(0, |_| HAS_TIMESTAMP)
+            | if self.headers.is_empty() { 0 } else { HAS_HEADERS };
+        if let (Some(id), Some(timestamp_ms)) = (id, timestamp_ms) {
+            // The usual case: the same 21 bytes, put together in registers.
+            let sequence = id.sequence << 16 >> 16;
+            out.put_u64(u64::from(flags) | id.producer << 8);
+            out.put_u64(id.producer >> 56 | sequence << 8 | timestamp_ms << 56);
+            out.put(&(timestamp_ms >> 8).to_le_bytes()[..5]);
+        } else {
+            out.put_u8(flags);
+            if let Some(id) = id {
+                out.put_u64(id.producer);
+                out.put_u48(id.sequence);
+            }
+            if let Some(timestamp_ms) = timestamp_ms {
+                out.put_u48(timestamp_ms);
+            }
         }
         if !self.headers.is_empty() {
             out.put_bytes(self.headers);

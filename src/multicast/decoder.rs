@@ -4,7 +4,7 @@
 
 use super::datagram::Data;
 use crate::wire::codec::{Malformed, Reader};
-use crate::wire::record::{Assembler, MAX_RECORD_BYTES, Record};
+use crate::wire::record::{Assembler, MAX_RECORD_BYTES, Record, read_message};
 
 /// The second byte of a `Part` record.
 const PART_KIND: u8 = 3;
@@ -39,11 +39,13 @@ impl Decoder {
         let mut reader = Reader::new(records);
         while !reader.is_empty() {
             let record_start = reader.rest();
+            if let Ok(Some((alias, bytes))) = read_message(&mut reader) {
+                sink.message(alias, sequence, bytes);
+                sequence += 1;
+                continue;
+            }
+            reader = Reader::new(record_start);
             match Record::read(&mut reader) {
-                Ok(Record::Message { alias, bytes }) => {
-                    sink.message(alias, sequence, bytes);
-                    sequence += 1;
-                }
                 Ok(note) => sequence = dispatch(note, sequence, &mut self.assembler, sink),
                 // Cut short or malformed: the next datagram tells which.
                 Err(_) => {

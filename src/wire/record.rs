@@ -23,7 +23,7 @@ const PART: u8 = 3;
 const GAP: u8 = 4;
 const REDELIVERY: u8 = 5;
 
-const TOO_LONG: Malformed = Malformed("a record is longer than 64 KB");
+const TOO_LONG: Malformed = Malformed("a record is empty or longer than 64 KB");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Record<'a> {
@@ -87,28 +87,14 @@ impl<'a> Part<'a> {
 }
 
 impl<'a> Record<'a> {
-    #[inline(always)]
     pub fn read(reader: &mut Reader<'a>) -> Result<Self, Malformed> {
-        match reader.varint()? {
-            0 => {
-                let (note, rest) = Self::read_note(*reader)?;
-                *reader = rest;
-                Ok(note)
-            }
-            length if length > MAX_WHOLE_BYTES as u64 => Err(TOO_LONG),
-            length => Ok(Self::Message {
-                alias: reader.varint32()?,
-                bytes: reader.take(length as usize)?,
-            }),
+        if let Some((alias, bytes)) = read_message(reader)? {
+            return Ok(Self::Message { alias, bytes });
         }
-    }
-
-    // Takes the reader by value so that the caller's copy can stay in registers.
-    #[cold]
-    fn read_note(mut reader: Reader<'a>) -> Result<(Self, Reader<'a>), Malformed> {
+        reader.u8()?;
         let kind = reader.u8()?;
         let mut fields = Reader::new(reader.bytes()?);
-        let note = match kind {
+        Ok(match kind {
             NAME => Self::Name {
                 alias: fields.varint32()?,
                 kind: read_kind(&mut fields)?,
@@ -119,15 +105,17 @@ impl<'a> Record<'a> {
             GAP => Self::Gap { messages: fields.varint()? },
             REDELIVERY => Self::Redelivery { count: fields.varint32()? },
             _ => Self::Unknown,
-        };
-        Ok((note, reader))
+        })
     }
 
     /// Appends this record. [`Record::Unknown`] has no encoding.
     pub fn write(&self, out: &mut impl Put) {
         let length = |value: u32| varint_length(value.into());
         match *self {
-            Self::Message { alias, bytes } => write_message(out, alias, bytes),
+            Self::Message { alias, bytes } => {
+                out.put_varints([bytes.len() as u32, alias]);
+                out.put(bytes);
+            }
             Self::Name { alias, kind, name } => {
                 let name_length = length(name.len() as u32) + name.len();
                 start_note(out, NAME, length(alias) + 1 + name_length);
@@ -150,19 +138,55 @@ impl<'a> Record<'a> {
     }
 }
 
+/// The alias and the bytes of the next record, if there is one and it is a message. Loops that see
+/// every message use this, since a [`Record`] is too large to stay in registers.
+#[inline(always)]
+pub fn read_message<'a>(reader: &mut Reader<'a>) -> Result<Option<(u32, &'a [u8])>, Malformed> {
+    if matches!(reader.rest(), [] | [0, ..]) {
+        return Ok(None);
+    }
+    let length = reader.varint()?;
+    if !(1..=MAX_WHOLE_BYTES as u64).contains(&length) {
+        return Err(TOO_LONG);
+    }
+    Ok(Some((reader.varint32()?, reader.take(length as usize)?)))
+}
+
 /// Appends a message record. `message` is not empty, and at most [`MAX_WHOLE_BYTES`] long.
 #[inline(always)]
-pub fn write_message(out: &mut impl Put, alias: u32, message: &[u8]) {
+pub fn write_message(out: &mut Vec<u8>, alias: u32, message: &[u8]) {
     write_message_prefix(out, alias, message.len());
     out.put(message);
 }
 
-/// Appends what precedes a message of `length` bytes in its record.
+/// Appends what precedes a message of `length` bytes in its record. It needs room for 8 bytes,
+/// however few it keeps: one store costs far less than a byte at a time.
 #[inline(always)]
-pub fn write_message_prefix(out: &mut impl Put, alias: u32, length: usize) {
+pub fn write_message_prefix(out: &mut Vec<u8>, alias: u32, length: usize) {
     debug_assert!((1..=MAX_WHOLE_BYTES).contains(&length));
-    out.put_varint(length as u64);
-    out.put_varint(alias);
+    let ((length, length_bytes), (alias, alias_bytes)) =
+        (varint_word(length as u32), varint_word(alias));
+    let end = out.len() + length_bytes + alias_bytes;
+    out.put_u64(length | alias << (8 * length_bytes));
+    out.truncate(end);
+}
+
+/// The bytes of a varint in a word, and their number.
+#[inline(always)]
+fn varint_word(value: u32) -> (u64, usize) {
+    let value = u64::from(value);
+    match value {
+        0..0x80 => (value, 1),
+        0x80..0x4000 => (value & 0x7f | 0x80 | value >> 7 << 8, 2),
+        _ => long_varint_word(value),
+    }
+}
+
+#[inline(never)]
+fn long_varint_word(value: u64) -> (u64, usize) {
+    let bytes = varint_length(value);
+    let groups = (0..5).fold(0, |word, index| word | (value >> (7 * index) & 0x7f) << (8 * index));
+    (groups | 0x80_8080_8080 >> (8 * (6 - bytes)), bytes)
 }
 
 fn start_note(out: &mut impl Put, kind: u8, length: usize) {

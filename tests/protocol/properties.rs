@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 use ringcast::message::envelope::Stamp;
 use ringcast::wire::codec::{Put, Reader, varint_length};
 use ringcast::wire::framing::{self, Deframer};
-use ringcast::wire::record::{Assembler, MAX_WHOLE_BYTES, Part, Record};
+use ringcast::wire::record::{Assembler, MAX_WHOLE_BYTES, Part, Record, write_message};
 use ringcast::wire::{BrokerFrame, ClientFrame, ErrorCode};
 use ringcast::{DeliveryMode, Message, MessageId, Value};
 
@@ -64,6 +64,15 @@ proptest! {
         prop_assert_eq!(out.len(), varint_length(number));
         prop_assert_eq!(Reader::new(&out).varint(), Ok(number));
         prop_assert!(Reader::new(&out[..out.len() - 1]).varint().is_err());
+    }
+
+    #[test]
+    fn the_quick_way_to_write_a_message_record_agrees_with_the_plain_one(alias: u32, shift in 0..32, length in 1..=MAX_WHOLE_BYTES, length_shift in 0..16) {
+        let (alias, bytes) = (alias >> shift, vec![7; (length >> length_shift).max(1)]);
+        let (mut quick, mut plain) = (vec![1], vec![1]);
+        write_message(&mut quick, alias, &bytes);
+        Record::Message { alias, bytes: &bytes }.write(&mut plain);
+        prop_assert!(quick == plain);
     }
 
     #[test]

@@ -11,7 +11,7 @@ use crate::destination::Destination;
 use crate::message::DeliveryMode;
 use crate::message::envelope::{Envelope, MAX_OVERHEAD_BYTES};
 use crate::wire::codec::Reader;
-use crate::wire::record::{Assembler, MAX_WHOLE_BYTES, Part, Record};
+use crate::wire::record::{Assembler, MAX_WHOLE_BYTES, Part, Record, read_message};
 use crate::wire::{Publish, Refusal};
 
 #[derive(Debug)]
@@ -77,17 +77,29 @@ impl Producer {
             board,
         };
         let mut records = Reader::new(frame.records);
-        while !records.is_empty() {
-            match Record::read(&mut records)? {
-                Record::Message { alias, bytes } => {
-                    self.pass(alias, Content::Short(bytes), &mut passage)?
-                }
-                note => self.handle_note(note, &mut passage)?,
+        loop {
+            records = self.pass_messages(records, &mut passage)?;
+            if records.is_empty() {
+                break;
             }
+            self.handle_note(Record::read(&mut records)?, &mut passage)?;
         }
         passage.board.context.counters.messages_received +=
             self.next_sequence - frame.first_sequence;
         Ok(passage.owners)
+    }
+
+    /// Passes on the messages up to the next note, and returns what is left.
+    #[inline(never)]
+    fn pass_messages<'a>(
+        &mut self,
+        mut records: Reader<'a>,
+        passage: &mut Passage<'_>,
+    ) -> Result<Reader<'a>, Refusal> {
+        while let Some((alias, bytes)) = read_message(&mut records)? {
+            self.pass(alias, Content::Short(bytes), passage)?;
+        }
+        Ok(records)
     }
 
     #[inline(always)]

@@ -69,7 +69,8 @@ struct Homes {
 struct Route {
     /// Sorted by consumer.
     stops: SmallVec<[Stop; 1]>,
-    destination: Destination,
+    /// Boxed, since only a first message needs it, and every message reads the route.
+    destination: Box<Destination>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -231,7 +232,8 @@ impl Outlets {
                 consumer.free_alias(stop.alias);
             }
         }
-        routes[index] = (!stops.is_empty()).then_some(Route { stops, destination });
+        routes[index] =
+            (!stops.is_empty()).then(|| Route { stops, destination: destination.into() });
     }
 
     /// Appends one frame for a consumer that was signalled ready. Returns by how many bytes its

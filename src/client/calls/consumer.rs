@@ -155,9 +155,14 @@ impl<W: Wait> Consumer<W> {
                 ClientFrame::Credit { consumer, messages: 1, bytes: 0 }.write(&mut link.engine.out)
             });
         }
-        let Reader { inbox, position, .. } = &mut self.reader;
+        let reader = &mut self.reader;
         let mut take = |link: &mut Link| {
-            Some(link.engine.consumers.take_inbox(consumer, inbox)?.map(|()| *position = 0))
+            Some(
+                link.engine
+                    .consumers
+                    .take_inbox(consumer, &mut reader.inbox)?
+                    .map(|()| reader.rewind()),
+            )
         };
         let has_come = self.wait.until_or_end(deadline, &mut take).await?.is_some();
         if has_come || !fetches {

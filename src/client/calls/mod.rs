@@ -1,6 +1,7 @@
 //! The client's operations, written once as async functions over a way to [`Wait`]. The tokio
 //! client awaits them. The blocking client's wait never yields, so it polls each just once.
 
+mod aliases;
 mod connection;
 mod consumer;
 mod producer;

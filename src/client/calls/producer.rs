@@ -2,9 +2,8 @@
 
 use std::time::{Instant, SystemTime};
 
-use foldhash::HashMap;
-
 use super::Wait;
+use super::aliases::{Alias, Aliases};
 use crate::client::engine::Batch;
 use crate::client::{Error, Result};
 use crate::destination::Destination;
@@ -12,14 +11,12 @@ use crate::message::envelope::{Envelope, MAX_HEADER_BYTES, Stamp};
 use crate::message::{DeliveryMode, Message, MessageId};
 use crate::random::random_u64;
 use crate::wire::record::{self, MAX_WHOLE_BYTES, Record};
-use crate::wire::{Confirmation, ErrorCode, MAX_ALIASES, Refusal, Welcome};
+use crate::wire::{Confirmation, ErrorCode, Refusal, Welcome};
 
 /// A batch becomes a frame at this size, which the broker's reads seldom split.
 const FRAME_BYTES: usize = 16 * 1024;
 /// Frames are written to the socket once they add up to this.
 const WRITE_BYTES: usize = 60 * 1024;
-/// Past this many destinations, a producer starts its aliases again from 0.
-const ALIASES: usize = MAX_ALIASES / 4;
 
 #[derive(Debug)]
 pub struct Producer<W: Wait> {
@@ -31,7 +28,7 @@ pub struct Producer<W: Wait> {
     pub stamps_time: bool,
     confirmation: Confirmation,
     max_body_bytes: usize,
-    aliases: HashMap<Destination, u32>,
+    aliases: Aliases,
     batch: Batch,
     /// When the batch was begun.
     batch_time_ms: u64,
@@ -55,7 +52,7 @@ impl<W: Wait> Producer<W> {
             stamps_time: true,
             confirmation: welcome.confirmation,
             max_body_bytes: welcome.max_body_bytes as usize,
-            aliases: HashMap::default(),
+            aliases: Aliases::default(),
             batch: Batch::default(),
             batch_time_ms: 0,
             next_sequence: 0,
@@ -93,9 +90,9 @@ impl<W: Wait> Producer<W> {
         if envelope.body.len() > self.max_body_bytes || envelope.headers.len() > MAX_HEADER_BYTES {
             return Err(self.too_large(envelope.body.len()));
         }
-        let alias = match self.aliases.get(destination) {
-            Some(&alias) => alias,
-            None => self.define(destination),
+        let alias = match self.aliases.of(destination) {
+            Alias::Known(alias) => alias,
+            Alias::New(alias) => self.define(alias, destination),
         };
         let (length, wants_confirmation) = (envelope.length(), self.confirms(destination));
         if length > MAX_WHOLE_BYTES {
@@ -121,12 +118,7 @@ impl<W: Wait> Producer<W> {
     }
 
     #[cold]
-    fn define(&mut self, destination: &Destination) -> u32 {
-        if self.aliases.len() == ALIASES {
-            self.aliases.clear();
-        }
-        let alias = self.aliases.len() as u32;
-        self.aliases.insert(destination.clone(), alias);
+    fn define(&mut self, alias: u32, destination: &Destination) -> u32 {
         Record::Name { alias, kind: destination.kind(), name: destination.name() }
             .write(&mut self.batch.records);
         alias

@@ -200,7 +200,9 @@ impl Consumer {
         let Some(prefetch) = self.prefetch else { return };
         self.write_acks(number, out);
         let wanted_messages = match prefetch {
-            0 | PREFETCH_UNCOUNTED => 0,
+            0 => 0,
+            // The broker does not count these, but they show progress within a long batch.
+            PREFETCH_UNCOUNTED => self.progress.messages.load(Ordering::Relaxed),
             _ => self.progress.messages.load(Ordering::Relaxed) + u64::from(prefetch),
         };
         let messages = wanted_messages.min(self.subscription.max_messages) - self.granted_messages;

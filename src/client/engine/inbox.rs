@@ -25,7 +25,7 @@ pub enum Mark {
 #[derive(Debug, Default)]
 pub struct Inbox {
     pub records: Vec<u8>,
-    /// By offset in `records`.
+    /// By offset in `records`. The first is at 0.
     pub marks: VecDeque<(usize, Mark)>,
     /// Of the last records.
     origin: Option<Origin>,

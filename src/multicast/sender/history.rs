@@ -104,13 +104,7 @@ impl History {
     #[inline]
     pub fn append_message(&mut self, alias: u32, message: &[u8]) {
         if message.len() + MESSAGE_PREFIX_BYTES <= self.room() {
-            let mut prefix = Prefix::default();
-            record::write_message_prefix(&mut prefix, alias, message.len());
-            let bytes = &mut self.current.bytes;
-            let prefix_end = bytes.len() + prefix.length;
-            bytes.put_u64(prefix.word);
-            bytes.truncate(prefix_end);
-            bytes.put(message);
+            record::write_message(&mut self.current.bytes, alias, message);
             self.next_sequence += 1;
         } else {
             self.append_spanning_message(alias, message);
@@ -120,7 +114,7 @@ impl History {
     #[inline(never)]
     fn append_spanning_message(&mut self, alias: u32, message: &[u8]) {
         if message.len() <= MAX_WHOLE_BYTES {
-            return record::write_message(&mut self.start_record(true), alias, message);
+            return Record::Message { alias, bytes: message }.write(&mut self.start_record(true));
         }
         for offset in (0..message.len()).step_by(MAX_WHOLE_BYTES) {
             let part = Part::of(alias, message, offset);
@@ -330,23 +324,6 @@ impl History {
 
 fn run_datagrams(datagram_bytes: usize) -> usize {
     (MAX_RUN_BYTES / datagram_bytes).min(MAX_RUN_DATAGRAMS)
-}
-
-/// Gathers a message's prefix in a register, so that it takes one store and not one a byte.
-#[derive(Default)]
-struct Prefix {
-    word: u64,
-    length: usize,
-}
-
-impl Put for Prefix {
-    #[inline(always)]
-    fn put(&mut self, bytes: &[u8]) {
-        for &byte in bytes {
-            self.word |= u64::from(byte) << (8 * self.length);
-            self.length += 1;
-        }
-    }
 }
 
 /// Writes one record, opening datagrams as it fills them.
