@@ -59,6 +59,9 @@ pub struct Feed {
     /// The newest records. Kept outside `sealed` so that an append follows no pointer to it.
     tail: Block,
     sealed: VecDeque<Entry>,
+    /// The feed's own buffer, empty, while a block is the tail. Without it, each burst would
+    /// grow a new one.
+    parked: Vec<u8>,
     bytes: usize,
     long_bytes: usize,
 }
@@ -167,10 +170,15 @@ impl Feed {
 
     fn drop_front(&mut self, pool: &mut Pool) {
         match self.sealed.pop_front() {
+            Some(Entry::Block(block)) if block.records.capacity() <= OWN_BUFFER_BYTES => {
+                self.parked = block.records;
+                self.parked.clear();
+            }
             Some(Entry::Block(block)) => pool.take_back(block.records),
             Some(Entry::Long { .. }) => {}
             None if self.tail.records.capacity() > OWN_BUFFER_BYTES => {
                 pool.take_back(std::mem::take(&mut self.tail).records);
+                self.tail.records = std::mem::take(&mut self.parked);
             }
             None => {
                 self.tail.records.clear();
