@@ -11,8 +11,6 @@
 //!
 //! A failure prints its seed. `SHARD_SEED=N` replays that one, and `SHARD_SEED=N..M` runs a range.
 
-#![cfg(feature = "server")]
-
 mod bad_input;
 mod client;
 mod core;
