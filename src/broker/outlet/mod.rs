@@ -280,7 +280,7 @@ impl Outlets {
     }
 
     pub fn has_signals(&self) -> bool {
-        !self.homes.signals.is_empty()
+        !self.homes.signals.is_empty() || !self.homes.overfilled.is_empty()
     }
 
     /// When a subscriber that holds publishers back next needs judging.
