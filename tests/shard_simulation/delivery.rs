@@ -43,7 +43,7 @@ fn a_lagging_subscriber_gets_a_gap_or_holds_publishers_back_or_is_disconnected()
     };
     let reached =
         [("messages_missed", ""), ("producers_paused", ""), ("disconnects", "slow_consumer")];
-    run(100..116, adjust, &reached);
+    run(1090..1106, adjust, &reached);
 }
 
 #[test]
