@@ -157,16 +157,20 @@ impl Channels {
         self.get(channel).sender.handle_datagram(from, datagram, now);
     }
 
-    /// Sends what is due. Returns whether a channel that was full has room again.
-    pub fn transmit(
-        &mut self,
-        now: Instant,
-        mut send: impl FnMut(usize, &Transmit<'_>) -> Sent,
-    ) -> bool {
-        let (mut budget, mut gained_room) = (TRANSMIT_BYTES_PER_TURN, false);
+    /// Sends what is due.
+    pub fn transmit(&mut self, now: Instant, mut send: impl FnMut(usize, &Transmit<'_>) -> Sent) {
+        let mut budget = TRANSMIT_BYTES_PER_TURN;
         for &index in &self.by_priority {
             let Some(channel) = &mut self.channels[index] else { continue };
             channel.transmit(now, &mut budget, |transmit| send(index, transmit));
+        }
+    }
+
+    /// Decides which channels hold publishers back. Returns whether one has stopped doing so.
+    pub fn weigh_backlogs(&mut self) -> bool {
+        let mut gained_room = false;
+        for &index in &self.by_priority {
+            let Some(channel) = &mut self.channels[index] else { continue };
             let was_full = channel.is_full;
             channel.weigh_backlog();
             gained_room |= was_full && !channel.is_full;

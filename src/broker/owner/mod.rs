@@ -180,10 +180,12 @@ impl Owner {
         context: &mut Context,
         send: impl FnMut(usize, &Transmit<'_>) -> Sent,
     ) {
-        if self.channels.transmit(context.now, send) {
+        self.channels.transmit(context.now, send);
+        self.channels.replay(context, |consumer| self.topics.rematch_for(consumer));
+        // After the replay, whose end empties a channel if it takes the last listener.
+        if self.channels.weigh_backlogs() {
             self.resume_producers(context);
         }
-        self.channels.replay(context, |consumer| self.topics.rematch_for(consumer));
     }
 
     pub fn deadline(&self, context: &Context) -> Option<Instant> {
