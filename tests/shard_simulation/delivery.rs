@@ -30,7 +30,7 @@ fn mixed_traffic_arrives_once_and_in_order_and_leaves_nothing_behind() {
         ("disconnects", "connection_lost"),
         ("disconnects", "heartbeat_timeout"),
     ];
-    run(0..32, |_| {}, &reached);
+    run(2160..2224, |_| {}, &reached);
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn a_lagging_subscriber_gets_a_gap_or_holds_publishers_back_or_is_disconnected()
 #[test]
 fn queues_drain_while_their_consumers_come_and_go() {
     let reached = [("messages_redelivered", ""), ("messages_abandoned", "")];
-    run(200..216, |scenario| scenario.queue_share = 100, &reached);
+    run(200..232, |scenario| scenario.queue_share = 100, &reached);
 }
 
 #[test]
