@@ -68,6 +68,12 @@ impl Connection {
         std::os::fd::AsFd::as_fd(&self.wait)
     }
 
+    /// What this connection has counted on each multicast channel that it listens to now, labelled
+    /// by `channel`: datagrams received, repaired, lost, foreign and damaged, and NAKs sent.
+    pub fn multicast_statistics(&self) -> Vec<Statistic> {
+        calls::multicast_statistics(&self.wait)
+    }
+
     /// Closes the connection for all its clones, and wakes calls that are blocked on it. Returns
     /// once the broker has read all that producers had flushed.
     pub fn close(&self) -> Result<()> {

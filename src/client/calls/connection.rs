@@ -37,6 +37,10 @@ pub async fn statistics(wait: &impl Wait) -> Result<Vec<Statistic>> {
     ask(wait, |request| ClientFrame::Statistics { request }).await
 }
 
+pub fn multicast_statistics(wait: &impl Wait) -> Vec<Statistic> {
+    wait.with(|link| link.engine.channels.statistics())
+}
+
 /// Returns once the broker has read everything and said goodbye.
 pub async fn close(wait: &impl Wait) -> Result<()> {
     wait.act(|link| link.engine.close());

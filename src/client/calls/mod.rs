@@ -9,7 +9,7 @@ mod reader;
 
 use std::time::{Duration, Instant};
 
-pub use connection::{close, handshake, look_up, statistics};
+pub use connection::{close, handshake, look_up, multicast_statistics, statistics};
 pub use consumer::Consumer;
 pub use producer::Producer;
 

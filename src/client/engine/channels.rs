@@ -13,7 +13,7 @@ use super::consumers::Consumers;
 use crate::client::Fallback;
 use crate::destination::{Destination, DestinationKind};
 use crate::multicast::{Receiver, StreamEvent, StreamPosition};
-use crate::wire::{ChannelInvite, ClientFrame};
+use crate::wire::{ChannelInvite, ClientFrame, Statistic};
 
 /// A sender that has listeners is heard at least four times a second.
 const SILENCE_AT_FIRST: Duration = Duration::from_millis(400);
@@ -145,6 +145,15 @@ impl Channels {
             .values()
             .filter(move |channel| channel.dictionary.listeners.contains_key(&consumer));
         channels.map(|channel| channel.receiver.last_heard().is_some())
+    }
+
+    /// The counters of each channel's receiver.
+    pub fn statistics(&self) -> Vec<Statistic> {
+        let rows = self.channels.values().flat_map(|Channel { name, receiver, .. }| {
+            let labels = [("channel", name.as_str())];
+            receiver.counters().map(move |(name, value)| Statistic::new(name, &labels, value))
+        });
+        rows.collect()
     }
 
     /// What to feed the channel's datagrams to.

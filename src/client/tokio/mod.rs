@@ -79,6 +79,11 @@ impl Connection {
         calls::statistics(&self.wait).await
     }
 
+    /// What this connection has counted on each multicast channel that it listens to now.
+    pub fn multicast_statistics(&self) -> Vec<Statistic> {
+        calls::multicast_statistics(&self.wait)
+    }
+
     /// Closes the connection for all its clones, once the broker has read all that was flushed.
     pub async fn close(&self) -> Result<()> {
         calls::close(&self.wait).await
