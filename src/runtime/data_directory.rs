@@ -15,7 +15,7 @@ pub struct DataLock {
 impl DataLock {
     /// Ringcast keeps to a folder of its own, since `directory` may also hold EMS's files.
     pub fn take(directory: &Path) -> Result<Self, StartError> {
-        let failed = |source| StartError::Data { directory: directory.to_owned(), source };
+        let failed = |cause| StartError::Data { directory: directory.to_owned(), cause };
         let folder = directory.join("ringcast");
         fs::create_dir_all(&folder).map_err(failed)?;
         let path = folder.join("lock");

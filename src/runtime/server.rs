@@ -25,18 +25,18 @@ use crate::session::{Admission, Sessions};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
-    #[error("cannot listen on {address}: {source}{}", listen_remedy(source))]
-    Listen { address: SocketAddr, source: io::Error },
-    #[error("cannot use the data directory {}: {source}", directory.display())]
-    Data { directory: PathBuf, source: io::Error },
+    #[error("cannot listen on {address}: {cause}{}", listen_remedy(cause))]
+    Listen { address: SocketAddr, cause: io::Error },
+    #[error("cannot use the data directory {}: {cause}", directory.display())]
+    Data { directory: PathBuf, cause: io::Error },
     #[error(
         "the data directory {} is in use by another broker{}; give each broker its own with --data",
         directory.display(),
         process.map(|id| format!(" (process {id})")).unwrap_or_default(),
     )]
     DataInUse { directory: PathBuf, process: Option<u32> },
-    #[error("cannot open multicast channel {name:?}: {source}")]
-    Channel { name: String, source: io::Error },
+    #[error("cannot open multicast channel {name:?}: {cause}")]
+    Channel { name: String, cause: io::Error },
     #[error("processor_ids names CPU {0}, which this process may not use")]
     Processor(usize),
     #[error(
@@ -70,7 +70,7 @@ impl Server {
     /// Returns once every core serves.
     pub fn start(config: Config) -> Result<Self, StartError> {
         let cpus = choose_cpus(&config)?;
-        let on = |address| move |source| StartError::Listen { address, source };
+        let on = |address| move |cause| StartError::Listen { address, cause };
         let bound = config.listen.iter().map(|&address| Bound::new(address).map_err(on(address)));
         let bound = bound.collect::<Result<Vec<_>, _>>()?;
         let data = DataLock::take(&config.data_dir)?;
@@ -173,7 +173,7 @@ fn build_cores(
         .collect();
     for (index, channel) in config.channels.iter().enumerate() {
         let opened = cores[ShardId::of_channel(index, count).index()].channels.open(index, channel);
-        opened.map_err(|source| StartError::Channel { name: channel.name.clone(), source })?;
+        opened.map_err(|cause| StartError::Channel { name: channel.name.clone(), cause })?;
     }
     Ok(cores)
 }
