@@ -1,0 +1,22 @@
+//! The real `ringcast` binary, over real sockets.
+//!
+//! Each test starts a broker of its own on a free port. Those that send multicast run in network
+//! namespaces, and pass with a notice where the host cannot make those, unless
+//! `RINGCAST_REQUIRE_NAMESPACES=1`.
+
+mod async_client;
+mod bad_input;
+mod blocking_client;
+mod commands;
+mod host;
+mod lagging;
+mod limits;
+mod messages;
+mod multicast;
+mod multicast_faults;
+mod perf_and_demo;
+mod queues;
+mod receive_command;
+mod send_command;
+mod support;
+mod topics;
