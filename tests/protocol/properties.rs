@@ -67,8 +67,8 @@ proptest! {
     }
 
     #[test]
-    fn the_quick_way_to_write_a_message_record_agrees_with_the_plain_one(alias: u32, shift in 0..32, length in 1..=MAX_WHOLE_BYTES, length_shift in 0..16) {
-        let (alias, bytes) = (alias >> shift, vec![7; (length >> length_shift).max(1)]);
+    fn the_quick_way_to_write_a_message_record_agrees_with_the_plain_one(alias: u32, shift in 0..32u32, length in 1..=MAX_WHOLE_BYTES, length_shift in 0..16u32) {
+        let (alias, bytes) = (alias >> shift, vec![7; usize::max(length >> length_shift, 1)]);
         let (mut quick, mut plain) = (vec![1], vec![1]);
         write_message(&mut quick, alias, &bytes);
         Record::Message { alias, bytes: &bytes }.write(&mut plain);
