@@ -22,7 +22,8 @@ use crate::{
 
 /// Messages written between two flushes, and so between two acknowledgements.
 const BATCH: usize = 4096;
-const OUTPUT_BUFFER_BYTES: usize = 64 * 1024;
+/// Small, so that the broker sees progress even when stdout is read slowly.
+const OUTPUT_BUFFER_BYTES: usize = 8 * 1024;
 /// How soon an interrupt is noticed.
 const INTERRUPT_CHECK: Duration = Duration::from_millis(100);
 

@@ -86,6 +86,8 @@ impl Link {
             let _ = self.channels.get(&number).map(|sockets| sockets.send_nak(to, nak));
         });
         self.flush();
+        // Only here, so that a thread that waits for room is woken even if another writes for it.
+        self.await_room(!self.engine.out.is_empty());
         has_read
     }
 
@@ -130,11 +132,16 @@ impl Link {
                 Err(error) => return self.fail(Error::lost(error)),
             }
         }
-        if self.awaits_room == self.engine.out.is_empty() {
-            self.awaits_room = !self.awaits_room;
-            if let Err(error) = self.poller.watch_writable(&self.tcp, self.awaits_room) {
-                self.fail(Error::lost(error));
-            }
+        if !self.engine.out.is_empty() {
+            self.await_room(true);
+        }
+    }
+
+    fn await_room(&mut self, is_wanted: bool) {
+        if std::mem::replace(&mut self.awaits_room, is_wanted) != is_wanted
+            && let Err(error) = self.poller.watch_writable(&self.tcp, is_wanted)
+        {
+            self.fail(Error::lost(error));
         }
     }
 
