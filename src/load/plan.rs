@@ -24,6 +24,8 @@ const CLOSED_LOOP_BYTES: u64 = 2 << 20;
 const OPEN_LOOP_BYTES: u64 = 16 << 20;
 /// About what a protocol adds to a body.
 const OVERHEAD_BYTES: u64 = 32;
+/// How many bursts are in flight at once: several keep every stage busy.
+pub const BURSTS: u64 = 4;
 const MAX_BURST_BYTES: u64 = 512 << 10;
 
 /// The destinations that one publisher or subscriber uses.
@@ -98,7 +100,8 @@ impl Plan {
     pub fn new(route: &Route, options: &Options) -> Result<Self> {
         let fitting = |bytes: u64| (bytes / (options.size as u64 + OVERHEAD_BYTES)).max(1);
         let in_flight = options.in_flight.unwrap_or(match (options.rate, options.role) {
-            (None, _) => fitting(CLOSED_LOOP_BYTES),
+            // Even large messages should overlap.
+            (None, _) => fitting(CLOSED_LOOP_BYTES).max(fitting(OPEN_LOOP_BYTES).min(BURSTS)),
             (Some(_), Role::Both) => fitting(OPEN_LOOP_BYTES),
             // A feed does not wait for subscribers on other hosts.
             (Some(_), _) => u64::MAX,
@@ -139,9 +142,9 @@ impl Plan {
         Ok(())
     }
 
-    /// The most messages to send in one turn: several bursts in flight keep every stage busy.
+    /// The most messages to send in one turn.
     pub fn burst(&self) -> u64 {
         let fitting = MAX_BURST_BYTES / (self.size_bytes as u64 + OVERHEAD_BYTES);
-        (self.in_flight / 4).min(fitting).max(1)
+        (self.in_flight / BURSTS).min(fitting).max(1)
     }
 }

@@ -167,6 +167,17 @@ impl Report {
         })
     }
 
+    /// Of a queue's rate, these subscribers are held to the share that they received.
+    fn fell_behind(&self) -> bool {
+        let Plan { rate: Some(rate), is_queue, .. } = self.plan else { return false };
+        let copies = if is_queue {
+            self.received as f64 / self.sent as f64
+        } else {
+            self.subscribers() as f64
+        };
+        self.deliveries_per_second < 0.98 * rate as f64 * copies
+    }
+
     fn cpu_percent(&self) -> f64 {
         100.0 * self.usage.cpu.div_duration_f64(self.usage.elapsed)
     }
@@ -221,6 +232,9 @@ impl fmt::Display for Report {
             writeln!(f, "ignored     {} that this run did not send", grouped(self.foreign))?;
         }
         writeln!(f, "rate        {} msg/s for each subscriber", grouped(rate.round() as u64))?;
+        if self.fell_behind() {
+            writeln!(f, "            which is less than the rate that was asked for")?;
+        }
         writeln!(f, "CPU         {:.0}% of one, in this process", self.cpu_percent())?;
         self.write_percentiles(f)?;
         if self.one_way.samples() == 0 && self.deliveries_per_second > 0.0 {

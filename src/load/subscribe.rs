@@ -10,7 +10,7 @@ use super::clock::{Every, Stopwatch, nanoseconds, now_ns};
 use super::control::{Link, News, Notice, Reply, SILENCE_NS, SPEAK_EVERY};
 use super::idle::Idler;
 use super::options::Options;
-use super::plan::{Plan, Route};
+use super::plan::{BURSTS, Plan, Route};
 use super::progress::{self, Progress};
 use super::report::Report;
 use super::sink::{Cohort, Sink};
@@ -148,7 +148,7 @@ impl Sampler {
         let (copies, sharers) = if plan.is_queue { (1, subscribers) } else { (subscribers, 1) };
         let for_echoes = plan.rate.map_or(u64::MAX, |rate| rate * copies / ECHOES_PER_SECOND);
         // What is unreported must leave the publisher room for a burst.
-        let for_room = plan.in_flight / 4 / sharers;
+        let for_room = plan.in_flight / BURSTS / sharers;
         Self { stride: for_echoes.min(for_room).max(1), since_last: 0, samples: Vec::new() }
     }
 
