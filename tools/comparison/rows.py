@@ -118,7 +118,10 @@ def _idle(name: str, connections: int, *targets: Target) -> Row:
     return Row(
         name,
         f"Idle, with {connections:,} logged in",
-        {"ringcast": idle(Ringcast(), connections), "nats": idle(Nats(gc_percent=100), connections)},
+        {
+            "ringcast": idle(Ringcast(), connections),
+            "nats": idle(Nats(gc_percent=100), connections),
+        },
         ("memory_mb",),
         targets,
     )
