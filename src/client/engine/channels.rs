@@ -1,11 +1,11 @@
 //! The multicast channels that the connection listens to. Each is received once, however many
 //! subscribers share it, and is given up for TCP when it cannot be heard.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasherDefault, Hasher};
 use std::net::SocketAddrV4;
 use std::time::{Duration, Instant};
 
-use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::UNHEEDED;
@@ -61,13 +61,34 @@ enum Health {
 struct Dictionary {
     /// Each consumer's first sequence number.
     listeners: BTreeMap<u32, u64>,
-    topics: HashMap<u32, Topic>,
+    topics: HashMap<u32, Topic, BuildHasherDefault<AliasHasher>>,
+}
+
+/// Keeps consecutive aliases in consecutive buckets. Scattered, thousands of topics miss the CPU's
+/// cache on every message. The table picks a bucket by the low bits, and tells keys apart by the top.
+#[derive(Debug, Default)]
+struct AliasHasher(u64);
+
+impl Hasher for AliasHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.write_u32((self.0 as u32) << 8 | u32::from(byte)));
+    }
+
+    #[inline]
+    fn write_u32(&mut self, alias: u32) {
+        self.0 = u64::from(alias) | u64::from(alias.wrapping_mul(0x9e37_79b9)) << 32;
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0
+    }
 }
 
 #[derive(Debug)]
 struct Topic {
     stops: SmallVec<[Stop; 1]>,
-    destination: Destination,
+    destination: Box<Destination>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -308,7 +329,7 @@ impl Dictionary {
         match event {
             StreamEvent::Name { alias, name } if !self.topics.contains_key(&alias) => {
                 let Ok(destination) = Destination::topic(name) else { return };
-                let mut topic = Topic { stops: SmallVec::new(), destination };
+                let mut topic = Topic { stops: SmallVec::new(), destination: destination.into() };
                 self.listeners
                     .iter()
                     .for_each(|(&consumer, &first)| topic.offer(consumer, first, consumers));
