@@ -1,4 +1,4 @@
-//! Sends orders to a queue, and acknowledges each only after it has been dealt with.
+//! Sends persistent orders to a queue, and acknowledges each only after it has been dealt with.
 //!
 //! Start `ringcast serve`, then: `cargo run --example orders [URL]`
 
@@ -13,7 +13,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         Connection::connect(std::env::args().nth(1).unwrap_or_else(|| DEFAULT_URL.to_owned()))?;
 
     let orders = Destination::queue("orders.fx")?;
-    let mut producer = connection.producer(DeliveryMode::NonPersistent)?;
+    let mut producer = connection.producer(DeliveryMode::Persistent)?;
     for size in [100, 250, 75] {
         producer.send(&orders, &Message::text("buy EURUSD").with_property("size", size))?;
     }

@@ -64,8 +64,11 @@ pub mod runtime;
 #[cfg(feature = "server")]
 #[doc(hidden)]
 pub mod session;
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod store;
 
-pub use client::blocking::{Connection, Consumer, Producer};
+pub use client::blocking::{Connection, Consumer, Producer, Transaction};
 #[cfg(feature = "tokio")]
 pub use client::tokio;
 pub use client::{

@@ -74,10 +74,15 @@ impl Rig {
             Sessions::new(shard, config.clone(), Admission::new(None), now)
         };
         let mut shards: Vec<_> = ShardId::all(shard_count).map(sessions).collect();
-        let publisher = connect(&mut shards[0], ClientFrame::OpenProducer { producer: 0, id: 1 });
+        let publisher = connect(
+            &mut shards[0],
+            ClientFrame::OpenProducer { producer: 0, id: 1, transaction: 0 },
+        );
         let pattern =
             if route == Route::Queue { "prices.0" } else { &format!("{}.>", route.prefix()) };
         let subscribe = ClientFrame::Subscribe(Subscribe {
+            durable: "",
+            is_shared: false,
             request: 0,
             consumer: 0,
             kind: route.kind(),

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::Denial;
 use super::counters::Counters;
 use super::ids::{ShardId, TopicId};
-use super::mail::{Content, ToOutlet};
-use super::memory::Memory;
+use super::mail::{Content, Mail, ToEdge, ToOutlet};
+use super::memory::{Account, Memory};
 use super::outlet::Outlets;
 use super::postbox::Postbox;
+use super::storage::mail::{Caller, ToStorage};
 use crate::config::Config;
 use crate::wire::Statistic;
+use crate::wire::record::MAX_MESSAGE_BYTES;
 
 #[derive(Debug)]
 pub struct Context {
@@ -19,6 +22,9 @@ pub struct Context {
     pub now: Instant,
     pub config: Arc<Config>,
     pub memory: Memory,
+    pub account: Account,
+    /// Frames and commits whose answer the storage station owes.
+    pub awaiting_storage: usize,
     pub counters: Counters,
     pub postbox: Postbox,
     pub outlets: Outlets,
@@ -37,6 +43,8 @@ impl Context {
             shard_count,
             now,
             memory: memory.clone(),
+            account: Account::new(memory),
+            awaiting_storage: 0,
             counters: Counters::default(),
             postbox: Postbox::new(shard_count),
             outlets: Outlets::new(&config, shard_count),
@@ -70,6 +78,20 @@ impl Context {
     #[inline]
     pub fn handle_outlet(&mut self, from: ShardId, mail: ToOutlet, parcel: Option<Content<'_>>) {
         self.outlets.handle(from, mail, parcel, &mut self.counters);
+    }
+
+    pub fn tell_storage(&mut self, mail: ToStorage, parcel: Option<Content<'_>>) {
+        self.postbox.post_with(ShardId::STORAGE, Mail::Storage(mail), parcel);
+    }
+
+    pub fn answer(&mut self, Caller { edge, asker }: Caller, result: Result<(), Denial>) {
+        self.postbox.post(edge, ToEdge::Answer { asker, result });
+    }
+
+    /// How far past `max_msg_memory` messages in transit may go. With swapping on, queues may have
+    /// filled it, and a long message or a transaction must still get through to the disk.
+    pub fn headroom(&self) -> u64 {
+        if self.config.msg_swapping { MAX_MESSAGE_BYTES as u64 } else { 0 }
     }
 
     pub fn statistics(&self) -> Vec<Statistic> {

@@ -1,10 +1,17 @@
 //! The refusals that can happen once a message. They allocate nothing until a client is told.
 
+use std::io::ErrorKind;
+
 use crate::wire::{ErrorCode, Refusal};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Denial {
-    NoStore,
+    DiskFull,
+    StoreUnwritable,
+    DurableInUse,
+    DurableSharingDiffers,
+    NoSuchDurable,
+    TooManyDurables,
     NoSuchDestination,
     TooLarge,
     OutOfMemory,
@@ -17,13 +24,23 @@ pub enum Denial {
 }
 
 impl Denial {
+    /// For a store that could not make a file.
+    pub fn from_io(kind: ErrorKind) -> Self {
+        match kind {
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Self::DiskFull,
+            _ => Self::StoreUnwritable,
+        }
+    }
+
     pub fn code(self) -> ErrorCode {
         match self {
-            Self::NoStore => ErrorCode::NO_STORE,
+            Self::DiskFull | Self::StoreUnwritable => ErrorCode::STORE_FULL,
+            Self::DurableInUse | Self::DurableSharingDiffers => ErrorCode::DURABLE_IN_USE,
+            Self::NoSuchDurable => ErrorCode::NO_SUCH_DURABLE,
             Self::NoSuchDestination => ErrorCode::NO_SUCH_DESTINATION,
             Self::TooLarge => ErrorCode::MESSAGE_TOO_LARGE,
             Self::OutOfMemory | Self::ChannelOverrun => ErrorCode::OUT_OF_MEMORY,
-            Self::TooManyDestinations => ErrorCode::LIMIT_EXCEEDED,
+            Self::TooManyDestinations | Self::TooManyDurables => ErrorCode::LIMIT_EXCEEDED,
             Self::IgnoredPause => ErrorCode::PROTOCOL_VIOLATION,
             Self::StoppedConsuming | Self::BacklogOverrun | Self::RepliesUnread => {
                 ErrorCode::SLOW_CONSUMER
@@ -38,9 +55,18 @@ impl Denial {
 
     pub fn reason(self) -> &'static str {
         match self {
-            Self::NoStore => {
-                "this broker has no store for persistent messages: send them as non-persistent or reliable"
+            Self::DiskFull => {
+                "the store's disk is full: no space is left on it, or the quota is reached"
             }
+            Self::StoreUnwritable => {
+                "the store cannot make a new file; the broker's log has the cause"
+            }
+            Self::DurableInUse => "the durable subscription has a consumer",
+            Self::DurableSharingDiffers => {
+                "a durable subscription of this name exists, and one of the two is shared"
+            }
+            Self::NoSuchDurable => "there is no durable subscription of this name and client id",
+            Self::TooManyDurables => "the broker has 50,000 durable subscriptions already",
             Self::NoSuchDestination => {
                 "the broker's configuration has neither this destination nor a wildcard entry that covers it"
             }

@@ -2,16 +2,20 @@
 
 use crate::config::Properties;
 use crate::destination::Destination;
+use crate::store::DurableName;
 
-pub const MAX_SHARDS: usize = 256;
+pub const MAX_SHARDS: usize = 255;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ShardId(u8);
 
 impl ShardId {
+    /// The storage station, which gets and sends mail as a shard does.
+    pub const STORAGE: Self = Self(u8::MAX);
+
     /// The first `count` shards, at most [`MAX_SHARDS`].
     pub fn all(count: usize) -> impl Iterator<Item = Self> {
-        (0..=u8::MAX).take(count).map(Self)
+        (0..u8::MAX).take(count).map(Self)
     }
 
     #[inline]
@@ -24,6 +28,13 @@ impl ShardId {
         Self((channel % count) as u8)
     }
 
+    /// The shard, of `count`, that is the home of a durable subscription.
+    pub(super) fn of_durable(name: &DurableName, count: usize) -> Self {
+        let hash = crc32fast::hash(name.client_id.as_bytes())
+            ^ crc32fast::hash(name.name.as_bytes()).rotate_left(7);
+        Self((hash as usize % count) as u8)
+    }
+
     /// The shard, of `count`, that owns `destination`.
     pub(super) fn owning(destination: &Destination, properties: Properties, count: usize) -> Self {
         // Unseeded, so that a destination is on the same core in every run.
@@ -33,7 +44,7 @@ impl ShardId {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct ShardSet([u64; MAX_SHARDS / 64]);
+pub struct ShardSet([u64; MAX_SHARDS.div_ceil(64)]);
 
 impl ShardSet {
     #[inline(always)]
@@ -84,6 +95,10 @@ pub struct Origin {
     pub client: ClientKey,
     pub producer: u32,
     pub alias: u32,
+    /// What the producer calls itself, on any connection.
+    pub producer_id: u64,
+    /// The client's number for the transaction that the producer sends in, or 0.
+    pub transaction: u32,
 }
 
 /// A client's request that waits for other shards.
@@ -99,4 +114,12 @@ pub struct Ticket {
     pub client: ClientKey,
     pub producer: u32,
     pub number: u64,
+}
+
+/// One commit of one client.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct TransactionId {
+    pub edge: ShardId,
+    pub client: ClientKey,
+    pub commit: u64,
 }

@@ -6,10 +6,13 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::Denial;
-use super::ids::{Asker, ClientKey, ConsumerKey, LinkId, Origin, Ticket, TopicId};
+use super::ids::{Asker, ClientKey, ConsumerKey, LinkId, Origin, Ticket, TopicId, TransactionId};
+use super::storage::mail::{FromStorage, ToStorage};
 use crate::config::Properties;
 use crate::destination::{Destination, Pattern};
 use crate::message::DeliveryMode;
+use crate::store::DurableName;
+use crate::wire::record::MAX_WHOLE_BYTES;
 use crate::wire::{ChannelInvite, Statistic};
 
 /// An encoded message whose envelope has been checked.
@@ -30,9 +33,25 @@ impl<'a> Content<'a> {
         }
     }
 
+    pub fn of(bytes: &'a Bytes) -> Self {
+        if bytes.len() > MAX_WHOLE_BYTES { Self::Long(bytes) } else { Self::Short(bytes) }
+    }
+
+    pub fn to_shared(self) -> Bytes {
+        match self {
+            Self::Short(bytes) => Bytes::copy_from_slice(bytes),
+            Self::Long(bytes) => bytes.clone(),
+        }
+    }
+
+    #[inline]
+    pub fn mode(self) -> DeliveryMode {
+        DeliveryMode::from_flags(self.bytes()[0]).unwrap_or_default()
+    }
+
     #[inline]
     pub fn is_reliable(self) -> bool {
-        DeliveryMode::from_flags(self.bytes()[0]) == Ok(DeliveryMode::Reliable)
+        self.mode() == DeliveryMode::Reliable
     }
 }
 
@@ -57,6 +76,8 @@ pub enum Mail {
     Owner(ToOwner),
     Outlet(ToOutlet),
     Edge(ToEdge),
+    Storage(ToStorage),
+    Stored(FromStorage),
     /// Asks a whole shard for its statistics.
     Survey(Asker),
 }
@@ -105,6 +126,38 @@ pub enum ToOwner {
         properties: Properties,
         no_acknowledge: bool,
     },
+    AttachDurable {
+        asker: Asker,
+        consumer: ConsumerKey,
+        request: Box<DurableRequest>,
+    },
+    DeleteDurable {
+        asker: Asker,
+        name: DurableName,
+        connection: u64,
+    },
+    /// Take back all that the consumer holds, and mark the place in its deliveries.
+    Recover {
+        consumer: ConsumerKey,
+        first_unread: u64,
+    },
+    StageAcks {
+        transaction: TransactionId,
+        consumer: ConsumerKey,
+        tags: Range<u64>,
+    },
+    /// Commit what the client has sent under its `number`, together with the other participants.
+    Prepare {
+        transaction: TransactionId,
+        number: u32,
+        asker: Asker,
+        participants: usize,
+        veto: Option<Denial>,
+    },
+    RollBack {
+        client: ClientKey,
+        number: u32,
+    },
     /// `parting` is absent when the consumer has vanished.
     Detach {
         consumer: ConsumerKey,
@@ -130,6 +183,15 @@ pub struct Listener {
     pub label: Arc<str>,
 }
 
+#[derive(Debug)]
+pub struct DurableRequest {
+    pub name: DurableName,
+    pub pattern: Pattern,
+    pub is_shared: bool,
+    /// Tells this connection from an earlier one with the same client id.
+    pub connection: u64,
+}
+
 /// A queue consumer's orderly close.
 #[derive(Debug, Clone, Copy)]
 pub struct Parting {
@@ -148,11 +210,14 @@ pub enum ToOutlet {
         consumers: Vec<ConsumerKey>,
     },
     FanOut(TopicId),
-    /// A queue's message, for its `count`th time.
+    /// A queue's message, or with its topic a durable subscription's, for its `count`th time.
     Deliver {
         consumer: ConsumerKey,
         count: u32,
+        topic: Option<Arc<Destination>>,
     },
+    /// What was delivered before this has been taken back.
+    Restart(ConsumerKey),
     /// A message from a channel's history, for a subscriber that is moving to TCP.
     Replay {
         consumer: ConsumerKey,
@@ -195,5 +260,11 @@ impl From<ToOutlet> for Mail {
 impl From<ToEdge> for Mail {
     fn from(mail: ToEdge) -> Self {
         Self::Edge(mail)
+    }
+}
+
+impl From<FromStorage> for Mail {
+    fn from(mail: FromStorage) -> Self {
+        Self::Stored(mail)
     }
 }

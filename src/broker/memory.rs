@@ -8,7 +8,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
 
+use super::mail::Content;
+
 const MAX_STEP_BYTES: u64 = 256 * 1024;
+/// What it takes to keep track of one held message.
+const HELD_OVERHEAD_BYTES: u64 = 192;
+/// Freeing this much takes the kernel a millisecond, and more is left to another thread.
+const SLOW_TO_FREE_BYTES: usize = 16 << 20;
 
 #[derive(Debug, Clone)]
 pub struct Memory {
@@ -19,6 +25,23 @@ pub struct Memory {
 impl Memory {
     pub fn new(limit: u64) -> Self {
         Self { used: Arc::default(), limit }
+    }
+
+    pub(super) fn is_exceeded(&self) -> bool {
+        self.used_bytes() > self.limit
+    }
+
+    /// A copy of `content` that counts toward the limit, if there is room for it.
+    pub(super) fn hold(&self, content: Content<'_>) -> Option<Bytes> {
+        match content {
+            Content::Long(bytes) => (!self.is_exceeded()).then(|| bytes.clone()),
+            Content::Short(bytes) => {
+                let mut charge = Charge::new(self);
+                charge
+                    .grow(bytes.len() as u64 + HELD_OVERHEAD_BYTES, 0)
+                    .then(|| charge.attach(bytes.to_vec()))
+            }
+        }
     }
 
     pub(super) fn used_bytes(&self) -> u64 {
@@ -38,13 +61,20 @@ impl Charge {
         Self { memory: memory.clone(), bytes: 0 }
     }
 
-    /// Adds `bytes` to the charge, if there is room.
+    /// Adds `bytes` to the charge, if that leaves the total within `headroom` past the limit.
     #[must_use]
-    pub fn grow(&mut self, bytes: u64) -> bool {
-        let add = |used: u64| used.checked_add(bytes).filter(|&total| total <= self.memory.limit);
+    pub fn grow(&mut self, bytes: u64, headroom: u64) -> bool {
+        let limit = self.memory.limit.saturating_add(headroom);
+        let add = |used: u64| used.checked_add(bytes).filter(|&total| total <= limit);
         let fits = self.memory.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).is_ok();
         self.bytes += if fits { bytes } else { 0 };
         fits
+    }
+
+    /// Makes the charge `bytes`, whatever the limit.
+    pub fn set(&mut self, bytes: u64) {
+        self.memory.used.fetch_add(bytes.wrapping_sub(self.bytes), Ordering::Relaxed);
+        self.bytes = bytes;
     }
 
     fn shrink(&mut self, bytes: u64) {
@@ -63,8 +93,20 @@ impl Charge {
                 &self.message
             }
         }
+        impl Drop for Charged {
+            fn drop(&mut self) {
+                if self.message.len() > SLOW_TO_FREE_BYTES {
+                    free_elsewhere(std::mem::take(&mut self.message));
+                }
+            }
+        }
         Bytes::from_owner(Charged { message, _charge: self })
     }
+}
+
+fn free_elsewhere(message: Vec<u8>) {
+    // If no thread can be had, the message is freed here as the closure is dropped.
+    let _ = std::thread::Builder::new().name("free".into()).spawn(move || drop(message));
 }
 
 impl Drop for Charge {
@@ -95,7 +137,7 @@ impl Account {
     pub fn spend(&mut self, bytes: u64) -> bool {
         if self.unspent < bytes {
             let amount = self.step.max(bytes);
-            if !self.charge.grow(amount) {
+            if !self.charge.grow(amount, 0) {
                 return false;
             }
             self.unspent += amount;

@@ -10,7 +10,8 @@
 //! ```
 //!
 //! Forward, a station on the same shard is called directly. Backward, replies always go by mail,
-//! so no station re-enters another.
+//! so no station re-enters another. A message that must be kept makes a detour, from its owner
+//! through the one [`Storage`] station and back.
 
 mod context;
 mod counters;
@@ -22,6 +23,7 @@ mod memory;
 mod outlet;
 mod owner;
 mod postbox;
+mod storage;
 mod switchboard;
 
 use std::sync::Arc;
@@ -33,6 +35,7 @@ pub use ids::{ClientKey, MAX_SHARDS, ShardId};
 pub use memory::Memory;
 pub use owner::Sent;
 pub use postbox::Batch;
+pub use storage::Storage;
 
 use self::context::Context;
 use self::edge::Edge;
@@ -94,8 +97,8 @@ impl Shard {
     }
 
     /// Admits a client. `label` names it in statistics.
-    pub fn open(&mut self, client: ClientKey, label: &str) {
-        self.edge.open(client, label);
+    pub fn open(&mut self, client: ClientKey, label: &str, client_id: &str) {
+        self.edge.open(client, label, client_id);
     }
 
     /// Acts on a client's frame. An error means that its connection must close.
@@ -148,6 +151,12 @@ impl Shard {
                 board.context.handle_outlet(from, mail, parcel)
             }
             Item::Mail(Mail::Edge(mail), _) => edge.handle(mail, board),
+            Item::Mail(Mail::Stored(mail), parcel) => {
+                board.owner.hear_storage(mail, parcel, &mut board.context)
+            }
+            Item::Mail(Mail::Storage(_), _) => {
+                unreachable!("such mail goes to the storage station")
+            }
             Item::Mail(Mail::Survey(asker), _) => {
                 let mut rows = board.context.statistics();
                 board.owner.statistics(&mut rows);
@@ -186,7 +195,19 @@ impl Shard {
     /// Whether every backlog has been written, and the channels' repairs have died down.
     pub fn is_flushed(&self) -> bool {
         let Switchboard { owner, context, .. } = &self.board;
-        owner.channels.are_settled(context.now) && context.outlets.backlog_bytes() == 0
+        owner.channels.are_settled(context.now)
+            && context.outlets.backlog_bytes() == 0
+            && !self.awaits_storage()
+    }
+
+    /// Whether a client waits for the storage station.
+    pub fn awaits_storage(&self) -> bool {
+        self.board.context.awaiting_storage > 0
+    }
+
+    /// The messages in queues that a stop of the broker would lose.
+    pub fn unstored(&self) -> usize {
+        self.board.owner.unstored()
     }
 
     /// A number that changes whenever messages pass through this shard.

@@ -108,12 +108,18 @@ fn unpack<'a>(packed: &mut Reader<'a>) -> Result<Item<'a>, Malformed> {
 
 #[derive(Debug)]
 pub struct Postbox {
+    /// One for each shard, then one for the storage station.
     batches: Vec<Batch>,
 }
 
 impl Postbox {
     pub fn new(shard_count: usize) -> Self {
-        Self { batches: (0..shard_count).map(|_| Batch::default()).collect() }
+        Self { batches: (0..=shard_count).map(|_| Batch::default()).collect() }
+    }
+
+    #[inline]
+    fn index(&self, to: ShardId) -> usize {
+        to.index().min(self.batches.len() - 1)
     }
 
     pub fn post(&mut self, to: ShardId, mail: impl Into<Mail>) {
@@ -121,7 +127,8 @@ impl Postbox {
     }
 
     pub fn post_with(&mut self, to: ShardId, mail: impl Into<Mail>, content: Option<Content<'_>>) {
-        let batch = &mut self.batches[to.index()];
+        let index = self.index(to);
+        let batch = &mut self.batches[index];
         let place = batch.packed.len();
         let parcel = match content {
             None => Parcel::None,
@@ -150,7 +157,7 @@ impl Postbox {
     }
 
     pub fn has_mail(&self, to: ShardId) -> bool {
-        !self.batches[to.index()].is_empty()
+        !self.batches[self.index(to)].is_empty()
     }
 
     /// Exchanges the empty `batch` for the mail to shard `to`, and says whether there was any.
@@ -158,13 +165,15 @@ impl Postbox {
         debug_assert!(batch.is_empty());
         let has_mail = self.has_mail(to);
         if has_mail {
-            std::mem::swap(&mut self.batches[to.index()], batch);
+            let index = self.index(to);
+            std::mem::swap(&mut self.batches[index], batch);
         }
         has_mail
     }
 
-    /// Whether some shard is not keeping up with its mail.
+    /// Whether some shard is not keeping up with its mail. The storage station holds back only the
+    /// producers that feed it, by settling their frames itself.
     pub fn is_congested(&self) -> bool {
-        self.batches.iter().any(|batch| batch.bytes() > CONGESTED_BYTES)
+        self.batches.iter().rev().skip(1).any(|batch| batch.bytes() > CONGESTED_BYTES)
     }
 }

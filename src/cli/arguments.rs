@@ -44,7 +44,7 @@ impl Server {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Mode {
-    /// Stored and confirmed; a broker with no store refuses it
+    /// Kept in the destination's store, and confirmed
     Persistent,
     /// In memory; confirmed if the broker's npsend_check_mode says so
     NonPersistent,

@@ -10,6 +10,7 @@ mod render;
 mod send;
 mod serve;
 mod stats;
+mod unsubscribe;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -36,6 +37,8 @@ enum Command {
     Perf(perf::Perf),
     /// Show a broker, a quote feed and multicast subscribers at work, on loopback
     Demo(demo::Demo),
+    /// Delete a durable subscription
+    Unsubscribe(unsubscribe::Unsubscribe),
     /// Print a running broker's counters
     Stats(stats::Stats),
     /// Check what on this host limits the broker
@@ -53,6 +56,7 @@ pub fn main() -> ExitCode {
         Command::Receive(command) => command.run(),
         Command::Perf(command) => command.run(),
         Command::Demo(command) => command.run(),
+        Command::Unsubscribe(command) => command.run(),
         Command::Stats(command) => command.run(),
         Command::Doctor(command) => command.run(),
     };

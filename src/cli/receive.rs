@@ -36,6 +36,12 @@ pub struct Receive {
     /// Subscribe to the topics that match: `*` is one element, `>` one or more at the end
     #[arg(long, value_name = "PATTERN", group = "source", value_parser = Pattern::new)]
     topic: Option<Pattern>,
+    /// Subscribe durably under this name, so that messages are collected while it is away
+    #[arg(long, value_name = "NAME", conflicts_with = "queue", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    durable: Option<String>,
+    /// Share the durable subscription's messages with other consumers of it
+    #[arg(long, requires = "durable")]
+    shared: bool,
     /// Stop after this many messages, and take no more than that
     #[arg(long, value_name = "N")]
     count: Option<u64>,
@@ -48,7 +54,7 @@ pub struct Receive {
     /// Write the raw body to this file; takes one message unless --count says more
     #[arg(long, value_name = "PATH", conflicts_with = "json")]
     output: Option<PathBuf>,
-    /// The acknowledge mode [default: none for a topic, auto for a queue]
+    /// The acknowledge mode [default: none for a topic that is not durable, else auto]
     #[arg(long)]
     ack: Option<Ack>,
     /// How many messages to hold unread [default: the destination's prefetch]
@@ -63,14 +69,14 @@ pub struct Receive {
     /// What to do while waiting for messages
     #[arg(long, default_value = "adaptive")]
     idle: Idle,
-    /// The name that the broker knows this connection by
+    /// Names this connection, and with --durable, whose subscription it is
     #[arg(long, value_name = "ID")]
     client_id: Option<String>,
     #[command(flatten)]
     server: Server,
 }
 
-#[derive(Debug, Clone, Copy, ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Ack {
     /// Each batch, once it is written out
     Auto,
@@ -118,8 +124,8 @@ impl Receive {
             (_, Outcome::TimedOut(received), Some(count)) => {
                 bail!("timed out after {received} of {count} messages")
             }
-            // Only a queue has acknowledgements that could have been lost.
-            (closed, ..) if self.queue.is_some() => Ok(closed?),
+            // A plain subscription has no acknowledgements that could have been lost.
+            (closed, ..) if self.queue.is_some() || self.durable.is_some() => Ok(closed?),
             _ => Ok(()),
         }
     }
@@ -132,6 +138,11 @@ impl Receive {
                 (Subscription::topic(pattern.as_str())?, Ack::None, format!("topic {pattern}"))
             }
             (None, None) => bail!("no destination is given"),
+        };
+        let (subscription, default_ack) = match &self.durable {
+            Some(name) if self.shared => (subscription.shared_durable(name), Ack::Auto),
+            Some(name) => (subscription.durable(name), Ack::Auto),
+            None => (subscription, default_ack),
         };
         let subscription = subscription
             .acknowledge(self.ack.unwrap_or(default_ack).into())
@@ -186,7 +197,10 @@ impl Receive {
             written.and_then(|()| out.flush()).context("cannot write a message out")?;
             if !tags.is_empty() {
                 (received, last_message) = (received + tags.len() as u64, Instant::now());
-                if self.queue.is_some() {
+                if self.queue.is_some()
+                    || self.durable.is_some()
+                    || self.ack.is_some_and(|ack| ack != Ack::None)
+                {
                     consumer.acknowledge(tags.iter().copied())?;
                 }
                 tags.clear();

@@ -13,7 +13,7 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::arguments::{Mode, Server};
 use super::notice;
-use crate::{Connection, Destination, Error, ErrorCode, Message, Producer, Value};
+use crate::{Connection, Destination, Error, Message, Producer, Value};
 
 const MAX_BODY_BYTES: u64 = 512 << 20;
 const INPUT_BUFFER_BYTES: usize = 64 * 1024;
@@ -225,9 +225,7 @@ impl<'a> Sender<'a> {
         let Some(Error::SendRefused { sequences, refusal }) = &self.refusal else { return Ok(()) };
         let count: u64 = self.refused.iter().map(|refused| refused.end - refused.start).sum();
         let others = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
-        let remedy =
-            if refusal.code() == ErrorCode::NO_STORE { "; choose one with --mode" } else { "" };
-        bail!("the broker refused message {}{others}: {refusal}{remedy}", sequences.start + 1)
+        bail!("the broker refused message {}{others}: {refusal}", sequences.start + 1)
     }
 }
 

@@ -11,7 +11,7 @@ use tracing::level_filters::LevelFilter;
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 
 use crate::Idle;
-use crate::config::{self, Config, Io, MAX_CORES};
+use crate::config::{self, Config, Io, MAX_CORES, StoreConfig};
 use crate::runtime::Server;
 
 /// Log lines that may wait for stderr. Past that they are dropped, so that no core ever waits.
@@ -60,9 +60,11 @@ impl Serve {
         raise_open_file_limit();
         let server = Server::start(config.clone())?;
         announce(&config, &server);
-        signals.forever().next();
-        tracing::info!("stopping");
-        drop(server);
+        let stop = server.stopper();
+        std::thread::Builder::new()
+            .name("signals".into())
+            .spawn(move || signals.forever().for_each(|_| stop()))?;
+        server.wait()?;
         tracing::info!("stopped");
         Ok(())
     }
@@ -110,6 +112,18 @@ pub fn raise_open_file_limit() {
 }
 
 fn announce(config: &Config, server: &Server) {
+    tracing::info!("data is kept in {}", StoreConfig::folder(&config.data_dir).display());
+    for file in config
+        .stores
+        .iter()
+        .map(|store| config.data_dir.join(&store.file))
+        .filter(|file| file.is_file())
+    {
+        tracing::warn!(
+            "{} is not Ringcast's; it is left alone, and its messages are not read",
+            file.display()
+        );
+    }
     for channel in &config.channels {
         let (name, group, interface, ttl) =
             (&channel.name, channel.group, channel.interface, channel.ttl);

@@ -47,6 +47,12 @@ pub enum Error {
         /// Why.
         refusal: Refusal,
     },
+    /// The broker could not commit a transaction, and has rolled it back.
+    #[error("the transaction was rolled back: {0}")]
+    RolledBack(Refusal),
+    /// The connection ended during a commit. The transaction has taken effect wholly or not at all.
+    #[error("the outcome of the commit is unknown: {0}")]
+    CommitUnknown(Box<Error>),
     /// The connection has ended. Every later call fails the same way.
     #[error("disconnected: {0}")]
     Disconnected(Refusal),
@@ -66,6 +72,7 @@ impl Error {
     pub fn code(&self) -> Option<ErrorCode> {
         match self {
             Self::Refused(refusal)
+            | Self::RolledBack(refusal)
             | Self::SendRefused { refusal, .. }
             | Self::Disconnected(refusal) => Some(refusal.code()),
             _ => None,

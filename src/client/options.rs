@@ -46,7 +46,8 @@ impl ConnectOptions {
         Self { user: user.into(), password: password.into(), ..self }
     }
 
-    /// Sets the name that the broker knows this connection by.
+    /// Sets the name that the broker knows this connection and its durable subscriptions by. One
+    /// connection at a time may have it.
     pub fn client_id(self, client_id: impl Into<String>) -> Self {
         Self { client_id: client_id.into(), ..self }
     }

@@ -17,8 +17,16 @@ pub enum Acknowledge {
     Explicit,
     /// As with `Explicit`, but the broker is told in batches.
     ExplicitDupsOk,
+    /// When a [`Transaction`](crate::Transaction) commits with this consumer.
+    Transacted,
     /// At once: what a vanished consumer held is not delivered again. Multicast needs this mode.
     None,
+}
+
+impl Acknowledge {
+    pub(super) fn is_automatic(self) -> bool {
+        matches!(self, Self::Auto | Self::DupsOk | Self::None)
+    }
 }
 
 /// Whether a subscriber takes multicast topics by multicast.
@@ -52,6 +60,8 @@ pub struct Subscription {
     pub(super) multicast: Multicast,
     pub(super) prefetch: u32,
     pub(super) max_messages: u64,
+    pub(super) durable: Option<String>,
+    pub(super) is_shared: bool,
 }
 
 impl Subscription {
@@ -80,7 +90,34 @@ impl Subscription {
             multicast: Multicast::Auto,
             prefetch: 0,
             max_messages: u64::MAX,
+            durable: None,
+            is_shared: false,
         })
+    }
+
+    /// Makes a topic subscription durable: it lasts until it is deleted, and collects messages while
+    /// it has no consumer. It is known by `name` and the connection's client id, and has one consumer
+    /// at a time. Subscribing with another pattern starts it anew, without its messages.
+    ///
+    /// This changes [`Acknowledge::None`], which a durable subscriber cannot use, to `Auto`.
+    pub fn durable(self, name: impl Into<String>) -> Self {
+        let acknowledge = if self.acknowledge == Acknowledge::None {
+            Acknowledge::Auto
+        } else {
+            self.acknowledge
+        };
+        Self { durable: Some(name.into()), is_shared: false, acknowledge, ..self }
+    }
+
+    /// As [`durable`](Self::durable), but any number of consumers share its messages, as they would
+    /// a queue's. To share it between connections, give them no client id.
+    pub fn shared_durable(self, name: impl Into<String>) -> Self {
+        Self { is_shared: true, ..self.durable(name) }
+    }
+
+    /// Whether the broker keeps messages until they are acknowledged.
+    pub(super) fn is_held(&self) -> bool {
+        self.kind == DestinationKind::Queue || self.durable.is_some()
     }
 
     /// Sets when a message counts as consumed.

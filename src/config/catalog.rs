@@ -25,6 +25,8 @@ pub struct Properties {
     pub exclusive: bool,
     /// An index into [`Config::channels`](super::Config::channels).
     pub channel: Option<usize>,
+    /// An index into [`Config::stores`](super::Config::stores).
+    pub store: u16,
     /// Whether the destination has an entry of its own, and so exists even while unused.
     pub is_static: bool,
 }
@@ -43,11 +45,12 @@ pub(super) struct Declared {
     pub prefetch: Option<Prefetch>,
     pub exclusive: bool,
     pub channel: Option<usize>,
+    pub store: Option<u16>,
 }
 
 impl Declared {
-    /// What two wildcard entries hand down together. Their channels never differ: loading
-    /// refuses that.
+    /// What two wildcard entries hand down together. Their channels and stores never differ:
+    /// loading refuses that.
     fn beside(self, other: Self) -> Self {
         Self { prefetch: self.prefetch.max(other.prefetch), ..self.over(other) }
     }
@@ -58,6 +61,7 @@ impl Declared {
             prefetch: self.prefetch.or(inherited.prefetch),
             exclusive: self.exclusive || inherited.exclusive,
             channel: self.channel.or(inherited.channel),
+            store: self.store.or(inherited.store),
         }
     }
 }
@@ -132,6 +136,7 @@ impl Catalog {
             prefetch: declared.prefetch.unwrap_or(Prefetch::Messages(default_prefetch)),
             exclusive: declared.exclusive,
             channel: declared.channel,
+            store: declared.store.unwrap_or(super::NONFAILSAFE_STORE),
             is_static,
         })
     }

@@ -11,8 +11,8 @@ use super::overlap::OverlapIndex;
 use super::properties::{self, Setting};
 use super::settings::ChannelConfig;
 use super::source::Line;
-use super::syntax;
 use super::value::Fault;
+use super::{META_STORE, StoreConfig, syntax};
 use crate::destination::{DestinationKind, Pattern, is_system};
 
 /// The channels that topics may name, and the file that defines them.
@@ -27,9 +27,10 @@ pub(super) fn read(
     lines: &[Line<'_>],
     kind: DestinationKind,
     channels: Option<Channels<'_>>,
+    stores: &[StoreConfig],
     report: &mut Report,
 ) -> Vec<Entry> {
-    let mut reader = Reader { kind, channels, report };
+    let mut reader = Reader { kind, channels, stores, report };
     let mut entries: Vec<(usize, Entry)> = Vec::new();
     let mut positions = HashMap::default();
     for &line in lines {
@@ -54,14 +55,26 @@ pub(super) fn read(
         }
     }
     if let Some(channels) = channels {
-        refuse_rival_channels(&entries, channels.defined, report);
+        refuse_rivals(
+            &entries,
+            "channel",
+            |declared| Some(&channels.defined[declared.channel?].name),
+            report,
+        );
     }
+    refuse_rivals(
+        &entries,
+        "store",
+        |declared| Some(&stores[usize::from(declared.store?)].name),
+        report,
+    );
     entries.into_iter().map(|(_, entry)| entry).collect()
 }
 
 struct Reader<'a> {
     kind: DestinationKind,
     channels: Option<Channels<'a>>,
+    stores: &'a [StoreConfig],
     report: &'a mut Report,
 }
 
@@ -113,6 +126,7 @@ impl Reader<'_> {
             ),
             (Setting::Exclusive(exclusive), _) => declared.exclusive = exclusive,
             (Setting::Prefetch(prefetch), _) => declared.prefetch = prefetch,
+            (Setting::Store(name), _) => declared.store = Some(find_store(name, self.stores)?),
             (Setting::Unset, _) => {}
             (Setting::Inert(name), _) => {
                 self.report.warn(line, format!("`{name}` has no effect in this version"))
@@ -136,34 +150,52 @@ impl Channels<'_> {
     }
 }
 
-/// A topic is on one channel, so two wildcard entries that could both match it must agree. A
-/// topic's own entry may differ from them, and wins.
-fn refuse_rival_channels(
+fn find_store(name: &str, stores: &[StoreConfig]) -> Result<u16, Fault> {
+    let names = stores.iter().map(|store| store.name.as_str());
+    match names.clone().position(|defined| defined == name).map(|index| index as u16) {
+        Some(META_STORE) => {
+            Err("`$sys.meta` holds no messages; write `$sys.failsafe` for a synced store".into())
+        }
+        Some(index) => Ok(index),
+        None => Err(format!(
+            "no store {} is defined; {}",
+            quote(name),
+            suggest(name, names, "add a section for it to stores.conf")
+        )
+        .into()),
+    }
+}
+
+/// A destination has one channel and one store, so two wildcard entries that could both match it
+/// must agree on `what`. A destination's own entry may differ from them, and wins.
+fn refuse_rivals<'a>(
     entries: &[(usize, Entry)],
-    channels: &[ChannelConfig],
+    what: &str,
+    name_in: impl Fn(Declared) -> Option<&'a String>,
     report: &mut Report,
 ) {
     let wildcards = entries.iter().filter(|(_, entry)| !entry.pattern.is_literal());
-    let claims = wildcards
-        .filter_map(|(line, entry)| Some((&entry.pattern, (*line, entry.declared.channel?))));
+    let claims: Vec<_> = wildcards
+        .filter_map(|(line, entry)| Some((&entry.pattern, (*line, name_in(entry.declared)?))))
+        .collect();
     let index: OverlapIndex<_> =
-        claims.clone().map(|(pattern, claim)| (pattern.clone(), claim)).collect();
-    for (pattern, (line, channel)) in claims {
-        let mut first_rival: Option<(usize, &Pattern, usize)> = None;
-        index.for_each_overlap(pattern, |other, &(other_line, other_channel)| {
+        claims.iter().map(|&(pattern, claim)| (pattern.clone(), claim)).collect();
+    for (pattern, (line, name)) in claims {
+        let mut first_rival: Option<(usize, &Pattern, &String)> = None;
+        index.for_each_overlap(pattern, |other, &(other_line, other_name)| {
             let earliest = first_rival.map_or(line, |(line, ..)| line);
-            if other_channel != channel && other_line < earliest {
-                first_rival = Some((other_line, other, other_channel));
+            if other_name != name && other_line < earliest {
+                first_rival = Some((other_line, other, other_name));
             }
         });
-        if let Some((other_line, other, other_channel)) = first_rival {
+        if let Some((other_line, other, other_name)) = first_rival {
             let message = format!(
-                "{} is on channel {}, but overlaps {} of line {other_line}, which is on {}; \
-                 give them one channel, or narrow one pattern",
+                "{} is on {what} {}, but overlaps {} of line {other_line}, which is on {}; \
+                 give them one {what}, or narrow one pattern",
                 quote(pattern.as_str()),
-                quote(&channels[channel].name),
+                quote(name),
                 quote(other.as_str()),
-                quote(&channels[other_channel].name),
+                quote(other_name),
             );
             report.error(line, message);
         }

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::catalog::{Catalog, Entry};
-use super::channels_file;
 use super::destinations_file::{self, Channels};
 use super::diagnostic::{ConfigError, Diagnostic, Report};
 use super::main_file::{self, MainFile};
 use super::settings::Config;
 use super::source::{Line, Source};
+use super::{StoreConfig, channels_file, durables_file, stores_file};
 use crate::destination::DestinationKind;
 
 /// What a folder's main file may be called, in order of preference.
@@ -38,7 +38,8 @@ struct Loader {
 
 impl Loader {
     fn config(&mut self, file_or_dir: &Path) -> Config {
-        let Some(MainFile { mut config, queues, topics, channels }) = self.main_file(file_or_dir)
+        let Some(MainFile { mut config, queues, topics, stores, durables, channels }) =
+            self.main_file(file_or_dir)
         else {
             return Config::default();
         };
@@ -52,10 +53,16 @@ impl Loader {
             });
         }
         let channels = channels.as_deref().map(|path| Channels { defined: &config.channels, path });
+        // Most configurations need neither of these two files, so a missing one draws no warning.
+        config.stores = self.read(&stores, stores_file::read).unwrap_or(config.stores);
         config.catalog = Catalog::new(
-            self.entries(&queues, DestinationKind::Queue, channels),
-            self.entries(&topics, DestinationKind::Topic, channels),
+            self.entries(&queues, DestinationKind::Queue, channels, &config.stores),
+            self.entries(&topics, DestinationKind::Topic, channels, &config.stores),
         );
+        let read_durables = |lines: &[Line<'_>], report: &mut Report| {
+            durables_file::read(lines, &config.catalog, report)
+        };
+        config.durables = self.read(&durables, read_durables).unwrap_or_default();
         config
     }
 
@@ -72,9 +79,10 @@ impl Loader {
         path: &Path,
         kind: DestinationKind,
         channels: Option<Channels<'_>>,
+        stores: &[StoreConfig],
     ) -> Vec<Entry> {
         let entries = self.read(path, |lines, report| {
-            let entries = destinations_file::read(lines, kind, channels, report);
+            let entries = destinations_file::read(lines, kind, channels, stores, report);
             if entries.is_empty() {
                 let remedy = "a line with just `>` allows any name";
                 report.warn(None, format!("no entries, so clients can use no {kind}; {remedy}"));

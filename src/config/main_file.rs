@@ -23,7 +23,6 @@ const MIN_TIMER: Duration = Duration::from_millis(10);
 const INERT_KEYS: &[&str] = &[
     "acl_list",
     "bridges",
-    "durables",
     "factories",
     "flow_control",
     "ft_activation",
@@ -35,7 +34,6 @@ const INERT_KEYS: &[&str] = &[
     "logfile",
     "logfile_max_size",
     "monitor_listen",
-    "msg_swapping",
     "password",
     "routes",
     "routing",
@@ -48,7 +46,6 @@ const INERT_KEYS: &[&str] = &[
     "ssl_server_key",
     "ssl_server_trusted",
     "startup_abort_list",
-    "stores",
     "transports",
     "users",
 ];
@@ -58,6 +55,8 @@ pub(super) struct MainFile {
     pub config: Config,
     pub queues: PathBuf,
     pub topics: PathBuf,
+    pub stores: PathBuf,
+    pub durables: PathBuf,
     /// `None` while multicast is off.
     pub channels: Option<PathBuf>,
 }
@@ -74,9 +73,17 @@ pub(super) fn read(lines: &[Line<'_>], report: &mut Report) -> MainFile {
     let mut file =
         |key| path(&mut table, key, &folder).unwrap_or_else(|| folder.join(format!("{key}.conf")));
     let (queues, topics, channels) = (file("queues"), file("topics"), file("channels"));
+    let (stores, durables) = (file("stores"), file("durables"));
     let is_multicast = table.get("multicast", value::boolean).unwrap_or(false);
     table.finish(INERT_KEYS);
-    MainFile { config, queues, topics, channels: is_multicast.then_some(channels) }
+    MainFile {
+        config,
+        queues,
+        topics,
+        stores,
+        durables,
+        channels: is_multicast.then_some(channels),
+    }
 }
 
 fn refuse_authorization(table: &mut Table<'_>) {
@@ -114,6 +121,7 @@ fn config(table: &mut Table<'_>, folder: &Path) -> Config {
             Some(0) => u64::MAX,
             bytes => bytes.unwrap_or(default.max_msg_memory),
         },
+        msg_swapping: table.get("msg_swapping", value::boolean).unwrap_or(default.msg_swapping),
         max_client_msg_size: max_client_msg_size(table),
         max_subscriber_backlog: table
             .get("max_subscriber_backlog", |text| value::size(text, 64 * KB..=usize::MAX as u64))

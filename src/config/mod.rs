@@ -9,12 +9,14 @@ mod catalog;
 mod channels_file;
 mod destinations_file;
 mod diagnostic;
+mod durables_file;
 mod load;
 mod main_file;
 mod overlap;
 mod properties;
 mod settings;
 mod source;
+mod stores_file;
 mod syntax;
 mod table;
 pub mod units;
@@ -24,8 +26,10 @@ pub use crate::Idle;
 pub use address::{AddressError, parse_interface, parse_listen};
 pub use catalog::{Catalog, Prefetch, Properties, SubscriptionProperties};
 pub use diagnostic::{ConfigError, Diagnostic};
+pub use durables_file::DurableConfig;
 pub use load::Loaded;
 pub use settings::{
     ChannelConfig, Config, DEFAULT_PAYLOAD_BYTES, DEFAULT_PORT, Heartbeats, Io, MAX_CORES,
     NpSendCheckMode,
 };
+pub use stores_file::{FAILSAFE_STORE, META_STORE, NONFAILSAFE_STORE, StoreConfig};

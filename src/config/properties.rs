@@ -17,6 +17,7 @@ const MAX_REDELIVERY_DELAY: Duration = Duration::from_secs(8 * 3_600);
 pub(super) enum Setting<'a> {
     Channel(&'a str),
     Exclusive(bool),
+    Store(&'a str),
     /// `None` inherits.
     Prefetch(Option<Prefetch>),
     /// An empty value.
@@ -38,7 +39,9 @@ const PROPERTIES: &[(&str, Option<DestinationKind>, Parse)] = &[
         inert(value::duration(required(text)?, Duration::ZERO..=Duration::MAX))
     }),
     ("export", Some(Topic), |text| inert(required(text))),
-    ("failsafe", None, |text| inert(flag(text))),
+    ("failsafe", None, |text| {
+        Ok(Some(if flag(text)? { Setting::Store("$sys.failsafe") } else { Setting::Unset }))
+    }),
     ("flowControl", None, |text| inert(Ok(text.map(parse_size).transpose()?))),
     ("global", None, |text| inert(flag(text))),
     ("import", None, |text| inert(required(text))),
@@ -55,7 +58,7 @@ const PROPERTIES: &[(&str, Option<DestinationKind>, Parse)] = &[
     ("secure", None, |text| inert(flag(text))),
     ("sender_name", None, |text| inert(flag(text))),
     ("sender_name_enforced", None, |text| inert(flag(text))),
-    ("store", None, |text| inert(required(text))),
+    ("store", None, |text| Ok(Some(Setting::Store(required(text)?)))),
     ("trace", None, |text| {
         inert(value::choice(text.unwrap_or("basic"), &[("basic", ()), ("body", ())]))
     }),

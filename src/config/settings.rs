@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::catalog::{Catalog, Declared, Entry};
 use super::units::{GB, MB};
+use super::{DurableConfig, StoreConfig};
 use crate::Idle;
 use crate::destination::Pattern;
 
@@ -14,7 +15,7 @@ use crate::destination::Pattern;
 pub const DEFAULT_PORT: u16 = 7222;
 /// With its headers, a full datagram fits an MTU of 1,500 with room for a small tunnel.
 pub const DEFAULT_PAYLOAD_BYTES: usize = 1408;
-pub const MAX_CORES: usize = 256;
+pub const MAX_CORES: usize = 255;
 pub(super) const MAX_MESSAGE_BYTES: usize = 512 * MB as usize;
 
 /// Everything that a broker is told at its start. The default is that of an empty main file,
@@ -33,7 +34,7 @@ pub struct Config {
     pub io: Io,
     pub npsend_check_mode: NpSendCheckMode,
     pub max_connections: Option<usize>,
-    /// Bytes of queued messages past which sends are refused. `u64::MAX` is no limit.
+    /// Bytes of messages in memory, past which they are swapped or refused. `u64::MAX` is no limit.
     pub max_msg_memory: u64,
     /// Bytes in the largest message that a client may send.
     pub max_client_msg_size: usize,
@@ -44,6 +45,11 @@ pub struct Config {
     /// Empty unless multicast is enabled.
     pub channels: Vec<ChannelConfig>,
     pub catalog: Catalog,
+    /// Whether backlogs past `max_msg_memory` go to disk, or are refused.
+    pub msg_swapping: bool,
+    /// The three built-in ones come first.
+    pub stores: Vec<StoreConfig>,
+    pub durables: Vec<DurableConfig>,
 }
 
 impl Default for Config {
@@ -65,6 +71,9 @@ impl Default for Config {
             heartbeats: Heartbeats::default(),
             channels: Vec::new(),
             catalog: Catalog::default(),
+            msg_swapping: true,
+            stores: StoreConfig::built_in(),
+            durables: Vec::new(),
         }
     }
 }

@@ -28,7 +28,7 @@ pub const MAX_OVERHEAD_BYTES: usize = MAX_HEADER_BYTES + 32;
 /// What the broker promises for a message.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub enum DeliveryMode {
-    /// Stored and confirmed. A broker with no store refuses it.
+    /// Kept in the destination's store, and confirmed. A topic keeps it for durable subscribers.
     #[default]
     Persistent = 0,
     /// Held in memory, and confirmed if the broker's `npsend_check_mode` says so. A lagging
@@ -94,7 +94,7 @@ pub struct MessageId {
 }
 
 impl MessageId {
-    #[doc(hidden)]
+    /// The id with these two parts.
     #[inline]
     pub fn new(producer: u64, sequence: u64) -> Self {
         Self { producer, sequence }

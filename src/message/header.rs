@@ -54,6 +54,15 @@ pub(super) fn find(block: &[u8], header: Header) -> Option<&[u8]> {
     fields(block).find(|&(tag, _)| tag == header as u8).map(|(_, field)| field)
 }
 
+/// The start of a checked `block` that holds its priority, expiration and delivery time.
+pub fn schedule(block: &[u8]) -> &[u8] {
+    let mut rest = Reader::new(block);
+    while rest.rest().first().is_some_and(|&tag| tag <= Header::DeliveryTime as u8)
+        && rest.u8().and(rest.bytes()).is_ok()
+    {}
+    &block[..block.len() - rest.rest().len()]
+}
+
 /// `block` with `header` set to `field`.
 pub(super) fn with(block: &[u8], header: Header, field: &[u8]) -> Vec<u8> {
     let before = fields(block).filter(|&(tag, _)| tag < header as u8);

@@ -14,6 +14,7 @@ use super::listeners::Acceptor;
 use super::mesh::{Cargo, Node};
 use super::shutdown::{self, Shutdown};
 use super::sockets::Sockets;
+use crate::broker::ShardId;
 use crate::session::Sessions;
 
 const DOORBELL: WatchId = WatchId(usize::MAX);
@@ -51,9 +52,14 @@ impl Core {
 
             self.channels.transmit(self.sessions.shard());
             self.sockets.flush(&mut self.sessions, &mut driver);
+            let shard = self.sessions.shard();
+            if shard.has_mail(ShardId::STORAGE) || shard.awaits_storage() {
+                self.idler.note_storage(now);
+            }
             let has_unsent_mail = self.send_mail();
+            let has_mail_to_store = self.sessions.shard().has_mail(ShardId::STORAGE);
 
-            if self.shutdown.check(&mut self.sessions, has_unsent_mail, now) {
+            if self.shutdown.check(&mut self.sessions, has_unsent_mail, has_mail_to_store, now) {
                 return Ok(());
             }
             if self.sessions.shard().traffic() != traffic_before {
@@ -137,7 +143,7 @@ impl Core {
                 self.node.doorbell.wake_up();
                 break;
             }
-            self.idler.relax();
+            self.idler.relax(now);
         }
         Ok(())
     }

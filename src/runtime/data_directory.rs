@@ -13,11 +13,11 @@ pub struct DataLock {
 }
 
 impl DataLock {
-    /// Ringcast keeps to a folder of its own, since `directory` may also hold EMS's files.
-    pub fn take(directory: &Path) -> Result<Self, StartError> {
+    /// `folder` is Ringcast's own in a data directory.
+    pub fn take(folder: &Path) -> Result<Self, StartError> {
+        let directory = folder.parent().unwrap_or(folder);
         let failed = |cause| StartError::Data { directory: directory.to_owned(), cause };
-        let folder = directory.join("ringcast");
-        fs::create_dir_all(&folder).map_err(failed)?;
+        crate::store::disk::create_directories(folder).map_err(failed)?;
         let path = folder.join("lock");
         let mut file =
             File::options().write(true).create(true).truncate(false).open(&path).map_err(failed)?;

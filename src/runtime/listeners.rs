@@ -9,6 +9,7 @@ use socket2::{Domain, Socket, Type};
 
 use super::driver::Driver;
 use super::mesh::{Cargo, Peer};
+use crate::broker::ShardId;
 
 /// The kernel cuts this to net.core.somaxconn.
 const BACKLOG: i32 = 65_535;
@@ -60,9 +61,10 @@ pub struct Acceptor {
 
 impl Acceptor {
     /// Sends `stream` to the core whose turn it is, or returns it if that is this one. A core whose
-    /// ring is full misses its turn.
+    /// ring is full misses its turn. The storage station is the last of `peers`.
     pub fn deal(&mut self, stream: TcpStream, peers: &mut [Peer]) -> Option<TcpStream> {
-        let turn = self.dealt % (peers.len() + 1);
+        let turn =
+            self.dealt % (1 + peers.iter().filter(|peer| peer.id != ShardId::STORAGE).count());
         self.dealt += 1;
         match turn.checked_sub(1).map(|index| &mut peers[index]) {
             Some(peer) if peer.has_room() => {

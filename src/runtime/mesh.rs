@@ -123,12 +123,12 @@ pub struct Node {
     pub peers: Vec<Peer>,
 }
 
-/// Joins `count` cores, each to each.
-pub fn mesh(count: usize) -> io::Result<Vec<Node>> {
+/// Joins these stations, each to each, and returns their nodes in the same order.
+pub fn mesh(ids: &[ShardId]) -> io::Result<Vec<Node>> {
     let node = |_| Ok(Node { doorbell: Arc::new(Doorbell::new()?), peers: Vec::new() });
-    let mut nodes = (0..count).map(node).collect::<io::Result<Vec<_>>>()?;
-    for high in ShardId::all(count) {
-        for low in ShardId::all(high.index()) {
+    let mut nodes = ids.iter().map(node).collect::<io::Result<Vec<_>>>()?;
+    for high in 0..ids.len() {
+        for low in 0..high {
             let (up, down) = (RingBuffer::new(RING_SLOTS), RingBuffer::new(RING_SLOTS));
             let (up_spares, down_spares) =
                 (RingBuffer::new(SPARE_BATCHES), RingBuffer::new(SPARE_BATCHES));
@@ -136,16 +136,9 @@ pub fn mesh(count: usize) -> io::Result<Vec<Node>> {
                 (low, high, up.0, up_spares.1, down.1, down_spares.0),
                 (high, low, down.0, down_spares.1, up.1, up_spares.0),
             ];
-            for (own, id, outgoing, spares, incoming, emptied) in ends {
-                let doorbell = nodes[id.index()].doorbell.clone();
-                nodes[own.index()].peers.push(Peer {
-                    id,
-                    doorbell,
-                    outgoing,
-                    spares,
-                    incoming,
-                    emptied,
-                });
+            for (own, other, outgoing, spares, incoming, emptied) in ends {
+                let (id, doorbell) = (ids[other], nodes[other].doorbell.clone());
+                nodes[own].peers.push(Peer { id, doorbell, outgoing, spares, incoming, emptied });
             }
         }
     }

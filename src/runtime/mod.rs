@@ -1,16 +1,20 @@
 //! Gives the broker's state machines threads, sockets and a clock: one pinned thread for each
-//! core, each with its own I/O driver, joined by rings.
+//! core, each with its own I/O driver, and one for the stores, all joined by rings.
 
 mod channel_sockets;
 mod core;
 mod data_directory;
 mod driver;
 mod idle;
+mod launch;
 mod listeners;
 pub mod mesh;
+mod recovery;
 mod server;
 mod shutdown;
 mod sockets;
+mod storage_thread;
 
+pub use data_directory::DataLock;
 pub use driver::probe_uring;
 pub use server::{Server, StartError};

@@ -1,9 +1,9 @@
 //! Starts a broker's cores, and stops them.
 
 use std::io::{self, ErrorKind};
-use std::net::{SocketAddr, TcpListener};
-use std::panic::{self, AssertUnwindSafe};
+use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
@@ -13,15 +13,19 @@ use core_affinity::CoreId;
 use super::channel_sockets::ChannelSockets;
 use super::core::Core;
 use super::data_directory::DataLock;
-use super::driver::{Driver, Epoll, Uring};
 use super::idle::Idler;
+use super::launch::Launch;
 use super::listeners::{Acceptor, Bound};
-use super::mesh::{Doorbell, mesh};
+use super::mesh::{Doorbell, Node, mesh};
+use super::recovery::open_stores;
 use super::shutdown::{Shutdown, StopSignal};
 use super::sockets::Sockets;
-use crate::broker::{MAX_SHARDS, Memory, Shard, ShardId};
+use super::storage_thread::StorageThread;
+use crate::broker::{Batch, MAX_SHARDS, Memory, Shard, ShardId};
 use crate::config::{Config, Io};
 use crate::session::{Admission, Sessions};
+use crate::store::StoreError;
+use crate::wire::{ErrorCode, Refusal};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
@@ -43,6 +47,8 @@ pub enum StartError {
         "io_uring is unavailable: {0}; `ringcast doctor` says why, and --io epoll does without it"
     )]
     Uring(io::Error),
+    #[error(transparent)]
+    Store(#[from] StoreError),
     #[error("cannot start a core: {0}")]
     Core(io::Error),
 }
@@ -63,7 +69,11 @@ pub struct Server {
     drivers: Vec<Io>,
     stop: StopSignal,
     cores: Vec<(Arc<Doorbell>, JoinHandle<()>)>,
-    _data: DataLock,
+    /// The storage thread, and the flag that ends it.
+    storage: Option<(Arc<Doorbell>, JoinHandle<()>, Arc<AtomicBool>)>,
+    /// A request to stop, or a store's failure.
+    endings: (mpsc::Sender<Option<StoreError>>, mpsc::Receiver<Option<StoreError>>),
+    _locks: Vec<DataLock>,
 }
 
 impl Server {
@@ -73,10 +83,23 @@ impl Server {
         let on = |address| move |cause| StartError::Listen { address, cause };
         let bound = config.listen.iter().map(|&address| Bound::new(address).map_err(on(address)));
         let bound = bound.collect::<Result<Vec<_>, _>>()?;
-        let data = DataLock::take(&config.data_dir)?;
-        let stop = StopSignal::default();
-        let config = Arc::new(config);
-        let cores = build_cores(&config, &cpus, &stop)?;
+        let (stop, config) = (StopSignal::default(), Arc::new(config));
+        let memory = Memory::new(config.max_msg_memory);
+        let (mut storage, locks) = open_stores(&config, &memory, cpus.len())?;
+        let spare_cpus: Vec<_> = core_affinity::get_core_ids()
+            .into_iter()
+            .flatten()
+            .filter(|cpu| !cpus.contains(cpu))
+            .collect();
+        let stations: Vec<_> = ShardId::all(cpus.len()).chain([ShardId::STORAGE]).collect();
+        let mut nodes = mesh(&stations).map_err(StartError::Core)?;
+        let node = nodes.remove(cpus.len());
+        let mut cores = build_cores(&config, &memory, nodes, &cpus, !spare_cpus.is_empty(), &stop)?;
+        for (core, id) in cores.iter_mut().zip(stations) {
+            let mut restored = Batch::default();
+            storage.take_mail(id, &mut restored);
+            core.sessions.shard().receive_mail(ShardId::STORAGE, &mut restored);
+        }
         let listening = bound
             .into_iter()
             .zip(&config.listen)
@@ -99,9 +122,51 @@ impl Server {
                 "io_uring is unavailable, so the broker uses epoll: {error}; see `ringcast doctor`"
             );
         }
-        let drivers = launches.iter().map(|launch| launch.driver).collect();
+        let drivers: Vec<_> = launches.iter().map(|launch| launch.driver).collect();
+        let (doorbell, is_closing, endings) =
+            (node.doorbell.clone(), Arc::new(AtomicBool::new(false)), mpsc::channel());
+        let station = StorageThread { storage, node, is_closing: is_closing.clone() };
+        let thread =
+            start_storage(station, drivers[0] == Io::Uring, spare_cpus, endings.0.clone())?;
         let cores = launches.into_iter().map(Launch::release).collect();
-        Ok(Self { addresses, drivers, stop, cores, _data: data })
+        Ok(Self {
+            addresses,
+            drivers,
+            stop,
+            cores,
+            storage: Some((doorbell, thread, is_closing)),
+            endings,
+            _locks: locks,
+        })
+    }
+
+    /// Something to call, from any thread, to end [`Self::wait`].
+    pub fn stopper(&self) -> impl Fn() + Send + use<> {
+        let ending = self.endings.0.clone();
+        move || drop(ending.send(None))
+    }
+
+    /// Serves until it is told to stop or a store fails, then stops in good order.
+    pub fn wait(mut self) -> Result<(), StoreError> {
+        let failure = self.endings.1.recv().ok().flatten();
+        tracing::info!("stopping");
+        if let Some(failure) = &failure {
+            self.stop.raise(Refusal::new(ErrorCode::STORE_FAILED, failure));
+        }
+        self.finish();
+        failure.or_else(|| self.endings.1.try_iter().flatten().next()).map_or(Ok(()), Err)
+    }
+
+    // A thread that fails ends the process, so there is no panic to pass on from a join.
+    fn finish(&mut self) {
+        self.stop.raise(Refusal::new(ErrorCode::SHUTTING_DOWN, "the broker is shutting down"));
+        self.cores.iter().for_each(|(doorbell, _)| doorbell.ring());
+        self.cores.drain(..).for_each(|(_, thread)| drop(thread.join()));
+        if let Some((doorbell, thread, is_closing)) = self.storage.take() {
+            is_closing.store(true, Ordering::Release);
+            doorbell.ring();
+            drop(thread.join());
+        }
     }
 
     /// Where the broker listens, with the ports that it was given for 0.
@@ -117,13 +182,28 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.stop.raise();
-        self.cores.iter().for_each(|(doorbell, _)| doorbell.ring());
-        for (_, thread) in self.cores.drain(..) {
-            // A core that fails ends the process, so there is no panic to pass on.
-            let _ = thread.join();
-        }
+        self.finish();
     }
+}
+
+/// The thread keeps to the CPUs that no core has, if there are any.
+fn start_storage(
+    station: StorageThread,
+    uses_uring: bool,
+    spare_cpus: Vec<CoreId>,
+    endings: mpsc::Sender<Option<StoreError>>,
+) -> Result<JoinHandle<()>, StartError> {
+    let thread = thread::Builder::new().name("storage".into()).spawn(move || {
+        let mut cpus = rustix::thread::CpuSet::new();
+        spare_cpus.iter().for_each(|cpu| cpus.set(cpu.id));
+        // With none to spare this fails, and the thread may run on any.
+        let _ = rustix::thread::sched_setaffinity(None, &cpus);
+        let run = || station.run(uses_uring, |error| drop(endings.send(Some(error))));
+        if std::panic::catch_unwind(std::panic::AssertUnwindSafe(run)).is_err() {
+            std::process::exit(1);
+        }
+    });
+    thread.map_err(StartError::Core)
 }
 
 /// The CPU of each core.
@@ -149,23 +229,24 @@ fn choose_cpus(config: &Config) -> Result<Vec<CoreId>, StartError> {
 
 fn build_cores(
     config: &Arc<Config>,
+    memory: &Memory,
+    nodes: Vec<Node>,
     cpus: &[CoreId],
+    storage_has_cpu: bool,
     stop: &StopSignal,
 ) -> Result<Vec<Core>, StartError> {
     let (count, now) = (cpus.len(), Instant::now());
-    let (memory, admission) =
-        (Memory::new(config.max_msg_memory), Admission::new(config.max_connections));
-    let nodes = mesh(count).map_err(StartError::Core)?;
+    let admission = Admission::new(config.max_connections);
     let mut cores: Vec<_> = (ShardId::all(count).zip(nodes).zip(cpus))
         .map(|((id, node), cpu)| {
-            let shard = Shard::new(id, count, config.clone(), &memory, now);
+            let shard = Shard::new(id, count, config.clone(), memory, now);
             let shares_cpu = cpus.iter().filter(|&other| other == cpu).count() > 1;
             Core {
                 sessions: Sessions::new(shard, config.clone(), admission.clone(), now),
                 node,
                 channels: ChannelSockets::default(),
                 acceptor: Acceptor::default(),
-                idler: Idler::new(config.idle, shares_cpu, now),
+                idler: Idler::new(config.idle, shares_cpu, storage_has_cpu, now),
                 shutdown: Shutdown::new(stop.clone(), count),
                 sockets: Sockets::default(),
             }
@@ -176,93 +257,4 @@ fn build_cores(
         opened.map_err(|cause| StartError::Channel { name: channel.name.clone(), cause })?;
     }
     Ok(cores)
-}
-
-/// A core's thread, which has its driver and waits for the word. It exits if this is dropped.
-struct Launch {
-    doorbell: Arc<Doorbell>,
-    thread: JoinHandle<()>,
-    word: mpsc::Sender<()>,
-    driver: Io,
-    /// Why the core fell back to epoll.
-    uring_error: Option<io::Error>,
-}
-
-type Report = Result<(Io, Option<io::Error>), StartError>;
-
-impl Launch {
-    fn new(
-        index: usize,
-        core: Core,
-        cpu: CoreId,
-        io: Io,
-        listeners: Vec<TcpListener>,
-    ) -> Result<Self, StartError> {
-        let doorbell = core.node.doorbell.clone();
-        let ((report, reported), (word, awaited)) = (mpsc::channel(), mpsc::channel());
-        let start = Start { core, listeners, report, awaited };
-        let thread = thread::Builder::new().name(format!("core-{index}")).spawn(move || {
-            if !core_affinity::set_for_current(cpu) {
-                tracing::warn!("cannot pin core {index} to CPU {}; it runs unpinned", cpu.id);
-            }
-            // The other cores would wait for this one's mail for ever.
-            match panic::catch_unwind(AssertUnwindSafe(|| start.choose_driver(io))) {
-                Ok(Ok(())) => return,
-                Ok(Err(error)) => tracing::error!("core {index} has failed: {error}"),
-                Err(_reported_by_the_hook) => {}
-            }
-            std::process::exit(1);
-        });
-        let thread = thread.map_err(StartError::Core)?;
-        let (driver, uring_error) =
-            reported.recv().map_err(|error| StartError::Core(io::Error::other(error)))??;
-        Ok(Self { doorbell, thread, word, driver, uring_error })
-    }
-
-    fn release(self) -> (Arc<Doorbell>, JoinHandle<()>) {
-        // The thread is waiting, so this cannot fail.
-        let _ = self.word.send(());
-        (self.doorbell, self.thread)
-    }
-}
-
-/// The thread's side of a [`Launch`].
-struct Start {
-    core: Core,
-    listeners: Vec<TcpListener>,
-    report: mpsc::Sender<Report>,
-    awaited: mpsc::Receiver<()>,
-}
-
-impl Start {
-    fn choose_driver(self, io: Io) -> io::Result<()> {
-        let epoll = || Epoll::new().map_err(StartError::Core);
-        match (io, (io != Io::Epoll).then(Uring::new)) {
-            (Io::Auto, Some(Err(error))) => self.run(epoll(), Io::Epoll, Some(error)),
-            (_, Some(uring)) => self.run(uring.map_err(StartError::Uring), Io::Uring, None),
-            (_, None) => self.run(epoll(), Io::Epoll, None),
-        }
-    }
-
-    fn run(
-        self,
-        driver: Result<impl Driver, StartError>,
-        kind: Io,
-        uring_error: Option<io::Error>,
-    ) -> io::Result<()> {
-        let Self { core, listeners, report, awaited } = self;
-        let prepared = driver.and_then(|mut driver| {
-            core.prepare(&mut driver, listeners).map_err(StartError::Core)?;
-            Ok(driver)
-        });
-        match prepared {
-            Ok(driver)
-                if report.send(Ok((kind, uring_error))).is_ok() && awaited.recv().is_ok() =>
-            {
-                core.run(driver)
-            }
-            Ok(_) => Ok(()),
-            Err(error) => report.send(Err(error)).map_err(io::Error::other),
-        }
-    }
 }

@@ -98,15 +98,19 @@ impl Connection {
 
     fn handle(&mut self, frame: ClientFrame<'_>, host: &mut Host) -> Result<(), Refusal> {
         match (&self.phase, frame) {
-            (Phase::Open { .. }, ClientFrame::Publish(_)) if !host.takes_messages => Ok(()),
+            (Phase::Open { .. }, ClientFrame::Publish(_) | ClientFrame::Commit { .. })
+                if !host.takes_messages =>
+            {
+                Ok(())
+            }
             (Phase::Open { .. }, ClientFrame::Close(_)) => {
                 Err(Refusal::new(ErrorCode::CLOSED, "the client closed the connection"))
             }
             (Phase::Open { .. }, frame) => host.shard.request(self.key, frame),
             (_, ClientFrame::Hello(hello)) => {
                 let welcome = handshake::welcome(&hello, &host.config)?;
-                self.phase = Phase::Open { _seat: host.admission.admit()? };
-                host.shard.open(self.key, &self.peer);
+                self.phase = Phase::Open { _seat: host.admission.admit(hello.client_id)? };
+                host.shard.open(self.key, &self.peer, hello.client_id);
                 self.send(BrokerFrame::Welcome(welcome), host);
                 tracing::debug!(peer = %self.peer, client_id = ?hello.client_id, user = ?hello.user, "connected");
                 Ok(())
@@ -127,8 +131,13 @@ impl Connection {
             Phase::Closing { .. } => return,
         };
         let (peer, code) = (&self.peer, reason.code());
-        if matches!(code, ErrorCode::CLOSED | ErrorCode::SHUTTING_DOWN | ErrorCode::CONNECTION_LOST)
-        {
+        if matches!(
+            code,
+            ErrorCode::CLOSED
+                | ErrorCode::SHUTTING_DOWN
+                | ErrorCode::STORE_FAILED
+                | ErrorCode::CONNECTION_LOST
+        ) {
             tracing::debug!(%peer, reason = %code, "disconnected: {}", reason.reason());
         } else {
             tracing::warn!(%peer, reason = %code, "disconnected: {}", reason.reason());

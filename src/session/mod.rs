@@ -16,7 +16,7 @@ use slotmap::SlotMap;
 use self::connection::{Connection, Host};
 use crate::broker::{ClientKey, Shard};
 use crate::config::Config;
-use crate::wire::{ErrorCode, Refusal};
+use crate::wire::Refusal;
 
 /// How often timeouts are checked, unless heartbeats are faster.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(200);
@@ -138,17 +138,14 @@ impl Sessions {
         sweep.into_iter().chain(self.host.shard.deadline()).min()
     }
 
-    /// From here on, published messages are neither accepted nor confirmed.
+    /// From here on, messages and commits are neither accepted nor confirmed.
     pub fn stop_taking_messages(&mut self) {
         self.host.takes_messages = false;
     }
 
-    pub fn close_all(&mut self) {
-        for connection in self.connections.values_mut() {
-            connection.close(
-                Refusal::new(ErrorCode::SHUTTING_DOWN, "the broker is shutting down"),
-                &mut self.host,
-            );
-        }
+    pub fn close_all(&mut self, reason: &Refusal) {
+        self.connections
+            .values_mut()
+            .for_each(|connection| connection.close(reason.clone(), &mut self.host));
     }
 }

@@ -21,19 +21,45 @@ const LOOKUP: u8 = 0x0a;
 const MOVE_TO_TCP: u8 = 0x0b;
 const ANNOUNCE_NAMES: u8 = 0x0c;
 const STATISTICS: u8 = 0x0d;
+const COMMIT: u8 = 0x0e;
+const ROLL_BACK: u8 = 0x0f;
+const RECOVER: u8 = 0x10;
+const DELETE_DURABLE: u8 = 0x11;
 
 const WANTS_CONFIRMATION: u8 = 1;
 const NO_ACKNOWLEDGE: u8 = 1;
 const ACCEPTS_MULTICAST: u8 = 2;
+const SHARED: u8 = 4;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ClientFrame<'a> {
     Hello(Hello<'a>),
     Heartbeat,
     Close(Refusal),
+    /// `transaction` is the client's number for the one that it sends in, or 0.
     OpenProducer {
         producer: u32,
         id: u64,
+        transaction: u32,
+    },
+    /// Commit the transaction's sends, and acks for all that these consumers have read.
+    Commit {
+        request: u32,
+        transaction: u32,
+        consumed: Consumed<'a>,
+    },
+    /// Drop the transaction's sends.
+    RollBack {
+        transaction: u32,
+    },
+    /// Deliver again all that the consumer holds. `read` is as for `Unsubscribe`.
+    Recover {
+        consumer: u32,
+        read: u64,
+    },
+    DeleteDurable {
+        request: u32,
+        name: &'a str,
     },
     CloseProducer {
         producer: u32,
@@ -117,6 +143,9 @@ pub struct Subscribe<'a> {
     pub accepts_multicast: bool,
     /// 0 takes the destination's.
     pub prefetch: u32,
+    /// The name of a durable subscription; empty for a plain one.
+    pub durable: &'a str,
+    pub is_shared: bool,
 }
 
 /// Ranges of delivery tags, each encoded as its first tag and its length.
@@ -144,6 +173,30 @@ impl Iterator for AckRanges<'_> {
     }
 }
 
+/// Consumers, each with the number of its deliveries that the application has read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Consumed<'a>(pub &'a [u8]);
+
+impl Consumed<'_> {
+    /// Appends a consumer to the bytes of a `Consumed`.
+    pub fn append(encoded: &mut Vec<u8>, consumer: u32, read: u64) {
+        encoded.put_varints([consumer.into(), read]);
+    }
+}
+
+impl Iterator for Consumed<'_> {
+    type Item = Result<(u32, u64), Malformed>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut reader = Reader::new(std::mem::take(&mut self.0));
+        (!reader.is_empty()).then(|| {
+            let pair = (reader.varint32()?, reader.varint()?);
+            self.0 = reader.rest();
+            Ok(pair)
+        })
+    }
+}
+
 impl<'a> ClientFrame<'a> {
     pub fn read(frame_type: u8, payload: &'a [u8]) -> Result<Self, Malformed> {
         let fields = &mut Reader::new(payload);
@@ -166,7 +219,21 @@ impl<'a> ClientFrame<'a> {
             HELLO => return Err(Malformed("HELLO does not start with RCST")),
             HEARTBEAT => Self::Heartbeat,
             CLOSE => Self::Close(Refusal::read(fields)?),
-            OPEN_PRODUCER => Self::OpenProducer { producer: fields.varint32()?, id: fields.u64()? },
+            OPEN_PRODUCER => Self::OpenProducer {
+                producer: fields.varint32()?,
+                id: fields.u64()?,
+                transaction: fields.varint32()?,
+            },
+            COMMIT => Self::Commit {
+                request: fields.varint32()?,
+                transaction: fields.varint32()?,
+                consumed: Consumed(fields.take_rest()),
+            },
+            ROLL_BACK => Self::RollBack { transaction: fields.varint32()? },
+            RECOVER => Self::Recover { consumer: fields.varint32()?, read: fields.varint()? },
+            DELETE_DURABLE => {
+                Self::DeleteDurable { request: fields.varint32()?, name: fields.text()? }
+            }
             CLOSE_PRODUCER => Self::CloseProducer { producer: fields.varint32()? },
             SUBSCRIBE => Self::Subscribe(Subscribe::read(fields)?),
             UNSUBSCRIBE => Self::Unsubscribe {
@@ -205,11 +272,22 @@ impl<'a> ClientFrame<'a> {
             Self::Hello(ref hello) => hello.write(out),
             Self::Heartbeat => {}
             Self::Close(ref reason) => reason.write(out),
-            Self::OpenProducer { producer, id } => {
+            Self::OpenProducer { producer, id, transaction } => {
                 out.put_varint(producer);
                 out.put_u64(id);
+                out.put_varint(transaction);
+            }
+            Self::Commit { request, transaction, consumed } => {
+                out.put_varints([request, transaction]);
+                out.put(consumed.0);
+            }
+            Self::Recover { consumer, read } => out.put_varints([consumer.into(), read]),
+            Self::DeleteDurable { request, name } => {
+                out.put_varint(request);
+                out.put_text(name);
             }
             Self::CloseProducer { producer: number }
+            | Self::RollBack { transaction: number }
             | Self::AnnounceNames { channel: number }
             | Self::Statistics { request: number } => out.put_varint(number),
             Self::Publish(publish) => {
@@ -257,6 +335,10 @@ impl<'a> ClientFrame<'a> {
             Self::MoveToTcp { .. } => MOVE_TO_TCP,
             Self::AnnounceNames { .. } => ANNOUNCE_NAMES,
             Self::Statistics { .. } => STATISTICS,
+            Self::Commit { .. } => COMMIT,
+            Self::RollBack { .. } => ROLL_BACK,
+            Self::Recover { .. } => RECOVER,
+            Self::DeleteDurable { .. } => DELETE_DURABLE,
         }
     }
 }
@@ -293,7 +375,9 @@ impl<'a> Subscribe<'a> {
             pattern,
             no_acknowledge: flags & NO_ACKNOWLEDGE != 0,
             accepts_multicast: flags & ACCEPTS_MULTICAST != 0,
+            is_shared: flags & SHARED != 0,
             prefetch: fields.varint32()?,
+            durable: fields.text()?,
         })
     }
 
@@ -304,8 +388,10 @@ impl<'a> Subscribe<'a> {
         let flag = |set, flag| if set { flag } else { 0 };
         out.put_u8(
             flag(self.no_acknowledge, NO_ACKNOWLEDGE)
-                | flag(self.accepts_multicast, ACCEPTS_MULTICAST),
+                | flag(self.accepts_multicast, ACCEPTS_MULTICAST)
+                | flag(self.is_shared, SHARED),
         );
         out.put_varint(self.prefetch);
+        out.put_text(self.durable);
     }
 }

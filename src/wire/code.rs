@@ -59,18 +59,26 @@ error_codes! {
     TOO_MANY_CONNECTIONS = 12 "too_many_connections",
     /// The connection ended without a CLOSE frame.
     CONNECTION_LOST = 13 "connection_lost",
+    /// Another connection has this client id.
+    CLIENT_ID_IN_USE = 14 "client_id_in_use",
+    /// The broker is stopping because a store has failed. What it had confirmed is safe.
+    STORE_FAILED = 15 "store_failed",
     /// A name or pattern breaks the naming rules.
     INVALID_NAME = 100 "invalid_name",
     /// The configuration neither lists the destination nor has a wildcard entry that covers it.
     NO_SUCH_DESTINATION = 101 "no_such_destination",
     /// The message is larger than `max_client_msg_size`.
     MESSAGE_TOO_LARGE = 102 "message_too_large",
-    /// The message is persistent, and the broker has no store to keep it in.
-    NO_STORE = 103 "no_store",
+    /// The store has no room for the message, because its disk is full or cannot be written.
+    STORE_FULL = 103 "store_full",
     /// The broker holds `max_msg_memory` of messages already.
     OUT_OF_MEMORY = 104 "out_of_memory",
     /// A limit on the number of producers, consumers, aliases or destinations is reached.
     LIMIT_EXCEEDED = 105 "limit_exceeded",
+    /// The durable subscription has a consumer, or is of the other kind, shared or not.
+    DURABLE_IN_USE = 106 "durable_in_use",
+    /// There is no durable subscription of that name and client id.
+    NO_SUCH_DURABLE = 107 "no_such_durable",
 }
 
 impl ErrorCode {

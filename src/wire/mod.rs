@@ -9,7 +9,7 @@ pub mod framing;
 pub mod record;
 
 pub use broker_frame::{BrokerFrame, ChannelInvite, Confirmation, Statistic, Welcome};
-pub use client_frame::{AckRanges, ClientFrame, Hello, Publish, Subscribe};
+pub use client_frame::{AckRanges, ClientFrame, Consumed, Hello, Publish, Subscribe};
 pub use code::{ErrorCode, Refusal};
 
 /// The protocol version that this build speaks.
@@ -22,3 +22,7 @@ pub const PREFETCH_UNCOUNTED: u32 = u32::MAX;
 pub const MAX_PREFETCH: u32 = 1_000_000;
 /// The most aliases that the producers of one connection may have defined at once.
 pub const MAX_ALIASES: usize = 1 << 20;
+/// The longest name of a durable subscription, and the longest client id.
+pub const MAX_DURABLE_NAME_BYTES: usize = 255;
+/// The most durable subscriptions that a broker keeps. One record of a store can name them all.
+pub const MAX_DURABLES: usize = 50_000;

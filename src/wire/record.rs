@@ -22,6 +22,7 @@ const FORGET: u8 = 2;
 const PART: u8 = 3;
 const GAP: u8 = 4;
 const REDELIVERY: u8 = 5;
+const RESTART: u8 = 6;
 
 const TOO_LONG: Malformed = Malformed("a record is empty or longer than 64 KB");
 
@@ -50,6 +51,8 @@ pub enum Record<'a> {
     Redelivery {
         count: u32,
     },
+    /// Answers a RECOVER: the broker has taken back every message before this.
+    Restart,
     /// A note from a later version, which readers skip.
     Unknown,
 }
@@ -104,6 +107,7 @@ impl<'a> Record<'a> {
             PART => Self::Part(read_part(fields)?),
             GAP => Self::Gap { messages: fields.varint()? },
             REDELIVERY => Self::Redelivery { count: fields.varint32()? },
+            RESTART => Self::Restart,
             _ => Self::Unknown,
         })
     }
@@ -133,6 +137,7 @@ impl<'a> Record<'a> {
             }
             Self::Gap { messages } => write_number_note(out, GAP, messages),
             Self::Redelivery { count } => write_number_note(out, REDELIVERY, count.into()),
+            Self::Restart => start_note(out, RESTART, 0),
             Self::Unknown => {}
         }
     }

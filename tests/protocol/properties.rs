@@ -120,7 +120,7 @@ proptest! {
     }
 
     #[test]
-    fn any_frame_that_decodes_encodes_to_the_same_frame(frame_type in 0u8..15, payload in plausible_bytes()) {
+    fn any_frame_that_decodes_encodes_to_the_same_frame(frame_type in 0u8..19, payload in plausible_bytes()) {
         let mut out = Vec::new();
         if let Ok(frame) = ClientFrame::read(frame_type, &payload) {
             frame.write(&mut out);

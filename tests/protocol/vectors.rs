@@ -65,7 +65,7 @@ fn messages() -> Vec<(&'static str, Message<'static>, Stamp)> {
 }
 
 const NAME: Record<'static> = Record::Name { alias: 0, kind: DestinationKind::Topic, name: "q.a" };
-const RECORDS: [(&str, Record<'static>); 6] = [
+const RECORDS: [(&str, Record<'static>); 7] = [
     ("record-message", Record::Message { alias: 300, bytes: &[0] }),
     ("record-name", NAME),
     ("record-forget", Record::Forget { alias: 300 }),
@@ -75,6 +75,7 @@ const RECORDS: [(&str, Record<'static>); 6] = [
     ),
     ("record-gap", Record::Gap { messages: 1000 }),
     ("record-redelivery", Record::Redelivery { count: 2 }),
+    ("record-restart", Record::Restart),
 ];
 
 fn quote_records() -> Vec<u8> {
@@ -102,12 +103,30 @@ fn client_frames(records: &[u8]) -> Vec<(&'static str, ClientFrame<'_>)> {
         no_acknowledge: true,
         accepts_multicast: true,
         prefetch: 0,
+        durable: "",
+        is_shared: false,
+    };
+    let durable = Subscribe {
+        no_acknowledge: false,
+        accepts_multicast: false,
+        is_shared: true,
+        prefetch: 10,
+        durable: "d",
+        ..subscribe
     };
     vec![
         ("hello", ClientFrame::Hello(hello)),
         ("heartbeat", ClientFrame::Heartbeat),
         ("close", ClientFrame::Close(Refusal::new(ErrorCode::SHUTTING_DOWN, "bye"))),
-        ("open-producer", ClientFrame::OpenProducer { producer, id: ID }),
+        ("open-producer", ClientFrame::OpenProducer { producer, id: ID, transaction: 0 }),
+        ("subscribe-durable", ClientFrame::Subscribe(durable)),
+        (
+            "commit",
+            ClientFrame::Commit { request, transaction: 1, consumed: Consumed(&[3, 0xc8, 1]) },
+        ),
+        ("roll-back", ClientFrame::RollBack { transaction: 1 }),
+        ("recover", ClientFrame::Recover { consumer, read: 200 }),
+        ("delete-durable", ClientFrame::DeleteDurable { request, name: "d" }),
         ("close-producer", ClientFrame::CloseProducer { producer }),
         (
             "publish",
@@ -174,7 +193,7 @@ fn broker_frames(records: &[u8]) -> Vec<(&'static str, BrokerFrame<'_>)> {
                 producer,
                 sequence: 7,
                 count: 2,
-                refusal: Refusal::new(ErrorCode::NO_STORE, "no"),
+                refusal: Refusal::new(ErrorCode::STORE_FULL, "no"),
             },
         ),
         ("pause", BrokerFrame::Pause { producer, alias }),

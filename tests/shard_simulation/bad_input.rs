@@ -4,7 +4,7 @@
 use fastrand::Rng;
 use ringcast::wire::framing::Deframer;
 use ringcast::wire::record::{self, MAX_MESSAGE_BYTES, MAX_WHOLE_BYTES, Part, Record};
-use ringcast::wire::{AckRanges, BrokerFrame, ClientFrame, Publish, Subscribe};
+use ringcast::wire::{AckRanges, BrokerFrame, ClientFrame, Consumed, Publish, Subscribe};
 use ringcast::{DestinationKind, ErrorCode, Refusal};
 
 use crate::client::hello;
@@ -43,7 +43,8 @@ impl Stranger {
         };
         let mut bytes = Vec::new();
         hello().write(&mut bytes);
-        ClientFrame::OpenProducer { producer: 0, id: 0 }.write(&mut bytes);
+        let (id, transaction) = (u64::MAX - stranger.random.u64(..4), stranger.random.u32(..2));
+        ClientFrame::OpenProducer { producer: 0, id, transaction }.write(&mut bytes);
         let mut records = Vec::new();
         for (alias, name) in (0..).zip(NAMES) {
             Record::Name { alias, kind: stranger.kind(), name }.write(&mut records);
@@ -132,12 +133,16 @@ impl Stranger {
     }
 
     fn subscribe(&mut self, consumer: u32, out: &mut Vec<u8>) {
+        let kind = self.kind();
+        let is_durable = kind == DestinationKind::Topic && one_in(&mut self.random, 3);
         let subscribe = Subscribe {
             request: self.request(),
             consumer,
-            kind: self.kind(),
+            kind,
             pattern: &self.name(),
-            no_acknowledge: self.random.bool(),
+            durable: if is_durable { pick(&mut self.random, &["a", "b"]) } else { "" },
+            is_shared: self.random.bool(),
+            no_acknowledge: self.random.bool() && (!is_durable || self.is_wild()),
             accepts_multicast: self.random.bool(),
             prefetch: self.number(10),
         };
@@ -147,7 +152,7 @@ impl Stranger {
     fn write_frame(&mut self, out: &mut Vec<u8>) {
         let (request, consumer) = (self.request(), self.number(4));
         let (mut bytes, name) = (Vec::new(), self.name());
-        let frame = match self.random.u32(..24) {
+        let frame = match self.random.u32(..29) {
             0..8 => {
                 while bytes.len() < MAX_WHOLE_BYTES && !one_in(&mut self.random, 5) {
                     self.write_record(&mut bytes);
@@ -178,11 +183,29 @@ impl Stranger {
             20 if one_in(&mut self.random, 4) => ClientFrame::Statistics { request },
             21 if self.is_wild() => {
                 ClientFrame::CloseProducer { producer: self.number(1) }.write(out);
-                ClientFrame::OpenProducer { producer: self.number(1), id: self.wide(0) }
+                ClientFrame::OpenProducer {
+                    producer: self.number(1),
+                    id: u64::MAX,
+                    transaction: self.number(2),
+                }
             }
             22 if self.is_wild() => return self.subscribe(consumer, out),
             23 if self.is_wild() && self.random.bool() => hello(),
             23 if self.is_wild() => ClientFrame::Close(Refusal::new(ErrorCode::CLOSED, name)),
+            24..26 => {
+                Consumed::append(&mut bytes, consumer, self.number(10).into());
+                let consumed = Consumed(if self.random.bool() { &bytes } else { &[] });
+                ClientFrame::Commit {
+                    request,
+                    transaction: self.number(1).saturating_add(1),
+                    consumed,
+                }
+            }
+            26 => ClientFrame::RollBack { transaction: self.number(2) },
+            27 if one_in(&mut self.random, 4) => {
+                ClientFrame::Recover { consumer, read: self.number(10).into() }
+            }
+            28 => ClientFrame::DeleteDurable { request, name: "a" },
             _ => ClientFrame::Heartbeat,
         };
         frame.write(out);

@@ -9,7 +9,7 @@ use ringcast::broker::{Batch, ClientKey, Sent, ShardId};
 use ringcast::session::{Action, Flow, Sessions};
 
 use crate::faults::Fault;
-use crate::network::{MILLISECOND, Micros, NEVER, Ring, SharedSocket};
+use crate::network::{MILLISECOND, Micros, NEVER, Ring, SharedSocket, stations};
 use crate::scenario::one_in;
 use crate::world::Context;
 
@@ -86,7 +86,7 @@ impl Core {
         let (now, progress) = (context.now, context.progress);
         self.sessions.start_turn(self.epoch + Duration::from_micros(now));
         let freed = self.take_input(context);
-        for (from, ring) in ShardId::all(rings.len()).zip(&mut rings[self.id.index()]) {
+        for (from, ring) in stations(rings.len()).zip(&mut rings[self.id.index()]) {
             while let Some(mut batch) = ring.receive(now) {
                 self.sessions.shard().receive_mail(from, &mut batch);
             }
@@ -181,8 +181,8 @@ impl Core {
     /// Returns whether some mail has to wait for room in its ring.
     fn send_mail(&mut self, rings: &mut [Vec<Ring>], context: &mut Context) -> bool {
         let (shard, mut must_wait) = (self.sessions.shard(), false);
-        for to in ShardId::all(rings.len()).filter(|&to| to != self.id) {
-            let ring = &mut rings[to.index()][self.id.index()];
+        for (index, to) in stations(rings.len()).enumerate().filter(|&(_, to)| to != self.id) {
+            let ring = &mut rings[index][self.id.index()];
             if shard.has_mail(to) && ring.has_room() {
                 let mut batch = Batch::default();
                 shard.take_mail(to, &mut batch);
@@ -195,7 +195,7 @@ impl Core {
 
     /// Timers and other traffic would soon hide a lost wake-up, so look for it at once: a core
     /// that is about to sleep must find nothing to do in one more turn.
-    fn assert_no_work_is_left(&mut self, shards: usize) {
+    fn assert_no_work_is_left(&mut self, rings: usize) {
         self.sessions.end_turn();
         let mut out = Vec::new();
         for (&key, connection) in &self.connections {
@@ -203,7 +203,7 @@ impl Core {
                 self.sessions.write_output(key, &mut out);
             }
         }
-        let has_mail = ShardId::all(shards).any(|to| self.sessions.shard().has_mail(to));
+        let has_mail = stations(rings).any(|to| self.sessions.shard().has_mail(to));
         assert!(out.is_empty() && !has_mail, "{:?} sleeps with work left", self.id);
     }
 }

@@ -23,7 +23,8 @@ fn run(usual: std::ops::Range<u64>, adjust: impl Fn(&mut Scenario), reached: &[(
 #[test]
 fn mixed_traffic_arrives_once_and_in_order_and_leaves_nothing_behind() {
     let reached = [
-        ("messages_refused", "no_store"),
+        ("messages_swapped", ""),
+        ("store_syncs", "$sys.failsafe"),
         ("messages_refused", "no_such_destination"),
         ("messages_refused", "message_too_large"),
         ("messages_refused", "out_of_memory"),

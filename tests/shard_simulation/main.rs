@@ -4,7 +4,7 @@
 //! | --- | --- |
 //! | `scenario` | What a seed decides before a run: configuration, destinations, load |
 //! | `world` | The scheduler, and the stages of a run |
-//! | `core`, `network` | Stand in for the runtime: a core's turn, its sockets and rings |
+//! | `core`, `storage`, `network` | Stand in for the runtime: turns, sockets, rings and the disk |
 //! | `client` | Model clients. They check each frame as it comes, and tell the ledger what they saw |
 //! | `ledger` | Judges the whole history once the run is over |
 //! | `faults` | Planted faults, which show that the checks can fail |
@@ -19,4 +19,5 @@ mod faults;
 mod ledger;
 mod network;
 mod scenario;
+mod storage;
 mod world;

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use fastrand::Rng;
-use ringcast::broker::Batch;
+use ringcast::broker::{Batch, ShardId};
 
 /// A time since the start of the run, or a span of it.
 pub type Micros = u64;
@@ -80,6 +80,11 @@ impl Socket {
         self.to_broker.cut(random);
         self.is_reset = true;
     }
+}
+
+/// The stations that `rings` join: the shards, then the storage station.
+pub fn stations(rings: usize) -> impl Iterator<Item = ShardId> {
+    ShardId::all(rings - 1).chain([ShardId::STORAGE])
 }
 
 /// Carries one core's batches to another.

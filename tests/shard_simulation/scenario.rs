@@ -35,7 +35,10 @@ const FILES: [(&str, &str); 4] = [
         "multicast = on\nnpsend_check_mode = always\n\
          client_heartbeat_server = 300ms\nserver_heartbeat_client = 300ms",
     ),
-    ("queues.conf", "orders.>\norders.solo exclusive\norders.pull prefetch=none\njunk.>"),
+    (
+        "queues.conf",
+        "orders.>\norders.paid failsafe\norders.solo exclusive\norders.pull prefetch=none\njunk.>",
+    ),
     ("topics.conf", "market.>\nmarket.fx.> channel=fx\njunk.>\njunk.air.> channel=junk"),
     ("channels.conf", "[fx]\naddress = 239.255.0.1:7223\n[junk]\naddress = 239.255.0.2:7223"),
 ];
@@ -95,6 +98,8 @@ impl Scenario {
         config.channels[0].max_rate = pick(random, &[None, Some(16 << 20)]);
         config.channels[0].history_time = Duration::from_secs(3600);
         config.channels[0].history_bytes = 1 << 30;
+        config.msg_swapping = seed % 3 == 0;
+        config.stores.iter_mut().for_each(|store| store.segment_bytes = 256 << 10);
         Self {
             seed,
             config,

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use fastrand::Rng;
 use ringcast::broker::{Memory, Shard, ShardId};
+use ringcast::config::Config;
 use ringcast::session::{Admission, Sessions};
 use ringcast::wire::framing::Deframer;
 use ringcast::wire::{BrokerFrame, ClientFrame};
@@ -15,6 +16,7 @@ use crate::core::Core;
 use crate::ledger::Ledger;
 use crate::network::{MILLISECOND, Micros, Ring, SharedSocket};
 use crate::scenario::{QUEUES, Scenario, one_in, pick};
+use crate::storage::Station;
 
 /// With no progress for this long, all is done that will be. It is shorter than the sessions'
 /// sweep, so that work which waits for that timer counts as stalled.
@@ -58,6 +60,8 @@ impl Statistics {
 pub struct World {
     pub context: Context,
     cores: Vec<Core>,
+    station: Station,
+    _data: tempfile::TempDir,
     /// By receiver, then by sender.
     rings: Vec<Vec<Ring>>,
     clients: Vec<Client>,
@@ -66,16 +70,19 @@ pub struct World {
 impl World {
     pub fn new(scenario: Scenario) -> Self {
         let (count, epoch) = (scenario.shards, Instant::now());
-        let config = Arc::new(scenario.config.clone());
+        let data = tempfile::tempdir().unwrap();
+        let config = Arc::new(Config { data_dir: data.path().into(), ..scenario.config.clone() });
         let (memory, admission) = (Memory::new(config.max_msg_memory), Admission::new(None));
         let core = |id| {
             let shard = Shard::new(id, count, config.clone(), &memory, epoch);
             Core::new(id, Sessions::new(shard, config.clone(), admission.clone(), epoch), epoch)
         };
-        let rings_to_one = |_| (0..count).map(|_| Ring::new(scenario.ring_slots)).collect();
+        let rings_to_one = |_| (0..=count).map(|_| Ring::new(scenario.ring_slots)).collect();
         Self {
             cores: ShardId::all(count).map(core).collect(),
-            rings: (0..count).map(rings_to_one).collect(),
+            station: Station::new(config.clone(), &memory, count, epoch),
+            _data: data,
+            rings: (0..=count).map(rings_to_one).collect(),
             clients: Vec::new(),
             context: Context {
                 random: Rng::with_seed(scenario.seed),
@@ -208,8 +215,8 @@ impl World {
 
     /// Moves one of the actors that can move, or else the time, but not past `limit`.
     fn step(&mut self, limit: Micros) {
-        let Self { context, cores, rings, clients } = self;
-        let times = cores.iter().map(|core| core.wakes_at(rings));
+        let Self { context, cores, station, rings, clients, .. } = self;
+        let times = cores.iter().map(|core| core.wakes_at(rings)).chain([station.wakes_at(rings)]);
         let (mut chosen, mut ready, mut next) = (None, 0, limit);
         for (index, time) in times.chain(clients.iter().map(Client::wakes_at)).enumerate() {
             if time > context.now {
@@ -222,7 +229,8 @@ impl World {
         match chosen {
             None => return context.now = next,
             Some(index) if index < cores.len() => cores[index].turn(rings, context),
-            Some(index) => clients[index - cores.len()].step(context),
+            Some(index) if index == cores.len() => station.turn(rings, context),
+            Some(index) => clients[index - cores.len() - 1].step(context),
         }
         clients.retain(|client| !client.is_gone());
         context.now += context.random.u64(..8);

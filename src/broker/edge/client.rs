@@ -4,16 +4,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::consuming::Consuming;
+use super::consuming::{Consuming, Identity};
 use super::publishing::Publishing;
 use super::replies::Replies;
+use super::transacting::Transacting;
 use super::violation;
 use crate::broker::Denial;
-use crate::broker::ids::{Asker, ClientKey};
-use crate::broker::mail::{Listener, Mail, Parting};
+use crate::broker::ids::{Asker, ClientKey, ShardId};
+use crate::broker::mail::{Mail, Parting, ToOwner};
 use crate::broker::switchboard::Switchboard;
 use crate::destination::{Destination, DestinationKind};
 use crate::random::random_u64;
+use crate::store::DurableName;
 use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Refusal, Statistic};
 
 const MAX_OPEN_REQUESTS: usize = 65_536;
@@ -24,6 +26,7 @@ const MAX_OPEN_SURVEYS: usize = 16;
 pub struct Client {
     key: ClientKey,
     label: Arc<str>,
+    client_id: Arc<str>,
     /// Proves that a multicast NAK comes from this client.
     token: u64,
     /// Whether the connection knows that there is output.
@@ -31,6 +34,7 @@ pub struct Client {
     pub replies: Replies,
     pub publishing: Publishing,
     pub consuming: Consuming,
+    transacting: Transacting,
     requests: BTreeMap<u32, Request>,
     open_surveys: usize,
 }
@@ -47,16 +51,19 @@ enum Purpose {
         consumer: u32,
         prefetch: u32,
     },
-    Unsubscribe,
+    /// One that DONE answers.
+    Plain,
     /// The sums so far, by name and labels.
     Survey(BTreeMap<Statistic, u64>),
 }
 
 impl Client {
-    pub fn new(key: ClientKey, label: &str) -> Self {
+    pub fn new(key: ClientKey, label: &str, client_id: &str) -> Self {
         Self {
             key,
             label: label.into(),
+            client_id: client_id.into(),
+            transacting: Transacting::new(key),
             token: random_u64(),
             is_ready: false,
             replies: Replies::default(),
@@ -74,9 +81,33 @@ impl Client {
     ) -> Result<(), Refusal> {
         match frame {
             ClientFrame::Publish(publish) => {
-                self.publishing.publish(publish, &mut self.replies, board)?
+                self.publishing.publish(publish, &mut self.replies, &mut self.transacting, board)?
             }
-            ClientFrame::OpenProducer { producer, .. } => self.publishing.open(producer)?,
+            ClientFrame::OpenProducer { producer, id, transaction } => {
+                self.publishing.open(producer, id, transaction)?
+            }
+            ClientFrame::Commit { request, transaction, consumed } => {
+                let asker = self.asker(request)?;
+                let asked = self.transacting.commit(
+                    transaction,
+                    asker,
+                    consumed,
+                    &self.consuming,
+                    board,
+                )?;
+                self.await_answers(asker, asked, Purpose::Plain);
+            }
+            ClientFrame::RollBack { transaction } => self.transacting.roll_back(transaction, board),
+            ClientFrame::Recover { consumer, read } => {
+                self.consuming.recover(consumer, read, board)?
+            }
+            ClientFrame::DeleteDurable { request, name } => {
+                let asker = self.asker(request)?;
+                let name = DurableName { client_id: self.client_id.clone(), name: name.into() };
+                let home = ShardId::of_durable(&name, board.context.shard_count);
+                self.await_answers(asker, 1, Purpose::Plain);
+                board.tell(home, ToOwner::DeleteDurable { asker, name, connection: self.token });
+            }
             ClientFrame::CloseProducer { producer } => self.publishing.close(producer, board)?,
             ClientFrame::Credit { consumer, messages, bytes } => {
                 self.consuming.credit(consumer, messages, bytes, board)
@@ -93,9 +124,9 @@ impl Client {
             ClientFrame::AnnounceNames { channel } => Consuming::announce_names(channel, board)?,
             ClientFrame::Subscribe(subscribe) => {
                 let asker = self.asker(subscribe.request)?;
-                let listener =
-                    |channels| Listener { channels, token: self.token, label: self.label.clone() };
-                match self.consuming.subscribe(asker, subscribe, listener, board) {
+                let identity =
+                    Identity { label: &self.label, client_id: &self.client_id, token: self.token };
+                match self.consuming.subscribe(asker, subscribe, identity, board) {
                     Ok((asked, prefetch)) => {
                         self.await_answers(
                             asker,
@@ -111,7 +142,7 @@ impl Client {
                 let parting = Some(Parting { asker, first_unread: read });
                 match self.consuming.unsubscribe(consumer, parting, &mut self.replies, board) {
                     0 => self.conclude(request, Ok(())),
-                    asked => self.await_answers(asker, asked, Purpose::Unsubscribe),
+                    asked => self.await_answers(asker, asked, Purpose::Plain),
                 }
             }
             ClientFrame::Lookup { request, kind, name } => {
@@ -152,13 +183,20 @@ impl Client {
             self.conclude(request, Err(Refusal::new(ErrorCode::LIMIT_EXCEEDED, reason)));
         } else {
             self.open_surveys += 1;
-            board.shards().for_each(|shard| board.context.postbox.post(shard, Mail::Survey(asker)));
-            self.await_answers(asker, board.context.shard_count, Purpose::Survey(BTreeMap::new()));
+            board
+                .shards()
+                .chain([ShardId::STORAGE])
+                .for_each(|shard| board.context.postbox.post(shard, Mail::Survey(asker)));
+            self.await_answers(
+                asker,
+                board.context.shard_count + 1,
+                Purpose::Survey(BTreeMap::new()),
+            );
         }
         Ok(())
     }
 
-    /// Takes one shard's answer to a request. Only a request to one shard can fail.
+    /// Takes one shard's answer to a request. If one fails, they all do.
     pub fn answer(
         &mut self,
         request: u32,
@@ -185,7 +223,7 @@ impl Client {
             Purpose::Subscribe { consumer, .. } => {
                 self.consuming.unsubscribe(consumer, None, &mut self.replies, board);
             }
-            Purpose::Unsubscribe => {}
+            Purpose::Plain => {}
             Purpose::Survey(sums) => {
                 self.open_surveys -= 1;
                 for (row, value) in sums {
@@ -211,6 +249,7 @@ impl Client {
 
     pub fn close(mut self, out: &mut Vec<u8>, board: &mut Switchboard) {
         self.replies.move_to(out);
+        self.transacting.roll_back_all(board);
         self.publishing.close_all(board);
         self.consuming.close_all(board);
     }

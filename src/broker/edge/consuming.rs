@@ -2,18 +2,21 @@
 //! those, and sharing the connection fairly among them.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use super::replies::Replies;
 use super::violation;
 use crate::broker::Denial;
 use crate::broker::ids::{Asker, ConsumerKey, ShardId};
-use crate::broker::mail::{Listener, Parting, ToOwner};
+use crate::broker::mail::{DurableRequest, Listener, Parting, ToOwner};
 use crate::broker::outlet::QUEUE_FEED_BYTES;
 use crate::broker::switchboard::Switchboard;
 use crate::config::Prefetch;
 use crate::destination::{Destination, DestinationKind, Pattern};
+use crate::store::DurableName;
 use crate::wire::{
-    AckRanges, BrokerFrame, ErrorCode, MAX_PREFETCH, PREFETCH_UNCOUNTED, Refusal, Subscribe,
+    AckRanges, BrokerFrame, ErrorCode, MAX_DURABLE_NAME_BYTES, MAX_PREFETCH, PREFETCH_UNCOUNTED,
+    Refusal, Subscribe,
 };
 
 const MAX_CONSUMERS: usize = 262_144;
@@ -36,8 +39,17 @@ struct Consumer {
     room_made: usize,
 }
 
+/// Who a client is.
+#[derive(Debug, Clone, Copy)]
+pub struct Identity<'a> {
+    pub label: &'a Arc<str>,
+    pub client_id: &'a Arc<str>,
+    pub token: u64,
+}
+
 #[derive(Debug, Clone, Copy)]
 enum Source {
+    /// A queue, or a durable subscription.
     Queue(ShardId),
     Topic(ShardId),
     /// Any shard may own a matching topic.
@@ -59,7 +71,7 @@ impl Consuming {
         &mut self,
         asker: Asker,
         request: Subscribe<'_>,
-        listener: impl FnOnce(Vec<usize>) -> Listener,
+        identity: Identity<'_>,
         board: &mut Switchboard,
     ) -> Result<(usize, u32), Refusal> {
         let limit = |reason| Err(Refusal::new(ErrorCode::LIMIT_EXCEEDED, reason));
@@ -71,8 +83,11 @@ impl Consuming {
             return limit("a prefetch is at most 1,000,000");
         }
         let (key, source, prefetch) = match request.kind {
+            DestinationKind::Queue if !request.durable.is_empty() => {
+                return Err(violation("only a topic subscription can be durable"));
+            }
             DestinationKind::Queue => attach(asker, request, board)?,
-            DestinationKind::Topic => subscribe(asker, request, listener, board)?,
+            DestinationKind::Topic => subscribe(asker, request, identity, board)?,
         };
         self.consumers.insert(request.consumer, Consumer { key, source, room_made: 0 });
         Ok((source.owners(board).count(), prefetch))
@@ -141,6 +156,30 @@ impl Consuming {
         } else {
             board.context.outlets.finish_drain(key);
         }
+        Ok(())
+    }
+
+    /// The owner of a consumer's queue or durable subscription, and what that calls the consumer.
+    pub fn queue_of(&self, handle: u32) -> Result<Option<(ShardId, ConsumerKey)>, Refusal> {
+        Ok(match *self.get(handle)? {
+            Consumer { key, source: Source::Queue(owner), .. } => Some((owner, key)),
+            _ => None,
+        })
+    }
+
+    pub fn recover(
+        &self,
+        handle: u32,
+        first_unread: u64,
+        board: &mut Switchboard,
+    ) -> Result<(), Refusal> {
+        let (owner, consumer) = self
+            .queue_of(handle)?
+            .ok_or_else(|| violation("a plain topic subscription has nothing to recover"))?;
+        if !board.context.outlets.has_room_for_note(consumer) {
+            return Err(Denial::RepliesUnread.into());
+        }
+        board.tell(owner, ToOwner::Recover { consumer, first_unread });
         Ok(())
     }
 
@@ -238,7 +277,8 @@ fn attach(
         (0, Prefetch::OnDemand) => 0,
         (0, Prefetch::Messages(prefetch)) | (prefetch, _) => prefetch,
     };
-    let consumer = board.context.outlets.add_queue_consumer(asker.client, request.consumer, &queue);
+    let consumer =
+        board.context.outlets.add_queue_consumer(asker.client, request.consumer, Some(&queue));
     board.tell(
         owner,
         ToOwner::Attach {
@@ -255,7 +295,7 @@ fn attach(
 fn subscribe(
     asker: Asker,
     request: Subscribe<'_>,
-    listener: impl FnOnce(Vec<usize>) -> Listener,
+    identity: Identity<'_>,
     board: &mut Switchboard,
 ) -> Result<(ConsumerKey, Source, u32), Refusal> {
     let pattern = Pattern::new(request.pattern)?;
@@ -271,9 +311,19 @@ fn subscribe(
         0 => properties.prefetch,
         prefetch => prefetch,
     };
+    if !request.durable.is_empty() {
+        return attach_durable(asker, request, pattern, identity, board)
+            .map(|(consumer, home)| (consumer, Source::Queue(home), prefetch));
+    }
     let listens =
         request.no_acknowledge && request.accepts_multicast && !properties.channels.is_empty();
-    let listener = listens.then(|| Box::new(listener(properties.channels)));
+    let listener = listens.then(|| {
+        Box::new(Listener {
+            channels: properties.channels,
+            token: identity.token,
+            label: identity.label.clone(),
+        })
+    });
     let consumer = board.context.outlets.add_subscriber(
         asker.client,
         request.consumer,
@@ -291,6 +341,36 @@ fn subscribe(
         );
     }
     Ok((consumer, source, prefetch))
+}
+
+fn attach_durable(
+    asker: Asker,
+    request: Subscribe<'_>,
+    pattern: Pattern,
+    identity: Identity<'_>,
+    board: &mut Switchboard,
+) -> Result<(ConsumerKey, ShardId), Refusal> {
+    if request.no_acknowledge {
+        return Err(violation("a durable subscriber must acknowledge"));
+    } else if request.durable.len() > MAX_DURABLE_NAME_BYTES
+        || request.durable.contains(char::is_control)
+    {
+        return Err(Refusal::new(
+            ErrorCode::INVALID_NAME,
+            "a durable's name has at most 255 bytes, and no control character",
+        ));
+    }
+    let name = DurableName { client_id: identity.client_id.clone(), name: request.durable.into() };
+    let home = ShardId::of_durable(&name, board.context.shard_count);
+    let consumer = board.context.outlets.add_queue_consumer(asker.client, request.consumer, None);
+    let request = Box::new(DurableRequest {
+        name,
+        pattern,
+        is_shared: request.is_shared,
+        connection: identity.token,
+    });
+    board.tell(home, ToOwner::AttachDurable { asker, consumer, request });
+    Ok((consumer, home))
 }
 
 fn locate_channel(channel: u32, board: &Switchboard) -> Result<(ShardId, usize), Refusal> {

@@ -6,6 +6,7 @@ mod consuming;
 mod producer;
 mod publishing;
 mod replies;
+mod transacting;
 
 use std::collections::VecDeque;
 
@@ -32,8 +33,8 @@ pub struct Edge {
 }
 
 impl Edge {
-    pub fn open(&mut self, key: ClientKey, label: &str) {
-        self.clients.insert(key, Client::new(key, label).into());
+    pub fn open(&mut self, key: ClientKey, label: &str, client_id: &str) {
+        self.clients.insert(key, Client::new(key, label, client_id).into());
     }
 
     pub fn close(&mut self, key: ClientKey, out: &mut Vec<u8>, board: &mut Switchboard) {

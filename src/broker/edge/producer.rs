@@ -1,9 +1,10 @@
 //! One producer: checks the records of its frames, and sends each message to its owner.
 
 use super::replies::Replies;
+use super::transacting::Work;
 use super::violation;
 use crate::broker::Denial;
-use crate::broker::ids::{ClientKey, LinkId, Origin, ShardId, ShardSet};
+use crate::broker::ids::{LinkId, Origin, ShardId};
 use crate::broker::mail::{Content, Published};
 use crate::broker::memory::Charge;
 use crate::broker::switchboard::Switchboard;
@@ -16,8 +17,8 @@ use crate::wire::{Publish, Refusal};
 
 #[derive(Debug)]
 pub struct Producer {
-    client: ClientKey,
-    handle: u32,
+    /// With an alias of 0.
+    origin: Origin,
     /// By alias. `None` is a destination that the configuration does not allow.
     links: Vec<Option<(ShardId, LinkId)>>,
     next_sequence: u64,
@@ -36,14 +37,18 @@ struct LongMessage {
 struct Passage<'a> {
     wants_confirmation: bool,
     max_body_bytes: usize,
-    owners: ShardSet,
+    work: &'a mut Work,
     replies: &'a mut Replies,
     board: &'a mut Switchboard,
 }
 
 impl Producer {
-    pub fn new(client: ClientKey, handle: u32) -> Self {
-        Self { client, handle, links: Vec::new(), next_sequence: 0, long: None }
+    pub fn new(origin: Origin) -> Self {
+        Self { origin, links: Vec::new(), next_sequence: 0, long: None }
+    }
+
+    pub fn transaction(&self) -> u32 {
+        self.origin.transaction
     }
 
     pub fn alias_count(&self) -> usize {
@@ -58,13 +63,14 @@ impl Producer {
         self.links.into_iter().flatten().for_each(|(owner, link)| board.unlink(owner, link));
     }
 
-    /// Returns the shards that the frame's messages went to.
+    /// Notes in `work` where the frame's messages went.
     pub fn publish(
         &mut self,
         frame: Publish<'_>,
+        work: &mut Work,
         replies: &mut Replies,
         board: &mut Switchboard,
-    ) -> Result<ShardSet, Refusal> {
+    ) -> Result<(), Refusal> {
         if frame.first_sequence < self.next_sequence {
             return Err(violation("a producer's sequence numbers went backward"));
         }
@@ -72,7 +78,7 @@ impl Producer {
         let mut passage = Passage {
             wants_confirmation: frame.wants_confirmation,
             max_body_bytes: board.context.config.max_client_msg_size,
-            owners: ShardSet::default(),
+            work,
             replies,
             board,
         };
@@ -86,7 +92,7 @@ impl Producer {
         }
         passage.board.context.counters.messages_received +=
             self.next_sequence - frame.first_sequence;
-        Ok(passage.owners)
+        Ok(())
     }
 
     /// Passes on the messages up to the next note, and returns what is left.
@@ -117,15 +123,13 @@ impl Producer {
             .ok_or_else(|| violation("a message has an undefined alias"))?;
         match *link {
             None => self.refuse(mode, Denial::NoSuchDestination, passage),
-            Some(_) if mode == DeliveryMode::Persistent => {
-                self.refuse(mode, Denial::NoStore, passage)
-            }
+
             Some(_) if envelope.body.len() > passage.max_body_bytes => {
                 self.refuse(mode, Denial::TooLarge, passage)
             }
             Some((owner, link)) => {
                 let receipt = self.receipt(mode, passage);
-                passage.owners.insert(owner);
+                passage.work.owners.insert(owner);
                 passage.board.publish(owner, Published { link, receipt, content });
                 self.next_sequence += 1;
             }
@@ -147,8 +151,10 @@ impl Producer {
     #[cold]
     fn refuse(&mut self, mode: DeliveryMode, denial: Denial, passage: &mut Passage<'_>) {
         passage.board.context.counters.count_refusal(denial);
-        if let Some(sequence) = self.receipt(mode, passage) {
-            passage.replies.refuse(self.handle, sequence, denial);
+        if self.origin.transaction != 0 {
+            passage.work.veto = Some(denial);
+        } else if let Some(sequence) = self.receipt(mode, passage) {
+            passage.replies.refuse(self.origin.producer, sequence, denial);
         }
         self.next_sequence += 1;
     }
@@ -178,8 +184,7 @@ impl Producer {
             .links
             .get_mut(alias as usize)
             .ok_or_else(|| violation("a new alias skips a number"))?;
-        let link =
-            board.link(Origin { client: self.client, producer: self.handle, alias }, destination);
+        let link = board.link(Origin { alias, ..self.origin }, destination);
         if let Some((owner, previous)) = std::mem::replace(slot, link) {
             board.unlink(owner, previous);
         }
@@ -193,7 +198,7 @@ impl Producer {
         };
         let mut whole = None;
         if let Ok((assembler, charge)) = &mut long.state {
-            if charge.grow(part.bytes.len() as u64) {
+            if charge.grow(part.bytes.len() as u64, passage.board.context.headroom()) {
                 whole = assembler.push(part)?;
             } else {
                 long.state = Err(Denial::OutOfMemory);

@@ -8,8 +8,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::producer::Producer;
 use super::replies::Replies;
+use super::transacting::{Transacting, Work};
 use super::{WINDOW_BYTES, violation};
-use crate::broker::ids::{ClientKey, Ticket};
+use crate::broker::ids::{ClientKey, Origin, Ticket};
 use crate::broker::mail::ToOwner;
 use crate::broker::switchboard::Switchboard;
 use crate::wire::{BrokerFrame, ErrorCode, MAX_ALIASES, Publish, Refusal};
@@ -51,7 +52,7 @@ impl Publishing {
         Self { client, producers: BTreeMap::new(), window: WINDOW_BYTES, earned: 0, aliases: 0 }
     }
 
-    pub fn open(&mut self, handle: u32) -> Result<(), Refusal> {
+    pub fn open(&mut self, handle: u32, id: u64, transaction: u32) -> Result<(), Refusal> {
         if self.producers.contains_key(&handle) {
             return Err(violation("a producer has the number of an earlier one"));
         } else if self.producers.len() >= MAX_PRODUCERS {
@@ -60,7 +61,13 @@ impl Publishing {
                 "the connection has 65,536 producers",
             ));
         }
-        let producer = Some(Producer::new(self.client, handle));
+        let producer = Some(Producer::new(Origin {
+            client: self.client,
+            producer: handle,
+            alias: 0,
+            producer_id: id,
+            transaction,
+        }));
         self.producers
             .insert(handle, Entry { producer, unsettled: VecDeque::new(), first_ticket: 0 });
         Ok(())
@@ -86,6 +93,7 @@ impl Publishing {
         &mut self,
         frame: Publish<'_>,
         replies: &mut Replies,
+        transacting: &mut Transacting,
         board: &mut Switchboard,
     ) -> Result<(), Refusal> {
         let entry = self.producers.get_mut(&frame.producer).ok_or_else(unknown_producer)?;
@@ -94,14 +102,21 @@ impl Publishing {
         self.window = self.window.checked_sub(frame.cost()).ok_or_else(overdrawn)?;
 
         let aliases_before = producer.alias_count();
-        let mut owners = producer.publish(frame, replies, board)?;
+        let mut work = Work::default();
+        // Even after a fault, what the frame has set going is seen through, and then the
+        // connection ends.
+        let mut outcome = producer.publish(frame, &mut work, replies, board);
         self.aliases += producer.alias_count() - aliases_before;
         if self.aliases > MAX_ALIASES {
-            return Err(Refusal::new(
+            outcome = Err(Refusal::new(
                 ErrorCode::LIMIT_EXCEEDED,
                 "the connection has 1,048,576 aliases",
             ));
         }
+        if producer.transaction() != 0 && !frame.records.is_empty() {
+            outcome = outcome.and(transacting.note(producer.transaction(), work));
+        }
+        let mut owners = work.owners;
 
         // This shard settles a frame that reached no owner, so that every frame takes one path.
         if owners.is_empty() {
@@ -113,7 +128,7 @@ impl Publishing {
             owners.iter().map(|owner| board.tell(owner, ToOwner::Settle(ticket))).count();
         let confirms = frame.wants_confirmation.then_some(producer.next_sequence());
         entry.unsettled.push_back(Frame { owners_awaited, cost: frame.cost(), confirms });
-        Ok(())
+        outcome
     }
 
     /// Takes one owner's word that it is done with a frame.

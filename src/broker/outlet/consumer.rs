@@ -1,5 +1,6 @@
 //! One consumer at its home: its feed, its credit, and what happens when it lags.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::feed::{Allowance, Feed, Pool};
@@ -9,7 +10,8 @@ use crate::destination::Destination;
 use crate::wire::record::Record;
 use crate::wire::{BrokerFrame, framing};
 
-/// The alias of a queue consumer's queue, and of whatever topic is being replayed.
+/// The alias of a queue consumer's queue, and of whatever topic is being replayed or comes from a
+/// durable subscription.
 pub const SPARE_ALIAS: u32 = 0;
 
 #[derive(Debug)]
@@ -32,6 +34,8 @@ pub struct Consumer {
     /// Whether message credit is kept here. A queue keeps its consumers' itself.
     counts_messages: bool,
     aliases: slab::Slab<()>,
+    /// What a durable subscriber's one alias stands for.
+    topic: Option<Arc<Destination>>,
 }
 
 impl Consumer {
@@ -50,6 +54,7 @@ impl Consumer {
             drains_due: 0,
             counts_messages,
             aliases,
+            topic: None,
         }
     }
 
@@ -76,6 +81,14 @@ impl Consumer {
 
     pub fn free_alias(&mut self, alias: u32) {
         self.aliases.remove(alias as usize);
+    }
+
+    /// Makes the spare alias stand for `topic`.
+    pub fn switch_topic(&mut self, topic: Arc<Destination>, pool: &mut Pool) {
+        if self.topic.as_ref() != Some(&topic) {
+            self.announce(SPARE_ALIAS, &topic, pool);
+            self.topic = Some(topic);
+        }
     }
 
     pub fn announce(&mut self, alias: u32, destination: &Destination, pool: &mut Pool) {

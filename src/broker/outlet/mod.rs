@@ -112,10 +112,12 @@ impl Outlets {
         &mut self,
         client: ClientKey,
         handle: u32,
-        queue: &Destination,
+        queue: Option<&Destination>,
     ) -> ConsumerKey {
         let mut consumer = Consumer::new(client, handle, false);
-        consumer.announce(SPARE_ALIAS, queue, &mut self.homes.pool);
+        queue
+            .into_iter()
+            .for_each(|queue| consumer.announce(SPARE_ALIAS, queue, &mut self.homes.pool));
         self.homes.consumers.insert(consumer)
     }
 
@@ -135,6 +137,14 @@ impl Outlets {
         if let Some((consumer, _)) = self.homes.list(key) {
             consumer.grant(messages, bytes, now);
         }
+    }
+
+    /// Whether a queue consumer's feed is within what its messages alone could make it.
+    pub fn has_room_for_note(&self, key: ConsumerKey) -> bool {
+        self.homes
+            .consumers
+            .get(key)
+            .is_none_or(|consumer| consumer.feed.copied_bytes() < OVERRUN_BYTES)
     }
 
     /// Keeps a DRAIN request until it is answered, unless the consumer has too many.
@@ -188,8 +198,15 @@ impl Outlets {
                 self.route(from, topic, destination, &consumers)
             }
             ToOutlet::FanOut(topic) => self.fan_out(from, topic, content(), counters),
-            ToOutlet::Deliver { consumer, count } => {
+            ToOutlet::Restart(consumer) => {
+                self.homes
+                    .list(consumer)
+                    .into_iter()
+                    .for_each(|(consumer, pool)| consumer.feed.push_note(Record::Restart, pool));
+            }
+            ToOutlet::Deliver { consumer, count, topic } => {
                 let Some((consumer, pool)) = self.homes.list(consumer) else { return };
+                topic.into_iter().for_each(|topic| consumer.switch_topic(topic, pool));
                 if count > 1 {
                     consumer.feed.push_note(Record::Redelivery { count }, pool);
                 }

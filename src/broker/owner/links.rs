@@ -16,6 +16,8 @@ const MAX_BYTES_AFTER_PAUSE: usize = 2 * WINDOW_BYTES;
 pub enum Target {
     Topic(TopicId),
     Queue(QueueId),
+    /// The link's messages wait for a transaction to commit.
+    Staged,
     /// The destination could not be made.
     None,
 }
@@ -24,7 +26,8 @@ pub enum Target {
 #[derive(Debug, Default, Clone)]
 struct EdgeLinks {
     targets: Vec<Target>,
-    origins: Vec<Origin>,
+    /// With the real target, which is never `Staged`.
+    origins: Vec<(Origin, Target)>,
 }
 
 #[derive(Debug)]
@@ -44,15 +47,16 @@ impl Links {
         let index = link.0 as usize;
         let length = targets.len().max(index + 1);
         targets.resize(length, Target::None);
-        origins.resize(length, origin);
-        (targets[index], origins[index]) = (target, origin);
+        origins.resize(length, (origin, target));
+        origins[index] = (origin, target);
+        targets[index] = if origin.transaction == 0 { target } else { Target::Staged };
     }
 
     pub fn remove(&mut self, edge: ShardId, link: LinkId, context: &mut Context) -> Target {
         if self.paused.remove(&(edge, link.0)).is_some() {
             context.postbox.post(edge, ToEdge::Resume(self.origin(edge, link)));
         }
-        std::mem::replace(&mut self.edges[edge.index()].targets[link.0 as usize], Target::None)
+        self.details(edge, link).1
     }
 
     #[inline(always)]
@@ -61,6 +65,10 @@ impl Links {
     }
 
     pub fn origin(&self, edge: ShardId, link: LinkId) -> Origin {
+        self.details(edge, link).0
+    }
+
+    pub fn details(&self, edge: ShardId, link: LinkId) -> (Origin, Target) {
         self.edges[edge.index()].origins[link.0 as usize]
     }
 
@@ -89,7 +97,7 @@ impl Links {
             let links = &self.edges[edge.index()];
             let resumes = has_room(links.targets[link as usize]);
             if resumes {
-                context.postbox.post(edge, ToEdge::Resume(links.origins[link as usize]));
+                context.postbox.post(edge, ToEdge::Resume(links.origins[link as usize].0));
             }
             !resumes
         });

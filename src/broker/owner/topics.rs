@@ -3,6 +3,8 @@
 //! A topic remembers whom its messages go to, and matches its name again only after a change of
 //! subscriptions that could concern it. It exists while a producer is linked to it.
 
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashSet};
 use slab::Slab;
 use smallvec::SmallVec;
@@ -13,9 +15,11 @@ use crate::broker::Denial;
 use crate::broker::context::Context;
 use crate::broker::ids::{ConsumerId, ShardId, TopicId};
 use crate::broker::mail::{Content, ToOutlet};
+use crate::broker::storage::mail::Placement;
 use crate::config::Properties;
 use crate::destination::{Destination, Pattern, PatternTree};
 use crate::multicast::TopicHandle;
+use crate::store::Holder;
 use crate::wire::Statistic;
 
 #[derive(Debug, Default)]
@@ -24,6 +28,9 @@ pub struct Topics {
     by_name: HashMap<Destination, TopicId>,
     subscriptions: HashMap<ConsumerId, Pattern>,
     tree: PatternTree<ConsumerId>,
+    /// The patterns of the durable subscriptions, by id.
+    durables: HashMap<u64, Pattern>,
+    durable_tree: PatternTree<u64>,
     /// Grows when a wildcard subscription comes or goes, which outdates every topic's match.
     generation: u64,
     /// Subscribers whose backlog is full.
@@ -38,6 +45,7 @@ struct Topic {
     homes: SmallVec<[ShardId; 8]>,
     /// Present while the topic has a multicast subscriber.
     on_air: Option<(u32, TopicHandle)>,
+    has_durables: bool,
     details: Box<Details>,
 }
 
@@ -45,6 +53,8 @@ struct Topic {
 struct Details {
     destination: Destination,
     channel: Option<usize>,
+    /// The store, and the durable subscriptions that collect the topic.
+    placement: Placement,
     links: usize,
     /// The TCP subscribers, sorted.
     subscribers: Vec<ConsumerId>,
@@ -63,16 +73,31 @@ impl Topics {
         }
         let id = TopicId(self.topics.vacant_key() as u32);
         self.by_name.insert(destination.clone(), id);
-        let details =
-            Details { destination, channel: properties.channel, links: 1, subscribers: Vec::new() };
+        let placement = Placement {
+            store: properties.store,
+            holders: Arc::default(),
+            topic: Some(destination.clone()),
+        };
+        let details = Details {
+            destination,
+            placement,
+            channel: properties.channel,
+            links: 1,
+            subscribers: Vec::new(),
+        };
         let homes = SmallVec::new();
         self.topics.insert(Topic {
             matched_in: OUTDATED,
             homes,
             on_air: None,
+            has_durables: false,
             details: details.into(),
         });
         Some(id)
+    }
+
+    pub fn pin(&mut self, id: TopicId) {
+        self.topics[id.0 as usize].details.links += 1;
     }
 
     pub fn unlink(&mut self, id: TopicId, channels: &mut Channels, context: &mut Context) {
@@ -86,6 +111,7 @@ impl Topics {
         }
     }
 
+    /// Sends a message to the live subscribers. Also returns whether any durable ones want it.
     #[inline(always)]
     pub(super) fn publish(
         &mut self,
@@ -93,10 +119,10 @@ impl Topics {
         content: Content<'_>,
         channels: &mut Channels,
         context: &mut Context,
-    ) -> Result<Room, Denial> {
+    ) -> Result<(Room, bool), Denial> {
         let topic = &mut self.topics[id.0 as usize];
         if topic.matched_in != self.generation {
-            topic.match_again(id, &self.tree, channels, context);
+            topic.match_again(id, &self.tree, &self.durable_tree, channels, context);
             topic.matched_in = self.generation;
         }
         let mut room = Room::Ample;
@@ -109,7 +135,34 @@ impl Topics {
         if !self.full.is_empty() && !content.is_reliable() && topic.feeds_any(&self.full) {
             room = Room::Full;
         }
-        Ok(room)
+        Ok((room, topic.has_durables))
+    }
+
+    /// Where the topic's messages must be kept, if anywhere.
+    pub fn placement(
+        &mut self,
+        id: TopicId,
+        channels: &mut Channels,
+        context: &mut Context,
+    ) -> Option<Placement> {
+        let topic = &mut self.topics[id.0 as usize];
+        if std::mem::replace(&mut topic.matched_in, self.generation) != self.generation {
+            topic.match_again(id, &self.tree, &self.durable_tree, channels, context);
+        }
+        topic.has_durables.then(|| topic.details.placement.clone())
+    }
+
+    /// Notes that a durable subscription collects `pattern`, or with none, has gone.
+    pub fn set_durable(&mut self, id: u64, pattern: Option<Pattern>) {
+        self.durables
+            .remove(&id)
+            .into_iter()
+            .for_each(|previous| self.durable_tree.remove(&previous, &id));
+        if let Some(pattern) = pattern {
+            self.durable_tree.insert(&pattern, id);
+            self.durables.insert(id, pattern);
+        }
+        self.generation += 1;
     }
 
     pub fn has_room(&self, id: TopicId, channels: &Channels) -> bool {
@@ -170,6 +223,7 @@ impl Topic {
         &mut self,
         id: TopicId,
         tree: &PatternTree<ConsumerId>,
+        durables: &PatternTree<u64>,
         channels: &mut Channels,
         context: &mut Context,
     ) {
@@ -185,6 +239,13 @@ impl Topic {
         subscribers.sort_unstable();
         self.route(id, subscribers, context);
         self.set_on_air(has_listener, channels);
+        let mut holders = Vec::new();
+        durables.for_each_match(self.details.destination.name(), |&id| {
+            holders.push(Holder::Durable(id))
+        });
+        self.has_durables = !holders.is_empty();
+        self.details.placement.holders =
+            if self.has_durables { holders.into() } else { Arc::default() };
     }
 
     /// Makes the sorted `subscribers` this topic's, and tells each shard whose share changes.

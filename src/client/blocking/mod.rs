@@ -41,7 +41,26 @@ impl Connection {
 
     /// Makes a producer that sends in `mode`, to any destinations.
     pub fn producer(&self, mode: DeliveryMode) -> Result<Producer> {
-        calls::Producer::open(self.wait.clone(), &self.welcome, mode).map(Producer)
+        calls::Producer::open(self.wait.clone(), &self.welcome, mode, calls::Role::New)
+            .map(Producer)
+    }
+
+    /// Makes a producer whose first message gets the id `next`, to send again what an earlier one
+    /// never had confirmed. A store keeps a persistent message once, however often it is sent under
+    /// one id, for an hour after that producer's last message.
+    pub fn resume_producer(&self, mode: DeliveryMode, next: MessageId) -> Result<Producer> {
+        calls::Producer::open(self.wait.clone(), &self.welcome, mode, calls::Role::Resumed(next))
+            .map(Producer)
+    }
+
+    /// Begins a series of transactions, whose messages are sent in `mode`.
+    pub fn transaction(&self, mode: DeliveryMode) -> Result<Transaction> {
+        calls::Transaction::open(self.wait.clone(), &self.welcome, mode).map(Transaction)
+    }
+
+    /// Deletes this client id's durable subscription called `name`, with its messages.
+    pub fn delete_durable(&self, name: &str) -> Result<()> {
+        finish(calls::delete_durable(&self.wait, name))
     }
 
     /// Makes a consumer. When this returns the subscription is live, and has either heard its
@@ -124,10 +143,15 @@ impl Producer {
         finish(self.0.sync())
     }
 
-    /// How many of this producer's messages the broker has answered for so far. It does not wait,
-    /// and reports any refusal among them first.
+    /// The sequence number before which the broker has answered for all of this producer's
+    /// messages. It does not wait, and reports any refusal among them first.
     pub fn confirmed(&mut self) -> Result<u64> {
         finish(self.0.confirmed())
+    }
+
+    /// The id that the next message will get.
+    pub fn next_id(&self) -> MessageId {
+        self.0.next_id()
     }
 
     /// Whether the broker confirms this producer's messages for `destination`, and reports their
@@ -178,6 +202,11 @@ impl Consumer {
         self.0.acknowledge(tags)
     }
 
+    /// Has every message that was received and not acknowledged delivered again, in order.
+    pub fn recover(&mut self) -> Result<()> {
+        self.0.recover()
+    }
+
     /// Whether any of this consumer's topics come by multicast now.
     pub fn is_multicast(&self) -> bool {
         self.0.is_multicast()
@@ -192,5 +221,51 @@ impl Consumer {
     /// unread messages untouched, and delivers again those that were read and not acknowledged.
     pub fn close(self) -> Result<()> {
         finish(self.0.close())
+    }
+}
+
+/// Sends and acknowledgements that take effect together or not at all, on any destinations. After a
+/// commit or a rollback, the next transaction begins. Dropping it drops what it has sent.
+///
+/// ```no_run
+/// use ringcast::{Acknowledge, Connection, DeliveryMode, Destination, Subscription};
+///
+/// let connection = Connection::connect("tcp://127.0.0.1:7222")?;
+/// let mut orders = connection.subscribe(Subscription::queue("orders")?.acknowledge(Acknowledge::Transacted))?;
+/// let mut transaction = connection.transaction(DeliveryMode::Persistent)?;
+/// if let Some(order) = orders.receive(None)?.and_then(|event| event.into_delivery()) {
+///     transaction.send(&Destination::queue("fills")?, &order)?;
+///     transaction.commit([&mut orders])?;
+/// }
+/// # Ok::<(), ringcast::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Transaction(calls::Transaction<Blocking>);
+
+impl Transaction {
+    /// Adds a message, which nobody sees before the commit.
+    pub fn send(&mut self, destination: &Destination, message: &Message<'_>) -> Result<MessageId> {
+        finish(self.0.producer.feed(destination, message))
+    }
+
+    /// Delivers what was sent, and acknowledges all that these transacted `consumers` have received.
+    ///
+    /// [`Error::CommitUnknown`] says that the connection ended before the answer. After any other
+    /// error, nothing has been committed.
+    pub fn commit<'a>(
+        &mut self,
+        consumers: impl IntoIterator<Item = &'a mut Consumer>,
+    ) -> Result<()> {
+        let mut consumers: Vec<_> = consumers.into_iter().map(|consumer| &mut consumer.0).collect();
+        finish(self.0.commit(&mut consumers))
+    }
+
+    /// Drops what was sent, and has what `consumers` have received delivered again, in order.
+    pub fn rollback<'a>(
+        &mut self,
+        consumers: impl IntoIterator<Item = &'a mut Consumer>,
+    ) -> Result<()> {
+        let mut consumers: Vec<_> = consumers.into_iter().map(|consumer| &mut consumer.0).collect();
+        finish(self.0.rollback(&mut consumers))
     }
 }

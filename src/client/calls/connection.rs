@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::{Pending, Wait};
 use crate::client::{Error, Result};
 use crate::destination::Destination;
-use crate::wire::{ClientFrame, ErrorCode, Refusal, Statistic, Welcome};
+use crate::wire::{ClientFrame, ErrorCode, MAX_DURABLE_NAME_BYTES, Refusal, Statistic, Welcome};
 
 pub async fn handshake(wait: &impl Wait, timeout: Duration) -> Result<Welcome> {
     wait.act(|_| ());
@@ -31,6 +31,18 @@ async fn ask<'a>(
 pub async fn look_up(wait: &impl Wait, destination: &Destination) -> Result<()> {
     let (kind, name) = (destination.kind(), destination.name());
     ask(wait, |request| ClientFrame::Lookup { request, kind, name }).await.map(drop)
+}
+
+pub async fn delete_durable(wait: &impl Wait, name: &str) -> Result<()> {
+    check_durable_name(name)?;
+    ask(wait, |request| ClientFrame::DeleteDurable { request, name }).await.map(drop)
+}
+
+pub(super) fn check_durable_name(name: &str) -> Result<()> {
+    let is_valid = (1..=MAX_DURABLE_NAME_BYTES).contains(&name.len());
+    is_valid
+        .then_some(())
+        .ok_or(Error::Usage("a durable subscription's name has from 1 to 255 bytes"))
 }
 
 pub async fn statistics(wait: &impl Wait) -> Result<Vec<Statistic>> {

@@ -9,7 +9,7 @@ use crate::client::engine::BYTE_CREDIT;
 use crate::client::link::Link;
 use crate::client::{Acknowledge, Error, Event, Multicast, Result, Subscription, Tag};
 use crate::destination::DestinationKind;
-use crate::wire::ClientFrame;
+use crate::wire::{ClientFrame, Consumed};
 
 /// How long past its timeout a receive on a queue with `prefetch=none` waits for the broker to say
 /// that there is nothing.
@@ -19,7 +19,8 @@ const DRAIN_TIME: Duration = Duration::from_millis(250);
 pub struct Consumer<W: Wait> {
     wait: W,
     number: u32,
-    kind: DestinationKind,
+    /// Whether the broker keeps messages until they are acknowledged.
+    is_held: bool,
     acknowledge: Acknowledge,
     prefetch: u32,
     max_messages: u64,
@@ -41,7 +42,16 @@ impl<W: Wait> Consumer<W> {
                 "only a topic subscriber that does not acknowledge can use it".into(),
             ));
         }
-        let reader = Reader::new();
+        if let Some(name) = &subscription.durable {
+            super::connection::check_durable_name(name)?;
+            if kind == DestinationKind::Queue || acknowledge == Acknowledge::None {
+                return Err(Error::Usage(
+                    "a durable subscription is to topics, and must acknowledge",
+                ));
+            }
+        }
+        let is_held = subscription.is_held();
+        let reader = Reader::new(!is_held && !acknowledge.is_automatic());
         let subscribe =
             |link: &mut Link| link.engine.subscribe(subscription, reader.progress.clone());
         let (number, request) =
@@ -50,7 +60,7 @@ impl<W: Wait> Consumer<W> {
         let mut consumer = Self {
             wait,
             number,
-            kind,
+            is_held,
             acknowledge,
             prefetch: 0,
             max_messages,
@@ -97,7 +107,7 @@ impl<W: Wait> Consumer<W> {
         timeout: Option<Duration>,
         mut handle: impl FnMut(Event<'_>),
     ) -> Result<usize> {
-        let remaining = self.max_messages - self.reader.next_tag.number;
+        let remaining = self.max_messages.saturating_sub(self.reader.messages_seen());
         let max = max.min(usize::try_from(remaining).unwrap_or(usize::MAX));
         if remaining == 0 {
             return Err(Error::Usage(
@@ -132,11 +142,10 @@ impl<W: Wait> Consumer<W> {
     /// Acknowledges what the mode says is done, and tops up credit once half of it is used.
     fn report(&mut self, has_handled: bool) {
         let (messages, bytes) = (self.reader.next_tag.number, self.reader.bytes_read);
-        if matches!(self.acknowledge, Acknowledge::Auto | Acknowledge::DupsOk | Acknowledge::None) {
+        if self.acknowledge.is_automatic() {
             self.reader.progress.acknowledged.store(messages, Ordering::Relaxed);
         }
-        let is_urgent = has_handled
-            && (self.kind, self.acknowledge) == (DestinationKind::Queue, Acknowledge::Auto);
+        let is_urgent = has_handled && self.is_held && self.acknowledge == Acknowledge::Auto;
         let is_half_used = messages - self.reported.0
             > u64::from(self.prefetch.saturating_sub(1) / 2)
             || bytes - self.reported.1 >= BYTE_CREDIT / 4;
@@ -190,6 +199,18 @@ impl<W: Wait> Consumer<W> {
                 "a delivery can only be acknowledged on the consumer that received it",
             ));
         }
+        match self.acknowledge {
+            Acknowledge::Transacted => {
+                return Err(Error::Usage("a transacted consumer acknowledges by a commit"));
+            }
+            Acknowledge::Client => {
+                tags.iter().for_each(|tag| self.reader.forget(0..tag.number + 1))
+            }
+            _ => tags.iter().for_each(|tag| self.reader.forget(tag.number..tag.number + 1)),
+        }
+        if !self.is_held {
+            return Ok(());
+        }
         self.wait.act(|link| {
             link.engine.check_open()?;
             let (consumers, out) = (&mut link.engine.consumers, &mut link.engine.out);
@@ -201,13 +222,45 @@ impl<W: Wait> Consumer<W> {
                 Acknowledge::Explicit | Acknowledge::ExplicitDupsOk => {
                     tags.iter().for_each(|tag| consumers.acknowledge(self.number, tag.number, out));
                 }
-                Acknowledge::Auto | Acknowledge::DupsOk | Acknowledge::None => {}
+                _ => {}
             }
             if matches!(self.acknowledge, Acknowledge::Client | Acknowledge::Explicit) {
                 consumers.report(self.number, out);
             }
             Ok(())
         })
+    }
+
+    /// Has what was read and not acknowledged delivered again, ahead of anything else.
+    pub fn recover(&mut self) -> Result<()> {
+        if !self.is_held {
+            self.reader.replay();
+            return Ok(());
+        }
+        let (consumer, read) = (self.number, self.reader.next_tag.number);
+        self.wait.act(|link| {
+            link.engine.check_open()?;
+            link.engine.consumers.report(consumer, &mut link.engine.out);
+            ClientFrame::Recover { consumer, read }.write(&mut link.engine.out);
+            self.reader.await_restart();
+            Ok(())
+        })
+    }
+
+    pub(super) fn check_transacted(&self, wait: &W) -> Result<()> {
+        let place = |wait: &W| wait.with(|link| std::ptr::from_ref(link).addr());
+        let fits = self.acknowledge == Acknowledge::Transacted && place(&self.wait) == place(wait);
+        fits.then_some(()).ok_or(Error::Usage(
+            "a transaction's consumers must be transacted, and of its connection",
+        ))
+    }
+
+    pub(super) fn note_consumed(&self, consumed: &mut Vec<u8>) {
+        Consumed::append(consumed, self.number, self.reader.next_tag.number);
+    }
+
+    pub(super) fn note_committed(&mut self) {
+        self.reader.forget(0..u64::MAX);
     }
 
     /// Returns once the broker has taken the acks, and has the unread messages back.

@@ -6,12 +6,14 @@ mod connection;
 mod consumer;
 mod producer;
 mod reader;
+mod transaction;
 
 use std::time::{Duration, Instant};
 
-pub use connection::{close, handshake, look_up, multicast_statistics, statistics};
+pub use connection::{close, delete_durable, handshake, look_up, multicast_statistics, statistics};
 pub use consumer::Consumer;
-pub use producer::Producer;
+pub use producer::{Producer, Role};
+pub use transaction::Transaction;
 
 use super::link::Link;
 use super::{Error, Result};

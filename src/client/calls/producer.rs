@@ -18,6 +18,15 @@ const FRAME_BYTES: usize = 16 * 1024;
 /// Frames are written to the socket once they add up to this.
 const WRITE_BYTES: usize = 60 * 1024;
 
+/// What a producer is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    New,
+    /// It goes on from this message of an earlier producer.
+    Resumed(MessageId),
+    Transacted,
+}
+
 #[derive(Debug)]
 pub struct Producer<W: Wait> {
     wait: W,
@@ -38,10 +47,18 @@ pub struct Producer<W: Wait> {
 }
 
 impl<W: Wait> Producer<W> {
-    pub fn open(wait: W, welcome: &Welcome, mode: DeliveryMode) -> Result<Self> {
-        let id = random_u64();
+    pub fn open(wait: W, welcome: &Welcome, mode: DeliveryMode, role: Role) -> Result<Self> {
+        let first =
+            if let Role::Resumed(first) = role { first } else { MessageId::new(random_u64(), 0) };
+        let (id, sequence, is_transacted) =
+            (first.producer(), first.sequence(), role == Role::Transacted);
+        if sequence >> 47 != 0 {
+            return Err(Error::Usage("a producer cannot resume from so high a sequence number"));
+        }
         let number = wait.with(|link| {
-            link.engine.check_open().map(|()| link.engine.producers.open(id, &mut link.engine.out))
+            link.engine
+                .check_open()
+                .map(|()| link.engine.producers.open(first, is_transacted, &mut link.engine.out))
         })?;
         Ok(Self {
             wait,
@@ -50,23 +67,32 @@ impl<W: Wait> Producer<W> {
             mode,
             stamps_ids: true,
             stamps_time: true,
-            confirmation: welcome.confirmation,
+            confirmation: match mode {
+                _ if is_transacted => Confirmation::Never,
+                DeliveryMode::Persistent => Confirmation::Always,
+                DeliveryMode::NonPersistent => welcome.confirmation,
+                DeliveryMode::Reliable => Confirmation::Never,
+            },
             max_body_bytes: welcome.max_body_bytes as usize,
             aliases: Aliases::default(),
-            batch: Batch::default(),
+            batch: Batch { first_sequence: sequence, ..Batch::default() },
             batch_time_ms: 0,
-            next_sequence: 0,
-            confirmation_asked: 0,
+            next_sequence: sequence,
+            confirmation_asked: sequence,
         })
     }
 
     #[inline]
     pub fn confirms(&self, destination: &Destination) -> bool {
-        match self.mode {
-            DeliveryMode::Persistent => true,
-            DeliveryMode::NonPersistent => self.confirmation.covers(destination.name()),
-            DeliveryMode::Reliable => false,
-        }
+        self.confirmation.covers(destination.name())
+    }
+
+    pub fn number(&self) -> u32 {
+        self.number
+    }
+
+    pub fn next_id(&self) -> MessageId {
+        MessageId::new(self.id, self.next_sequence)
     }
 
     /// Adds a message to the batch. Returns its id, and whether the caller must now call
@@ -81,7 +107,7 @@ impl<W: Wait> Producer<W> {
             self.batch_time_ms =
                 SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64);
         }
-        let id = MessageId::new(self.id, self.next_sequence);
+        let id = self.next_id();
         let envelope = message.envelope(Stamp {
             mode: self.mode,
             id: self.stamps_ids.then_some(id),
@@ -186,6 +212,18 @@ impl<W: Wait> Producer<W> {
 
     pub async fn make_room(&mut self) -> Result<()> {
         self.write(WRITE_BYTES).await
+    }
+
+    pub async fn feed(
+        &mut self,
+        destination: &Destination,
+        message: &Message<'_>,
+    ) -> Result<MessageId> {
+        let (id, is_full) = self.append(destination, message)?;
+        if is_full {
+            self.make_room().await?;
+        }
+        Ok(id)
     }
 
     pub async fn flush(&mut self) -> Result<()> {

@@ -2,6 +2,8 @@
 //! connection's lock, and allocates only for a new name or a long message.
 
 use std::borrow::Cow;
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -14,6 +16,8 @@ use crate::wire::record::{Assembler, Record, read_message};
 
 /// Far more topics than a broker holds, so that a bad alias cannot make the table huge.
 const MAX_ALIASES: usize = 1 << 26;
+/// Past this many, a plain subscriber's oldest unacknowledged message cannot be had again.
+const MAX_UNACKNOWLEDGED: usize = 1_000_000;
 
 #[derive(Debug)]
 pub struct Reader {
@@ -33,6 +37,22 @@ pub struct Reader {
     /// Bytes read of what came by TCP, up to the position `counted`.
     pub bytes_read: u64,
     counted: usize,
+    /// Whether messages go straight to the application: none is kept, replayed or skipped.
+    is_direct: bool,
+    /// How many RECOVER frames the broker has yet to answer. It has taken back what comes first.
+    restarts_awaited: usize,
+    skipped: u64,
+    /// A plain topic subscription's unacknowledged messages, if they can be asked for again. The
+    /// broker keeps none.
+    unacknowledged: Option<Unacknowledged>,
+}
+
+#[derive(Debug, Default)]
+struct Unacknowledged {
+    /// By ascending tag.
+    deliveries: VecDeque<Delivery<'static>>,
+    /// How many of the last of them are to be delivered again.
+    to_replay: usize,
 }
 
 /// What the records of one origin have set up.
@@ -54,7 +74,7 @@ enum Step {
 }
 
 impl Reader {
-    pub fn new() -> Self {
+    pub fn new(keeps_unacknowledged: bool) -> Self {
         static CONSUMERS: AtomicU64 = AtomicU64::new(0);
         Self {
             inbox: Inbox::default(),
@@ -68,6 +88,37 @@ impl Reader {
             next_tag: Tag { consumer: CONSUMERS.fetch_add(1, Ordering::Relaxed), number: 0 },
             bytes_read: 0,
             counted: 0,
+            is_direct: !keeps_unacknowledged,
+            restarts_awaited: 0,
+            skipped: 0,
+            unacknowledged: keeps_unacknowledged.then(Unacknowledged::default),
+        }
+    }
+
+    /// The messages that have reached the application from the broker, less those it will see again.
+    pub fn messages_seen(&self) -> u64 {
+        self.next_tag.number
+            - self.skipped
+            - self.unacknowledged.as_ref().map_or(0, |kept| kept.to_replay as u64)
+    }
+
+    pub fn await_restart(&mut self) {
+        (self.restarts_awaited, self.is_direct) = (self.restarts_awaited + 1, false);
+    }
+
+    pub fn replay(&mut self) {
+        self.unacknowledged.iter_mut().for_each(|kept| kept.to_replay = kept.deliveries.len());
+    }
+
+    /// Drops the kept messages that have these tags, and that the application has in hand.
+    pub fn forget(&mut self, tags: Range<u64>) {
+        if let Some(Unacknowledged { deliveries, to_replay }) = &mut self.unacknowledged {
+            let index = |number| {
+                deliveries
+                    .partition_point(|kept| kept.tag.number < number)
+                    .min(deliveries.len() - *to_replay)
+            };
+            deliveries.drain(index(tags.start)..index(tags.end));
         }
     }
 
@@ -100,10 +151,10 @@ impl Reader {
     #[inline(always)]
     fn next_event(&mut self) -> Result<Option<Event<'_>>, Malformed> {
         let (alias, bytes) = loop {
-            let mut records = codec::Reader::new(&self.inbox.records[self.position..self.end]);
-            if let Some((alias, bytes)) = read_message(&mut records)? {
-                self.position = self.end - records.rest().len();
-                break (alias, &self.inbox.records[self.position - bytes.len()..self.position]);
+            if self.is_direct
+                && let Some((alias, bytes)) = self.take_message()?
+            {
+                break (alias, &self.inbox.records[bytes]);
             }
             match self.step()? {
                 Step::Nothing => {}
@@ -112,29 +163,50 @@ impl Reader {
                 Step::End => return Ok(None),
             }
         };
-        let Some(Some(destination)) = self.stream.names.get(alias as usize) else {
-            return Err(Malformed("a message has an undefined alias"));
+        let tag = take_tag(&mut self.next_tag, &self.progress);
+        self.stream.deliver(alias, bytes, tag).map(|delivery| Some(Event::Message(delivery)))
+    }
+
+    /// The alias of the next record and where its bytes are, if it is a message.
+    #[inline(always)]
+    fn take_message(&mut self) -> Result<Option<(u32, Range<usize>)>, Malformed> {
+        let mut records = codec::Reader::new(&self.inbox.records[self.position..self.end]);
+        Ok(read_message(&mut records)?.map(|(alias, bytes)| {
+            self.position = self.end - records.rest().len();
+            (alias, self.position - bytes.len()..self.position)
+        }))
+    }
+
+    /// Skips a message, or keeps it. It is in `long` unless `bytes` says where in the inbox.
+    fn divert(&mut self, alias: u32, bytes: Option<Range<usize>>) -> Result<Step, Malformed> {
+        let tag = take_tag(&mut self.next_tag, &self.progress);
+        let Some(Unacknowledged { deliveries, .. }) = &mut self.unacknowledged else {
+            self.skipped += 1;
+            self.progress.skipped.store(self.skipped, Ordering::Relaxed);
+            return Ok(Step::Nothing);
         };
-        let (message, tag) = (Message::decode(bytes)?, self.next_tag);
-        self.next_tag.number += 1;
-        self.progress.messages.store(self.next_tag.number, Ordering::Relaxed);
-        let count = self
-            .stream
-            .redelivery
-            .filter(|&(number, _)| number == tag.number)
-            .map_or(1, |(_, count)| count);
-        Ok(Some(Event::Message(Delivery {
-            message,
-            destination: Cow::Borrowed(destination),
-            tag,
-            count,
-        })))
+        let bytes = bytes.map_or(self.long.as_slice(), |bytes| &self.inbox.records[bytes]);
+        let delivery = self.stream.deliver(alias, bytes, tag)?.into_owned();
+        if deliveries.len() == MAX_UNACKNOWLEDGED {
+            deliveries.pop_front();
+        }
+        deliveries.push_back(delivery.clone());
+        Ok(Step::Event(Event::Message(delivery)))
     }
 
     #[cold]
     fn step(&mut self) -> Result<Step, Malformed> {
-        if self.position == self.end {
+        if let Some(Unacknowledged { deliveries, to_replay: to_replay @ 1.. }) =
+            &mut self.unacknowledged
+        {
+            let index = deliveries.len() - *to_replay;
+            (*to_replay, deliveries[index].count) =
+                (*to_replay - 1, deliveries[index].count.saturating_add(1));
+            return Ok(Step::Event(Event::Message(deliveries[index].clone())));
+        } else if self.position == self.end {
             return Ok(self.pass_mark());
+        } else if let Some((alias, bytes)) = self.take_message()? {
+            return self.divert(alias, Some(bytes));
         }
         let mut records = codec::Reader::new(&self.inbox.records[self.position..self.end]);
         let note = Record::read(&mut records)?;
@@ -147,9 +219,18 @@ impl Reader {
             Record::Gap { messages } => return Ok(Step::Event(Event::Gap(Gap { messages }))),
             Record::Part(part) => {
                 if let Some(whole) = self.stream.assembler.push(part)? {
+                    let alias = part.alias;
                     self.long = whole;
-                    return Ok(Step::Long(part.alias));
+                    return if self.is_direct {
+                        Ok(Step::Long(alias))
+                    } else {
+                        self.divert(alias, None)
+                    };
                 }
+            }
+            Record::Restart => {
+                self.restarts_awaited = self.restarts_awaited.saturating_sub(1);
+                self.is_direct = self.restarts_awaited == 0 && self.unacknowledged.is_none();
             }
             Record::Message { .. } | Record::Forget { .. } | Record::Unknown => {}
         }
@@ -181,7 +262,37 @@ impl Reader {
     }
 }
 
+#[inline(always)]
+fn take_tag(next: &mut Tag, progress: &Progress) -> Tag {
+    let tag = *next;
+    next.number += 1;
+    progress.messages.store(next.number, Ordering::Relaxed);
+    tag
+}
+
 impl Stream {
+    #[inline(always)]
+    fn deliver<'a>(
+        &'a self,
+        alias: u32,
+        bytes: &'a [u8],
+        tag: Tag,
+    ) -> Result<Delivery<'a>, Malformed> {
+        let Some(Some(destination)) = self.names.get(alias as usize) else {
+            return Err(Malformed("a message has an undefined alias"));
+        };
+        let count = self
+            .redelivery
+            .filter(|&(number, _)| number == tag.number)
+            .map_or(1, |(_, count)| count);
+        Ok(Delivery {
+            message: Message::decode(bytes)?,
+            destination: Cow::Borrowed(destination),
+            tag,
+            count,
+        })
+    }
+
     fn define(&mut self, alias: u32, kind: DestinationKind, name: &str) -> Result<(), Malformed> {
         let index = alias as usize;
         if index >= MAX_ALIASES {

@@ -8,7 +8,7 @@ use slab::Slab;
 
 use super::inbox::{Inbox, Mark, Origin};
 use crate::client::{Acknowledge, Error, Fallback, Multicast, Result, Subscription};
-use crate::destination::{Destination, DestinationKind};
+use crate::destination::Destination;
 use crate::wire::codec::Put;
 use crate::wire::record::{self, MAX_WHOLE_BYTES, Part, Record};
 use crate::wire::{AckRanges, ClientFrame, PREFETCH_UNCOUNTED, Subscribe};
@@ -26,6 +26,8 @@ const ACK_BYTES: usize = 16 * 1024;
 pub struct Progress {
     /// Messages read, which is the next delivery's tag.
     pub messages: AtomicU64,
+    /// Of those, the ones that the broker had taken back, and that the application never saw.
+    pub skipped: AtomicU64,
     /// Bytes read of the records that came by TCP.
     pub bytes: AtomicU64,
     /// Every delivery with a lower tag is acknowledged.
@@ -101,6 +103,8 @@ impl Consumers {
             no_acknowledge: subscription.acknowledge == Acknowledge::None,
             accepts_multicast: subscription.multicast != Multicast::Off,
             prefetch: subscription.prefetch,
+            durable: subscription.durable.as_deref().unwrap_or_default(),
+            is_shared: subscription.is_shared,
         };
         ClientFrame::Subscribe(subscribe).write(out);
     }
@@ -186,8 +190,9 @@ impl Consumers {
     /// After the connection's end, a queue gives to others what it would have wanted acks for.
     pub(super) fn void_unacknowledged(&mut self) {
         for (_, consumer) in &mut self.consumers {
-            let Subscription { kind, acknowledge, .. } = consumer.subscription;
-            if kind == DestinationKind::Queue && acknowledge != Acknowledge::None {
+            if consumer.subscription.is_held()
+                && consumer.subscription.acknowledge != Acknowledge::None
+            {
                 consumer.progress.is_void.store(true, Ordering::Relaxed);
                 consumer.inbox.clear();
             }
@@ -205,7 +210,11 @@ impl Consumer {
             PREFETCH_UNCOUNTED => self.progress.messages.load(Ordering::Relaxed),
             _ => self.progress.messages.load(Ordering::Relaxed) + u64::from(prefetch),
         };
-        let messages = wanted_messages.min(self.subscription.max_messages) - self.granted_messages;
+        let messages = wanted_messages.min(
+            self.subscription
+                .max_messages
+                .saturating_add(self.progress.skipped.load(Ordering::Relaxed)),
+        ) - self.granted_messages;
         let bytes = self.progress.bytes.load(Ordering::Relaxed) + BYTE_CREDIT - self.granted_bytes;
         if messages > 0 || bytes > 0 {
             ClientFrame::Credit {
@@ -232,7 +241,7 @@ impl Consumer {
             std::mem::replace(&mut self.reported_acknowledged, acknowledged)..acknowledged;
         self.close_ack_range();
         // A plain topic subscription keeps nothing that an ack could release.
-        if !self.acks.is_empty() && self.subscription.kind == DestinationKind::Queue {
+        if !self.acks.is_empty() && self.subscription.is_held() {
             ClientFrame::Ack { consumer: number, ranges: AckRanges(&self.acks) }.write(out);
         }
         self.acks.clear();

@@ -7,6 +7,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use crate::client::Error;
+use crate::message::MessageId;
 use crate::wire::codec::Reader;
 use crate::wire::record::{Part, Record};
 use crate::wire::{ClientFrame, Publish, Refusal};
@@ -36,6 +37,7 @@ struct Producer {
     waiting: VecDeque<Waiting>,
     /// How many PAUSE frames of each alias no RESUME has answered.
     paused: HashMap<u32, u32>,
+    is_transacted: bool,
     confirmed: u64,
     refusals: VecDeque<(Range<u64>, Refusal)>,
 }
@@ -53,10 +55,16 @@ enum Waiting {
 }
 
 impl Producers {
-    pub fn open(&mut self, id: u64, out: &mut Vec<u8>) -> u32 {
-        self.last_number = self.last_number.wrapping_add(1);
-        self.producers.insert(self.last_number, Producer::default());
-        ClientFrame::OpenProducer { producer: self.last_number, id }.write(out);
+    /// A transacted producer's number is its transaction's too.
+    pub fn open(&mut self, first: MessageId, is_transacted: bool, out: &mut Vec<u8>) -> u32 {
+        self.last_number = self.last_number.checked_add(1).unwrap_or(1);
+        self.producers.insert(
+            self.last_number,
+            Producer { is_transacted, confirmed: first.sequence(), ..Producer::default() },
+        );
+        let transaction = if is_transacted { self.last_number } else { 0 };
+        ClientFrame::OpenProducer { producer: self.last_number, id: first.producer(), transaction }
+            .write(out);
         self.last_number
     }
 
@@ -97,6 +105,9 @@ impl Producers {
         {
             let Some(producer) = self.producers.get_mut(&number) else { continue };
             if matches!(producer.waiting.front(), Some(Waiting::Close)) {
+                if producer.is_transacted {
+                    ClientFrame::RollBack { transaction: number }.write(out);
+                }
                 ClientFrame::CloseProducer { producer: number }.write(out);
                 self.producers.remove(&number);
                 continue;

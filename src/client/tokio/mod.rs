@@ -61,7 +61,24 @@ impl Connection {
 
     /// Makes a producer that sends in `mode`.
     pub fn producer(&self, mode: DeliveryMode) -> Result<Producer> {
-        calls::Producer::open(self.wait.clone(), &self.welcome, mode).map(Producer)
+        calls::Producer::open(self.wait.clone(), &self.welcome, mode, calls::Role::New)
+            .map(Producer)
+    }
+
+    /// Makes a producer whose first message gets the id `next`, to send again without duplicates.
+    pub fn resume_producer(&self, mode: DeliveryMode, next: MessageId) -> Result<Producer> {
+        calls::Producer::open(self.wait.clone(), &self.welcome, mode, calls::Role::Resumed(next))
+            .map(Producer)
+    }
+
+    /// Begins a series of transactions, whose messages are sent in `mode`.
+    pub fn transaction(&self, mode: DeliveryMode) -> Result<Transaction> {
+        calls::Transaction::open(self.wait.clone(), &self.welcome, mode).map(Transaction)
+    }
+
+    /// Deletes this client id's durable subscription called `name`, with its messages.
+    pub async fn delete_durable(&self, name: &str) -> Result<()> {
+        calls::delete_durable(&self.wait, name).await
     }
 
     /// Makes a consumer, whose subscription is live when this returns.
@@ -110,11 +127,7 @@ impl Producer {
         destination: &Destination,
         message: &Message<'_>,
     ) -> Result<MessageId> {
-        let (id, is_full) = self.0.append(destination, message)?;
-        if is_full {
-            self.0.make_room().await?;
-        }
-        Ok(id)
+        self.0.feed(destination, message).await
     }
 
     /// Writes all that has been fed to the socket.
@@ -130,6 +143,11 @@ impl Producer {
     /// How many of this producer's messages the broker has answered for so far.
     pub async fn confirmed(&mut self) -> Result<u64> {
         self.0.confirmed().await
+    }
+
+    /// The id that the next message will get.
+    pub fn next_id(&self) -> MessageId {
+        self.0.next_id()
     }
 
     /// Whether the broker confirms this producer's messages for `destination`.
@@ -176,6 +194,11 @@ impl Consumer {
         self.0.acknowledge(tags)
     }
 
+    /// Has every message that was received and not acknowledged delivered again, in order.
+    pub fn recover(&mut self) -> Result<()> {
+        self.0.recover()
+    }
+
     /// Whether any of this consumer's topics come by multicast now.
     pub fn is_multicast(&self) -> bool {
         self.0.is_multicast()
@@ -189,5 +212,43 @@ impl Consumer {
     /// Unsubscribes, and waits until the broker has taken the acknowledgements.
     pub async fn close(self) -> Result<()> {
         self.0.close().await
+    }
+}
+
+/// Sends and acknowledgements that take effect together or not at all. See [`crate::Transaction`].
+///
+/// If a commit is cancelled, its outcome is unknown, and the next call must be a rollback.
+#[derive(Debug)]
+pub struct Transaction(calls::Transaction<Yielding>);
+
+impl Transaction {
+    /// Adds a message, which nobody sees before the commit.
+    pub async fn send(
+        &mut self,
+        destination: &Destination,
+        message: &Message<'_>,
+    ) -> Result<MessageId> {
+        self.0.producer.feed(destination, message).await
+    }
+
+    /// Delivers what was sent, and acknowledges all that these transacted `consumers` have received.
+    ///
+    /// [`Error::CommitUnknown`] says that the connection ended before the answer. After any other
+    /// error, nothing has been committed.
+    pub async fn commit<'a>(
+        &mut self,
+        consumers: impl IntoIterator<Item = &'a mut Consumer>,
+    ) -> Result<()> {
+        let mut consumers: Vec<_> = consumers.into_iter().map(|consumer| &mut consumer.0).collect();
+        self.0.commit(&mut consumers).await
+    }
+
+    /// Drops what was sent, and has what `consumers` have received delivered again, in order.
+    pub async fn rollback<'a>(
+        &mut self,
+        consumers: impl IntoIterator<Item = &'a mut Consumer>,
+    ) -> Result<()> {
+        let mut consumers: Vec<_> = consumers.into_iter().map(|consumer| &mut consumer.0).collect();
+        self.0.rollback(&mut consumers).await
     }
 }

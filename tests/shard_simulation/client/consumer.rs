@@ -96,6 +96,8 @@ impl Consumer {
         let entry = context.ledger.add_consumer(kind, pattern, no_acknowledge);
         let request = line.open(Request::Subscribe(entry));
         line.send(ClientFrame::Subscribe(Subscribe {
+            durable: "",
+            is_shared: false,
             request,
             consumer: number,
             kind,

@@ -44,7 +44,7 @@ impl Producer {
     pub fn open(number: u32, line: &mut Line, context: &mut Context) -> Self {
         use DeliveryMode::{NonPersistent, Persistent, Reliable};
         let (entry, random) = (context.ledger.add_producer(), &mut context.random);
-        line.send(ClientFrame::OpenProducer { producer: number, id: entry as u64 });
+        line.send(ClientFrame::OpenProducer { producer: number, id: entry as u64, transaction: 0 });
         let mixed = &[Reliable, Reliable, NonPersistent, NonPersistent, Persistent];
         Self {
             number,

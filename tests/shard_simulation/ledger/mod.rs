@@ -147,7 +147,6 @@ impl Ledger {
         let bytes = draft.envelope(id).to_vec();
         let faults = [
             (draft.destination.name() == UNLISTED, ErrorCode::NO_SUCH_DESTINATION),
-            (draft.mode == DeliveryMode::Persistent, ErrorCode::NO_STORE),
             (draft.body_bytes > self.max_body_bytes, ErrorCode::MESSAGE_TOO_LARGE),
         ];
         let is_held =

@@ -1,0 +1,97 @@
+//! A client's transactions: which shards each has touched, and asking those to commit. A commit
+//! follows its sends in the same mail, so it cannot overtake them.
+
+use std::collections::BTreeMap;
+
+use super::consuming::Consuming;
+use super::violation;
+use crate::broker::Denial;
+use crate::broker::ids::{Asker, ClientKey, ShardSet, TransactionId};
+use crate::broker::mail::ToOwner;
+use crate::broker::switchboard::Switchboard;
+use crate::wire::{Consumed, ErrorCode, Refusal};
+
+const MAX_TRANSACTIONS: usize = 65_536;
+
+#[derive(Debug)]
+pub struct Transacting {
+    client: ClientKey,
+    /// Those with something in them, by the client's number.
+    open: BTreeMap<u32, Work>,
+    commits: u64,
+}
+
+/// What a transaction's sends have come to.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Work {
+    pub owners: ShardSet,
+    /// Why one of them was refused, which dooms the commit.
+    pub veto: Option<Denial>,
+}
+
+impl Transacting {
+    pub fn new(client: ClientKey) -> Self {
+        Self { client, open: BTreeMap::new(), commits: 0 }
+    }
+
+    pub fn note(&mut self, number: u32, more: Work) -> Result<(), Refusal> {
+        let work = self.open.entry(number).or_default();
+        more.owners.iter().for_each(|owner| work.owners.insert(owner));
+        work.veto = work.veto.or(more.veto);
+        if self.open.len() > MAX_TRANSACTIONS {
+            return Err(Refusal::new(
+                ErrorCode::LIMIT_EXCEEDED,
+                "the connection has 65,536 transactions open",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Returns how many shards will answer `asker`.
+    pub fn commit(
+        &mut self,
+        number: u32,
+        asker: Asker,
+        consumed: Consumed<'_>,
+        consuming: &Consuming,
+        board: &mut Switchboard,
+    ) -> Result<usize, Refusal> {
+        if number == 0 {
+            return Err(violation("a transaction's number is 0"));
+        }
+        let mut acks = Vec::new();
+        for pair in consumed {
+            let (consumer, read) = pair?;
+            acks.extend(consuming.queue_of(consumer)?.map(|(owner, key)| (owner, key, read)));
+        }
+        self.commits += 1;
+        let transaction =
+            TransactionId { edge: board.context.shard, client: self.client, commit: self.commits };
+        let Work { mut owners, veto } = self.open.remove(&number).unwrap_or_default();
+        // This shard takes part in one that has touched none, so that every commit takes one path.
+        acks.iter().map(|&(owner, ..)| owner).for_each(|owner| owners.insert(owner));
+        if owners.is_empty() {
+            owners.insert(board.context.shard);
+        }
+        for (owner, consumer, read) in acks {
+            board.tell(owner, ToOwner::StageAcks { transaction, consumer, tags: 0..read });
+        }
+        let participants = owners.iter().count();
+        owners.iter().for_each(|owner| {
+            board.tell(owner, ToOwner::Prepare { transaction, number, asker, participants, veto })
+        });
+        Ok(participants)
+    }
+
+    pub fn roll_back(&mut self, number: u32, board: &mut Switchboard) {
+        for owner in self.open.remove(&number).unwrap_or_default().owners.iter() {
+            board.tell(owner, ToOwner::RollBack { client: self.client, number });
+        }
+    }
+
+    pub fn roll_back_all(&mut self, board: &mut Switchboard) {
+        while let Some(&number) = self.open.keys().next() {
+            self.roll_back(number, board);
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! The durable subscriptions whose home is this shard: who may use each, and when one is made anew.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use super::queues::{MAX_LISTED, QueueId, Queues, list};
+use crate::broker::Denial;
+use crate::broker::context::Context;
+use crate::broker::ids::ConsumerId;
+use crate::broker::mail::DurableRequest;
+use crate::broker::storage::mail::{Caller, ToStorage};
+use crate::random::random_u64;
+use crate::store::{Definition, DurableName};
+use crate::wire::Statistic;
+
+#[derive(Debug, Default)]
+pub struct Durables {
+    by_name: BTreeMap<DurableName, Durable>,
+    /// The names of those that the storage station has yet to confirm, by id.
+    pending: HashMap<u64, DurableName>,
+}
+
+#[derive(Debug)]
+struct Durable {
+    definition: Definition,
+    queue: QueueId,
+    /// The connection that used it last.
+    connection: u64,
+}
+
+impl Durables {
+    pub fn insert(&mut self, definition: Definition, queues: &mut Queues) {
+        let queue = queues.make_durable(definition.id);
+        self.by_name.insert(definition.name.clone(), Durable { definition, queue, connection: 0 });
+    }
+
+    pub fn attach(
+        &mut self,
+        request: DurableRequest,
+        consumer: ConsumerId,
+        caller: Caller,
+        queues: &mut Queues,
+        context: &mut Context,
+    ) {
+        let DurableRequest { name, pattern, is_shared, connection } = request;
+        if let Some(durable) = self.by_name.get(&name) {
+            durable.evict_predecessor(connection, queues, context);
+            let is_same = durable.definition.pattern == pattern;
+            if durable.definition.is_shared != is_shared {
+                return context.answer(caller, Err(Denial::DurableSharingDiffers));
+            } else if durable.is_in_use(queues) && !(is_shared && is_same) {
+                return context.answer(caller, Err(Denial::DurableInUse));
+            } else if !is_same {
+                self.remove(&name, None, queues, context);
+            }
+        }
+        if !self.by_name.contains_key(&name) {
+            let id = random_u64();
+            self.pending.insert(id, name.clone());
+            self.insert(Definition { id, name: name.clone(), pattern, is_shared }, queues);
+        }
+        let Some(durable) = self.by_name.get_mut(&name) else { return };
+        durable.connection = connection;
+        queues.attach(durable.queue, consumer, false);
+        if self.pending.contains_key(&durable.definition.id) {
+            context.tell_storage(ToStorage::Define(durable.definition.clone(), caller), None);
+        } else {
+            context.answer(caller, Ok(()));
+        }
+    }
+
+    /// Takes the storage station's answer to a `Define`.
+    pub fn defined(
+        &mut self,
+        id: u64,
+        caller: Caller,
+        result: Result<(), Denial>,
+        queues: &mut Queues,
+        context: &mut Context,
+    ) {
+        let result = match (self.pending.remove(&id), result) {
+            (Some(name), Err(_)) => {
+                self.remove(&name, None, queues, context);
+                result
+            }
+            // An earlier `Define` of the same subscription may have failed, and taken it away.
+            (None, Ok(())) if queues.touch_holder(&crate::store::Holder::Durable(id)).is_none() => {
+                Err(Denial::NoSuchDurable)
+            }
+            _ => result,
+        };
+        context.answer(caller, result);
+    }
+
+    pub fn delete(
+        &mut self,
+        name: &DurableName,
+        connection: u64,
+        caller: Caller,
+        queues: &mut Queues,
+        context: &mut Context,
+    ) {
+        let Some(durable) = self.by_name.get(name) else {
+            return context.answer(caller, Err(Denial::NoSuchDurable));
+        };
+        durable.evict_predecessor(connection, queues, context);
+        if durable.is_in_use(queues) {
+            context.answer(caller, Err(Denial::DurableInUse));
+        } else {
+            self.remove(name, Some(caller), queues, context);
+        }
+    }
+
+    fn remove(
+        &mut self,
+        name: &DurableName,
+        caller: Option<Caller>,
+        queues: &mut Queues,
+        context: &mut Context,
+    ) {
+        if let Some(Durable { definition, queue, .. }) = self.by_name.remove(name) {
+            self.pending.remove(&definition.id);
+            queues.delete_durable(queue, context);
+            context.tell_storage(ToStorage::Undefine(definition.id, caller), None);
+        }
+    }
+
+    pub fn statistics(&self, queues: &Queues, rows: &mut Vec<Statistic>) {
+        for (name, durable) in self.by_name.iter().take(MAX_LISTED) {
+            list(queues.get(durable.queue), "durable", &name.to_string(), rows);
+        }
+    }
+}
+
+impl Durable {
+    /// A commit that is under way pins the queue.
+    fn is_in_use(&self, queues: &Queues) -> bool {
+        queues.get(self.queue).consumers().next().is_some() || queues.is_pinned(self.queue)
+    }
+
+    /// A client id has one connection at a time, so another's consumers have gone, even if the
+    /// news is still on its way from their shard.
+    fn evict_predecessor(&self, connection: u64, queues: &mut Queues, context: &mut Context) {
+        if !self.definition.name.client_id.is_empty() && self.connection != connection {
+            for consumer in queues.get(self.queue).consumers().collect::<Vec<_>>() {
+                queues.detach(consumer, None, context);
+            }
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! The durable subscriptions that exist. Changes are made one at a time: first on disk, then known
+//! to every shard, and only then answered.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+
+use super::mail::{Caller, FromStorage};
+use super::{Desk, Token};
+use crate::broker::Denial;
+use crate::broker::ids::ShardId;
+use crate::config::META_STORE;
+use crate::store::{
+    Ack, Changes, Definition, Ending, Holder, Job, Keeping, NewMessage, Next, StoreError,
+};
+
+use crate::wire::MAX_DURABLES;
+
+#[derive(Debug, Default)]
+pub struct Definitions {
+    /// Each with its ids in the store.
+    known: BTreeMap<u64, (Definition, Range<u64>)>,
+    changes: VecDeque<(Change, ShardId)>,
+    step: Step,
+}
+
+#[derive(Debug)]
+enum Change {
+    Define(Definition, Caller),
+    Undefine(u64, Option<Caller>),
+}
+
+/// How far the first of the changes is.
+#[derive(Debug, Default, Clone, Copy)]
+enum Step {
+    #[default]
+    NotBegun,
+    Writing,
+    Written(Result<(), Denial>),
+    /// This many shards have yet to take note.
+    Announcing(usize),
+}
+
+/// The job that stores `definitions`.
+pub(super) fn storing<'a>(definitions: impl IntoIterator<Item = &'a Definition>) -> Job<Token> {
+    let message = |definition: &Definition| NewMessage {
+        holders: [Holder::Definitions].into(),
+        topic: None,
+        bytes: definition.encode().into(),
+        keeping: Keeping::Persistent,
+        receipt: None,
+    };
+    let changes =
+        Changes { messages: definitions.into_iter().map(message).collect(), acks: Vec::new() };
+    Job::Transact(changes, Ending::Commit, Token::Definition)
+}
+
+impl Definitions {
+    pub fn len(&self) -> usize {
+        self.known.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Definition> {
+        self.known.values().map(|(definition, _)| definition)
+    }
+
+    pub fn name(&self, id: u64) -> Option<String> {
+        self.known.get(&id).map(|(definition, _)| definition.name.to_string())
+    }
+
+    /// Leaves out the holders of `message` that have been deleted since it was matched. Returns
+    /// whether any are left.
+    pub fn prune(&self, message: &mut NewMessage) -> bool {
+        let exists = |holder: &&Holder| !matches!(holder, Holder::Durable(id) if !self.known.contains_key(id));
+        if !message.holders.iter().all(|holder| exists(&holder)) {
+            message.holders = message.holders.iter().filter(exists).cloned().collect();
+        }
+        !message.holders.is_empty()
+    }
+
+    pub fn define(&mut self, definition: Definition, home: ShardId, caller: Caller) {
+        self.changes.push_back((Change::Define(definition, caller), home));
+    }
+
+    pub fn undefine(&mut self, id: u64, home: ShardId, caller: Option<Caller>) {
+        self.changes.push_back((Change::Undefine(id, caller), home));
+    }
+
+    pub fn written(&mut self, result: Result<(), Denial>) {
+        self.step = Step::Written(result);
+    }
+
+    pub fn noted(&mut self) {
+        if let Step::Announcing(awaited) = &mut self.step {
+            *awaited -= 1;
+        }
+    }
+
+    /// Learns the definitions that have been stored. Returns false if some have yet to be read.
+    pub(super) fn read(&mut self, desk: &mut Desk) -> Result<bool, StoreError> {
+        let meta = &mut desk.stores[usize::from(META_STORE)];
+        loop {
+            match meta.next(&Holder::Definitions)? {
+                Next::Message(kept) => {
+                    let definition = Definition::decode(&kept.bytes).map_err(|fault| {
+                        StoreError::damaged(&meta.settings().directory, 0, fault)
+                    })?;
+                    self.known.insert(definition.id, (definition, kept.ids.unwrap_or_default()));
+                }
+                next => return Ok(matches!(next, Next::End)),
+            }
+        }
+    }
+
+    pub(super) fn advance(&mut self, desk: &mut Desk) -> Result<(), StoreError> {
+        while let Some((change, home)) = self.changes.front() {
+            let answer = match (self.step, change) {
+                (Step::NotBegun, Change::Define(definition, _))
+                    if self.known.contains_key(&definition.id) =>
+                {
+                    Ok(())
+                }
+                (Step::NotBegun, Change::Define(..)) if self.known.len() >= MAX_DURABLES => {
+                    Err(Denial::TooManyDurables)
+                }
+                (Step::NotBegun, Change::Define(definition, _)) => {
+                    desk.submit(META_STORE, storing([definition]));
+                    self.step = Step::Writing;
+                    continue;
+                }
+                (Step::NotBegun, Change::Undefine(id, _)) => {
+                    if let Some((_, ids)) = self.known.remove(id) {
+                        desk.submit(META_STORE, Job::Ack(Ack { holder: Holder::Definitions, ids }));
+                    }
+                    desk.submit(META_STORE, Job::Barrier(Token::Definition));
+                    self.step = Step::Writing;
+                    continue;
+                }
+                (Step::Writing | Step::Announcing(1..), _) => break,
+                (Step::Written(Ok(())), _) => {
+                    if !self.read(desk)? {
+                        break;
+                    }
+                    self.announce(desk);
+                    continue;
+                }
+                (Step::Written(Err(denial)), _) => Err(denial),
+                (Step::Announcing(0), _) => Ok(()),
+            };
+            match *change {
+                Change::Define(ref definition, caller) => {
+                    desk.postbox.post(
+                        *home,
+                        FromStorage::Defined { id: definition.id, caller, result: answer },
+                    );
+                }
+                Change::Undefine(_, caller) => caller
+                    .into_iter()
+                    .for_each(|caller| desk.postbox.post(*home, FromStorage::Flushed(caller))),
+            }
+            self.changes.pop_front();
+            self.step = Step::NotBegun;
+        }
+        Ok(())
+    }
+
+    fn announce(&mut self, desk: &mut Desk) {
+        let (id, pattern) = match self.changes.front() {
+            Some((Change::Define(definition, _), _)) => (definition.id, Some(&definition.pattern)),
+            Some(&(Change::Undefine(id, _), _)) => {
+                // Only now: were its messages compacted away first, a crash could bring it back
+                // without them.
+                desk.stores
+                    .iter_mut()
+                    .for_each(|store| store.submit(Job::DropLane(Holder::Durable(id))));
+                (id, None)
+            }
+            None => return,
+        };
+        for shard in ShardId::all(desk.shard_count) {
+            desk.postbox.post(
+                shard,
+                FromStorage::Interest { id, pattern: pattern.cloned(), wants_note: true },
+            );
+        }
+        self.step = Step::Announcing(desk.shard_count);
+    }
+}

@@ -1,0 +1,379 @@
+//! The storage station: a state machine beside the shards, which owns every store.
+//!
+//! A message that must be kept goes from its owner to here, and comes back to its queue or durable
+//! subscription once it is safe and is wanted. So a backlog stays on disk, a consumer is fed the
+//! same way whether it keeps up or lags, and no core ever waits for the disk.
+
+mod definitions;
+mod feeds;
+pub(super) mod mail;
+mod opening;
+mod transactions;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Instant;
+
+use bytes::{Bytes, BytesMut};
+use slab::Slab;
+
+use self::definitions::Definitions;
+use self::feeds::Feeds;
+use self::mail::{FromStorage, Placement, Sender, ToStorage};
+use self::transactions::Transactions;
+use super::Denial;
+use super::ids::{ShardId, TransactionId};
+use super::mail::{Content, Mail, ToEdge};
+use super::memory::{Charge, Memory};
+use super::postbox::{Batch, Item, Postbox};
+use crate::config::Config;
+use crate::message::DeliveryMode;
+use crate::store::{
+    Ack, Event, Holder, Job, Journal, Keeping, NewMessage, Receipt, StoreError, Task,
+};
+use crate::wire::Statistic;
+
+/// Short messages wait for their journal in slabs of this size.
+const SLAB_BYTES: usize = 256 * 1024;
+/// How many queues and durable subscriptions of a store the statistics name.
+const MAX_LISTED: usize = 1000;
+
+/// Whom a store's answer is for.
+#[derive(Debug)]
+enum Token {
+    Put {
+        owner: ShardId,
+        holders: Arc<[Holder]>,
+        sender: Option<Sender>,
+    },
+    /// A key of `Storage::barriers`.
+    Barrier(usize),
+    Definition,
+    Share(TransactionId),
+}
+
+/// What the parts of this station work with.
+#[derive(Debug)]
+struct Desk {
+    /// In the order of the configuration, then any that only the disk knows.
+    stores: Vec<Journal<Token>>,
+    postbox: Postbox,
+    shard_count: usize,
+}
+
+#[derive(Debug)]
+pub struct Storage {
+    desk: Desk,
+    feeds: Feeds,
+    definitions: Definitions,
+    transactions: Transactions,
+    config: Arc<Config>,
+    memory: Memory,
+    /// With swapping off, what is stored counts as if it were in memory.
+    stored_charge: Charge,
+    slab: BytesMut,
+    /// The stores that each shard has put to since its last settle, and whether it must wait for
+    /// them to be safe.
+    unsettled: Vec<Vec<(u16, bool)>>,
+    /// How many stores each echo waits for.
+    barriers: Slab<(usize, ShardId, FromStorage)>,
+    /// Mail that follows this turn's messages, so that a confirmed message is there to receive.
+    echoes: Vec<(ShardId, FromStorage)>,
+    duplicates: u64,
+    swapped: u64,
+}
+
+impl Storage {
+    /// Handles and empties a batch from shard `from`.
+    pub fn receive_mail(&mut self, from: ShardId, batch: &mut Batch) {
+        batch.drain(|item| match item {
+            Item::Mail(Mail::Storage(mail), parcel) => self.handle(from, mail, parcel),
+            Item::Mail(Mail::Survey(asker), _) => {
+                self.desk.postbox.post(from, ToEdge::Statistics { asker, rows: self.statistics() })
+            }
+            _ => unreachable!("shards send nothing else here"),
+        });
+    }
+
+    fn handle(&mut self, from: ShardId, mail: ToStorage, parcel: Option<Content<'_>>) {
+        let content = || parcel.expect("this mail comes with a message");
+        match mail {
+            ToStorage::Put { placement, receipt, sender } => {
+                self.put(from, placement, content(), receipt, sender)
+            }
+            ToStorage::Ack(holder, stored) => {
+                self.desk.submit(stored.store, Job::Ack(Ack { holder, ids: stored.ids }))
+            }
+            ToStorage::Count(holder, stored, deliveries) => {
+                self.desk
+                    .submit(stored.store, Job::Count(Ack { holder, ids: stored.ids }, deliveries));
+            }
+            ToStorage::Want { holder, store, bytes } => self.feeds.want(holder, from, store, bytes),
+            ToStorage::Unwant(holder) => self.feeds.unwant(&holder),
+            ToStorage::Settle(edge, ticket) => {
+                let mut stores = std::mem::take(&mut self.unsettled[from.index()]);
+                self.echo_after(stores.drain(..), from, FromStorage::Settled(edge, ticket));
+                self.unsettled[from.index()] = stores;
+            }
+            ToStorage::Flush(caller) => {
+                self.echo_after(
+                    (0..self.desk.stores.len() as u16).map(|store| (store, true)),
+                    from,
+                    FromStorage::Flushed(caller),
+                );
+            }
+            ToStorage::Define(definition, caller) => {
+                self.definitions.define(definition, from, caller)
+            }
+            ToStorage::Undefine(id, caller) => self.definitions.undefine(id, from, caller),
+            ToStorage::Noted => self.definitions.noted(),
+            ToStorage::StagePut(transaction, placement) => {
+                let store = placement.store;
+                // Even one that is not persistent goes to disk: there its group keeps it unseen.
+                let keeping =
+                    if is_persistent(content()) { Keeping::Persistent } else { Keeping::Swapped };
+                let message = self.admit(placement, content(), keeping, None);
+                self.transactions.stage_put(transaction, store, message);
+            }
+            ToStorage::StageAck(transaction, holder, stored) => {
+                self.transactions.stage_ack(
+                    transaction,
+                    stored.store,
+                    Ack { holder, ids: stored.ids },
+                );
+            }
+            ToStorage::Prepared { transaction, participants, veto } => {
+                self.transactions.prepared(transaction, from, participants, veto)
+            }
+        }
+    }
+
+    fn put(
+        &mut self,
+        owner: ShardId,
+        placement: Placement,
+        content: Content<'_>,
+        receipt: Option<Receipt>,
+        sender: Option<Sender>,
+    ) {
+        let (store, holders) = (placement.store, placement.holders.clone());
+        let keeping = if is_persistent(content) { Keeping::Persistent } else { Keeping::InMemory };
+        let must_be_safe = match self.admit(placement, content, keeping, receipt) {
+            Ok(mut message) => {
+                let is_on_disk = message.keeping != Keeping::InMemory;
+                if self.definitions.prune(&mut message) {
+                    self.desk
+                        .submit(store, Job::Put(message, Token::Put { owner, holders, sender }));
+                }
+                is_on_disk
+            }
+            Err(denial) => {
+                self.desk
+                    .postbox
+                    .post(owner, FromStorage::NotStored { holders, sender, denial: Some(denial) });
+                false
+            }
+        };
+        let unsettled = &mut self.unsettled[owner.index()];
+        match unsettled.iter_mut().find(|(other, _)| *other == store) {
+            Some((_, is_awaited)) => *is_awaited |= must_be_safe,
+            None => unsettled.push((store, must_be_safe)),
+        }
+    }
+
+    /// Finds memory for a message, or decides to swap it.
+    fn admit(
+        &mut self,
+        placement: Placement,
+        content: Content<'_>,
+        keeping: Keeping,
+        receipt: Option<Receipt>,
+    ) -> Result<NewMessage, Denial> {
+        let Placement { holders, topic, .. } = placement;
+        let held = if keeping == Keeping::InMemory { self.memory.hold(content) } else { None };
+        let (bytes, keeping) = match (held, keeping) {
+            (Some(bytes), _) => (bytes, keeping),
+            _ if !self.config.msg_swapping
+                && (keeping == Keeping::InMemory
+                    || !self.stored_charge.grow(content.bytes().len() as u64, 0)) =>
+            {
+                return Err(Denial::OutOfMemory);
+            }
+            (None, Keeping::InMemory) => {
+                self.swapped += 1;
+                (self.copy(content), Keeping::Swapped)
+            }
+            (None, _) => (self.copy(content), keeping),
+        };
+        Ok(NewMessage { holders, topic, bytes, keeping, receipt })
+    }
+
+    fn copy(&mut self, content: Content<'_>) -> Bytes {
+        match content {
+            Content::Long(bytes) => bytes.clone(),
+            Content::Short(bytes) => {
+                if !self.slab.try_reclaim(bytes.len()) {
+                    self.slab = BytesMut::with_capacity(SLAB_BYTES);
+                }
+                self.slab.extend_from_slice(bytes);
+                self.slab.split().freeze()
+            }
+        }
+    }
+
+    /// Sends `echo` to shard `to` once each of `stores` has done its jobs so far, and if so marked,
+    /// has made them safe.
+    fn echo_after(
+        &mut self,
+        stores: impl ExactSizeIterator<Item = (u16, bool)>,
+        to: ShardId,
+        echo: FromStorage,
+    ) {
+        if stores.len() == 0 {
+            return self.echoes.push((to, echo));
+        }
+        let key = self.barriers.insert((stores.len(), to, echo));
+        for (store, must_be_safe) in stores {
+            self.desk.submit(
+                store,
+                if must_be_safe { Job::Barrier } else { Job::Mark }(Token::Barrier(key)),
+            );
+        }
+    }
+
+    /// Does all that the mail and the finished tasks allow. After an error the broker must stop.
+    pub fn end_turn(&mut self, now: Instant) -> Result<(), StoreError> {
+        loop {
+            self.definitions.advance(&mut self.desk)?;
+            self.transactions.advance(&mut self.desk, &self.definitions, &mut self.echoes);
+            let mut has_news = false;
+            for store in 0..self.desk.stores.len() {
+                self.desk.stores[store].work(now)?;
+                while let Some(event) = self.desk.stores[store].poll_event() {
+                    has_news = true;
+                    self.hear(store as u16, event);
+                }
+            }
+            // Reading a swapped message frees its room, which may let a store do more.
+            if !self.feeds.serve(&mut self.desk)? && !has_news {
+                break;
+            }
+        }
+        self.echoes.drain(..).for_each(|(to, echo)| self.desk.postbox.post(to, echo));
+        if !self.config.msg_swapping {
+            self.stored_charge.set(self.desk.stores.iter().map(Journal::live_bytes).sum());
+        }
+        Ok(())
+    }
+
+    fn hear(&mut self, store: u16, event: Event<Token>) {
+        let (token, result) = match event {
+            Event::Grew(holder) => return self.feeds.wake(holder),
+            Event::Done(token) => (token, Ok(())),
+            Event::Duplicate(token) => {
+                self.duplicates += 1;
+                (token, Ok(()))
+            }
+            Event::Full(token, kind) => (token, Err(Denial::from_io(kind))),
+        };
+        match token {
+            Token::Put { owner, holders, sender } => {
+                self.desk
+                    .postbox
+                    .post(owner, FromStorage::NotStored { holders, sender, denial: result.err() });
+            }
+            Token::Barrier(key) => {
+                self.barriers[key].0 -= 1;
+                if self.barriers[key].0 == 0 {
+                    let (_, to, echo) = self.barriers.remove(key);
+                    self.echoes.push((to, echo));
+                }
+            }
+            Token::Definition => self.definitions.written(result),
+            Token::Share(transaction) => self.transactions.written(transaction, store, result),
+        }
+    }
+
+    /// The next I/O to start, and the number of its store.
+    pub fn poll_task(&mut self) -> Option<(usize, Task)> {
+        self.desk
+            .stores
+            .iter_mut()
+            .enumerate()
+            .find_map(|(store, journal)| Some((store, journal.poll_task()?)))
+    }
+
+    /// Takes a task's outcome. After an error the broker must stop.
+    pub fn complete(
+        &mut self,
+        store: usize,
+        task: Task,
+        outcome: io::Result<()>,
+        now: Instant,
+    ) -> Result<(), StoreError> {
+        self.desk.stores[store].complete(task, outcome, now)
+    }
+
+    /// When a turn is next needed even if nothing comes.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.desk.stores.iter().filter_map(Journal::deadline).min()
+    }
+
+    pub fn has_mail(&self, to: ShardId) -> bool {
+        self.desk.postbox.has_mail(to)
+    }
+
+    /// Exchanges the empty `batch` for the mail that waits for shard `to`.
+    pub fn take_mail(&mut self, to: ShardId, batch: &mut Batch) {
+        self.desk.postbox.swap(to, batch);
+    }
+
+    /// No more mail will come: syncs everything.
+    pub fn close(&mut self) {
+        self.feeds = Feeds::default();
+        self.desk.stores.iter_mut().for_each(Journal::close);
+    }
+
+    pub fn is_flushed(&self) -> bool {
+        self.desk.stores.iter().all(Journal::is_flushed)
+    }
+
+    fn statistics(&self) -> Vec<Statistic> {
+        let totals = [
+            ("messages_duplicate", self.duplicates),
+            ("messages_swapped", self.swapped),
+            ("durables", self.definitions.len() as u64),
+        ];
+        let mut rows = Vec::from(totals.map(|(name, value)| Statistic::new(name, &[], value)));
+        for journal in &self.desk.stores {
+            let labels = [("store", journal.settings().name.as_str())];
+            rows.extend(journal.gauges().map(|(name, value)| Statistic::new(name, &labels, value)));
+            for (holder, messages, bytes) in
+                journal.lanes().filter(|&(_, messages, _)| messages > 0).take(MAX_LISTED)
+            {
+                let (kind, name) = match holder {
+                    Holder::Queue(queue) => ("queue", queue.name().to_owned()),
+                    Holder::Durable(id) => {
+                        ("durable", self.definitions.name(*id).unwrap_or_default())
+                    }
+                    Holder::Definitions => continue,
+                };
+                let row = |(what, value)| {
+                    Statistic::new(format!("{kind}_{what}"), &[(kind, &name)], value)
+                };
+                rows.extend([("messages", messages), ("bytes", bytes)].map(row));
+            }
+        }
+        rows
+    }
+}
+
+impl Desk {
+    fn submit(&mut self, store: u16, job: Job<Token>) {
+        self.stores[usize::from(store)].submit(job);
+    }
+}
+
+fn is_persistent(content: Content<'_>) -> bool {
+    content.mode() == DeliveryMode::Persistent
+}

@@ -1,0 +1,220 @@
+//! Recovers every store, and tells the shards what they hold. This is the one part of the station
+//! that uses a disk itself.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Instant;
+
+use bytes::BytesMut;
+use slab::Slab;
+
+use super::definitions::{Definitions, storing};
+use super::feeds::Feeds;
+use super::mail::FromStorage;
+use super::transactions::Transactions;
+use super::{Desk, Storage};
+use crate::broker::ids::ShardId;
+use crate::broker::memory::{Charge, Memory};
+use crate::broker::postbox::Postbox;
+use crate::config::{Config, META_STORE, StoreConfig};
+use crate::random::random_u64;
+use crate::store::{
+    Definition, Disk, DurableName, Event, Holder, Job, Recovery, Settings, StoreError,
+};
+
+impl Storage {
+    /// The stores of `config`, then any others that are in its data directory. Those are opened
+    /// too, so that dropping a store from the configuration loses none of its messages.
+    pub fn find_stores(disk: &dyn Disk, config: &Config) -> Result<Vec<Settings>, StoreError> {
+        let mut stores: Vec<_> =
+            config.stores.iter().map(|store| store.settings(&config.data_dir)).collect();
+        let folder = StoreConfig::folder(&config.data_dir);
+        let names: BTreeSet<_> = disk
+            .list(&folder)
+            .map_err(StoreError::io("list", &folder))?
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect();
+        for name in names {
+            let settings = StoreConfig::new(&name, &name, true).settings(&config.data_dir);
+            let is_journal = |files: Vec<(String, u64)>| {
+                files.iter().any(|(file, _)| file.ends_with(".journal"))
+            };
+            if stores.iter().all(|store| store.directory != settings.directory)
+                && disk.list(&settings.directory).is_ok_and(is_journal)
+            {
+                tracing::warn!(
+                    "no store is configured for {}; its messages are still delivered",
+                    settings.directory.display()
+                );
+                stores.push(settings);
+            }
+        }
+        Ok(stores)
+    }
+
+    /// The mail that this leaves must reach the shards before they serve. `progress` hears of a
+    /// store, how many of its segments have been read, and of how many.
+    pub fn open(
+        disk: &dyn Disk,
+        stores: Vec<Settings>,
+        config: Arc<Config>,
+        memory: &Memory,
+        shard_count: usize,
+        now: Instant,
+        mut progress: impl FnMut(&str, usize, usize),
+    ) -> Result<Self, StoreError> {
+        let mut recoveries = Vec::new();
+        for settings in stores {
+            let name = settings.name.clone();
+            let recovery =
+                Recovery::read(disk, settings, now, |read, all| progress(&name, read, all))?;
+            if recovery.is_torn() {
+                tracing::info!(
+                    "store {name} ends in a write that a crash cut short, which is dropped"
+                );
+            }
+            recoveries.push(recovery);
+        }
+        recoveries.iter().try_for_each(|recovery| recovery.repair(disk))?;
+        let has_committed =
+            |receipt| recoveries.iter().any(|recovery| recovery.has_receipt(receipt));
+        let verdicts: Vec<_> = recoveries
+            .iter()
+            .map(|recovery| recovery.in_doubt().is_some_and(has_committed))
+            .collect();
+        let stores = recoveries
+            .into_iter()
+            .zip(verdicts)
+            .map(|(recovery, commits)| recovery.open(commits))
+            .collect();
+        let mut storage = Self {
+            desk: Desk { stores, postbox: Postbox::new(shard_count), shard_count },
+            feeds: Feeds::default(),
+            definitions: Definitions::default(),
+            transactions: Transactions::new(),
+            config,
+            memory: memory.clone(),
+            stored_charge: Charge::new(memory),
+            slab: BytesMut::new(),
+            unsettled: vec![Vec::new(); shard_count],
+            barriers: Slab::new(),
+            echoes: Vec::new(),
+            duplicates: 0,
+            swapped: 0,
+        };
+        storage.read_definitions(disk, now)?;
+        storage.define_configured_durables(disk, now)?;
+        storage.restore();
+        storage.end_turn(now)?;
+        Ok(storage)
+    }
+
+    /// Runs `$sys.meta` until it has done its jobs, and all its definitions are known.
+    fn read_definitions(&mut self, disk: &dyn Disk, now: Instant) -> Result<(), StoreError> {
+        loop {
+            self.desk.stores[usize::from(META_STORE)].work(now)?;
+            let is_read = self.definitions.read(&mut self.desk)?;
+            let meta = &mut self.desk.stores[usize::from(META_STORE)];
+            while let Some(event) = meta.poll_event() {
+                if let Event::Full(_, kind) = event {
+                    tracing::warn!(
+                        "the new durables of the configuration cannot be stored: {kind}"
+                    );
+                }
+            }
+            let Some(mut task) = meta.poll_task() else {
+                debug_assert!(is_read, "a read that is awaited has a task");
+                return Ok(());
+            };
+            let outcome = task.perform(disk);
+            meta.complete(task, outcome, now)?;
+        }
+    }
+
+    fn define_configured_durables(
+        &mut self,
+        disk: &dyn Disk,
+        now: Instant,
+    ) -> Result<(), StoreError> {
+        let stored: BTreeMap<_, _> =
+            self.definitions.iter().map(|definition| (&definition.name, definition)).collect();
+        let mut new = Vec::new();
+        for durable in &self.config.durables {
+            let name = DurableName {
+                client_id: durable.client_id.as_str().into(),
+                name: durable.name.as_str().into(),
+            };
+            match stored.get(&name) {
+                None => new.push(Definition {
+                    id: random_u64(),
+                    name,
+                    pattern: durable.pattern.clone(),
+                    is_shared: durable.is_shared,
+                }),
+                Some(stored) if stored.pattern != durable.pattern => tracing::warn!(
+                    "durable {:?} is stored for {}, and stays so; unsubscribe it to give it {}",
+                    name.to_string(),
+                    stored.pattern,
+                    durable.pattern,
+                ),
+                Some(_) => {}
+            }
+        }
+        if !new.is_empty() {
+            self.desk.submit(META_STORE, storing(&new));
+        }
+        self.read_definitions(disk, now)
+    }
+
+    fn restore(&mut self) {
+        let Desk { stores, postbox, shard_count } = &mut self.desk;
+        for definition in self.definitions.iter() {
+            postbox.post(
+                ShardId::of_durable(&definition.name, *shard_count),
+                FromStorage::RestoreDurable(definition.clone()),
+            );
+            for shard in ShardId::all(*shard_count) {
+                postbox.post(
+                    shard,
+                    FromStorage::Interest {
+                        id: definition.id,
+                        pattern: Some(definition.pattern.clone()),
+                        wants_note: false,
+                    },
+                );
+            }
+        }
+        let has_meta = stores[usize::from(META_STORE)].has_files();
+        for store in stores {
+            let (mut deleted, mut total) = (Vec::new(), 0);
+            for (holder, messages, _) in store.lanes() {
+                total += messages;
+                match holder {
+                    Holder::Queue(queue) => match self.config.catalog.resolve(queue) {
+                        Some(properties) => {
+                            let owner = ShardId::owning(queue, properties, *shard_count);
+                            postbox.post(owner, FromStorage::RestoreQueue(queue.clone(), messages));
+                        }
+                        None => tracing::warn!(
+                            "{queue} is not in the configuration; its {messages} messages are kept until it is"
+                        ),
+                    },
+                    Holder::Durable(id) if self.definitions.name(*id).is_some() => {}
+                    Holder::Durable(_) if has_meta => {
+                        total -= messages;
+                        deleted.push(holder.clone());
+                    }
+                    Holder::Durable(_) => tracing::warn!(
+                        "$sys.meta is missing, so {messages} messages have no durable subscription"
+                    ),
+                    Holder::Definitions => {}
+                }
+            }
+            if total > 0 {
+                tracing::info!("store {} holds {total} messages", store.settings().name);
+            }
+            deleted.into_iter().for_each(|holder| store.submit(Job::DropLane(holder)));
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Commits transactions, once every shard that has a part in one has staged it here.
+//!
+//! With one store, a transaction is one group of records there. With several, all but the last
+//! prepare their share and sync it; the last then syncs its own with the transaction's receipt,
+//! which is the commit. A prepared store does nothing else, so such transactions take turns.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use foldhash::HashMap;
+
+use super::definitions::Definitions;
+use super::mail::FromStorage;
+use super::{Desk, Token};
+use crate::broker::Denial;
+use crate::broker::ids::{ShardId, TransactionId};
+use crate::random::random_u64;
+use crate::store::{Ack, Changes, Ending, Job, NewMessage, Receipt};
+
+#[derive(Debug)]
+pub struct Transactions {
+    open: HashMap<TransactionId, Transaction>,
+    /// Those that can take their next step.
+    ready: VecDeque<TransactionId>,
+    /// Those with several stores. The first is under way.
+    line: VecDeque<TransactionId>,
+    next_receipt: Receipt,
+}
+
+#[derive(Debug, Default)]
+struct Transaction {
+    /// What has yet to be submitted, by store.
+    shares: BTreeMap<u16, Changes>,
+    participants: Vec<ShardId>,
+    veto: Option<Denial>,
+    /// Present once it has had its turn among those with several stores.
+    receipt: Option<Receipt>,
+    answers_awaited: usize,
+    prepared: Vec<u16>,
+}
+
+impl Transactions {
+    pub fn new() -> Self {
+        let next_receipt = Receipt { source: random_u64(), sequence: 0 };
+        Self {
+            open: HashMap::default(),
+            ready: VecDeque::new(),
+            line: VecDeque::new(),
+            next_receipt,
+        }
+    }
+
+    pub fn stage_put(
+        &mut self,
+        id: TransactionId,
+        store: u16,
+        message: Result<NewMessage, Denial>,
+    ) {
+        let transaction = self.open.entry(id).or_default();
+        match message {
+            Ok(message) => transaction.shares.entry(store).or_default().messages.push(message),
+            Err(denial) => transaction.veto = Some(denial),
+        }
+    }
+
+    pub fn stage_ack(&mut self, id: TransactionId, store: u16, ack: Ack) {
+        self.open.entry(id).or_default().shares.entry(store).or_default().acks.push(ack);
+    }
+
+    pub fn prepared(
+        &mut self,
+        id: TransactionId,
+        shard: ShardId,
+        participants: usize,
+        veto: Option<Denial>,
+    ) {
+        let transaction = self.open.entry(id).or_default();
+        transaction.participants.push(shard);
+        transaction.veto = transaction.veto.or(veto);
+        if transaction.participants.len() == participants {
+            let must_queue = transaction.shares.len() > 1;
+            self.line.extend(must_queue.then_some(id));
+            self.ready.extend((!must_queue || self.line.len() == 1).then_some(id));
+        }
+    }
+
+    /// Takes a store's answer for its share.
+    pub fn written(&mut self, id: TransactionId, store: u16, result: Result<(), Denial>) {
+        let Some(transaction) = self.open.get_mut(&id) else { return };
+        match result {
+            Ok(()) if !transaction.shares.is_empty() => transaction.prepared.push(store),
+            Ok(()) => {}
+            Err(denial) => transaction.veto = Some(denial),
+        }
+        transaction.answers_awaited -= 1;
+        self.ready.extend((transaction.answers_awaited == 0).then_some(id));
+    }
+
+    pub(super) fn advance(
+        &mut self,
+        desk: &mut Desk,
+        definitions: &Definitions,
+        echoes: &mut Vec<(ShardId, FromStorage)>,
+    ) {
+        while let Some(id) = self.ready.pop_front() {
+            let Some(transaction) = self.open.get_mut(&id) else { continue };
+            if transaction.veto.is_some() || transaction.shares.is_empty() {
+                self.conclude(id, desk, echoes);
+                continue;
+            }
+            let (count, ending) = match (transaction.shares.len(), transaction.receipt) {
+                (1, None) => (1, Ending::Commit),
+                (1, Some(receipt)) => (1, Ending::Decide(receipt)),
+                (stores, _) => {
+                    self.next_receipt.sequence += 1;
+                    (stores - 1, Ending::Prepare(*transaction.receipt.insert(self.next_receipt)))
+                }
+            };
+            transaction.answers_awaited = count;
+            for (store, mut changes) in
+                std::iter::from_fn(|| transaction.shares.pop_last()).take(count)
+            {
+                changes.messages.retain_mut(|message| definitions.prune(message));
+                desk.submit(store, Job::Transact(changes, ending, Token::Share(id)));
+            }
+        }
+    }
+
+    fn conclude(
+        &mut self,
+        id: TransactionId,
+        desk: &mut Desk,
+        echoes: &mut Vec<(ShardId, FromStorage)>,
+    ) {
+        let Some(Transaction { participants, veto, prepared, .. }) = self.open.remove(&id) else {
+            return;
+        };
+        prepared
+            .into_iter()
+            .for_each(|store| desk.stores[usize::from(store)].resolve(veto.is_none()));
+        echoes.extend(
+            participants
+                .into_iter()
+                .map(|shard| (shard, FromStorage::Decided(id, veto.map_or(Ok(()), Err)))),
+        );
+        if self.line.front() == Some(&id) {
+            self.line.pop_front();
+            self.ready.extend(self.line.front());
+        }
+    }
+}

@@ -1,0 +1,399 @@
+//! The journal's bytes. A segment file is a header, then batches; a batch is a header, then
+//! records. Every checksum after the file's header is salted with the segment's random salt and
+//! the offset, so neither a recycled file nor a message's body can pass for a record.
+//!
+//! ```text
+//! segment   "RCSTJRNL" | u32 version | u32 size | u64 store | u64 salt | u32 number |
+//!           u32 length of the segment before | u32 crc | zeros to offset 512
+//! batch     "BTCH" | u32 crc | u32 length | u32 oldest segment | u32, u32 synced position
+//! record    u32 crc | u32 head length | u32 body length | head | body
+//! ```
+
+use std::ops::Range;
+
+use super::{Holder, Receipt};
+use crate::destination::Destination;
+use crate::wire::codec::{Malformed, Put, Reader, utf8};
+
+pub const VERSION: u32 = 1;
+const MAGIC: [u8; 8] = *b"RCSTJRNL";
+const INDEX_MAGIC: [u8; 8] = *b"RCSTINDX";
+pub const BATCH_MAGIC: [u8; 4] = *b"BTCH";
+/// The segment's header has a sector to itself, so that no later write touches it.
+pub const DATA_START: u32 = 512;
+pub const BATCH_HEADER_BYTES: usize = 24;
+pub const RECORD_HEADER_BYTES: usize = 12;
+
+const PUT: u8 = 1;
+const ACK: u8 = 2;
+const COUNT: u8 = 3;
+const LANE: u8 = 4;
+const RECEIPTS: u8 = 5;
+const PREPARE: u8 = 6;
+const COMMIT: u8 = 7;
+const ABORT: u8 = 8;
+
+const GROUPED: u8 = 1;
+const SWAPPED: u8 = 2;
+const CONTINUED: u8 = 4;
+const HAS_RECEIPT: u8 = 8;
+
+/// A place in the journal.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    pub segment: u32,
+    pub offset: u32,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct SegmentHeader {
+    pub size: u32,
+    /// Random, and the same in all of a store's files.
+    pub store: u64,
+    pub salt: u64,
+    /// Segments are numbered from 1. A file that waits for reuse has 0.
+    pub number: u32,
+    pub previous_length: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum HeaderFault {
+    NotAJournal,
+    Newer(u32),
+    Damaged,
+}
+
+impl SegmentHeader {
+    pub fn encode(&self) -> Vec<u8> {
+        let mut out = MAGIC.to_vec();
+        out.put_u32(VERSION);
+        out.put_u32(self.size);
+        out.put_u64(self.store);
+        out.put_u64(self.salt);
+        out.put_u32(self.number);
+        out.put_u32(self.previous_length);
+        out.put_u32(crc32fast::hash(&out));
+        out.resize(DATA_START as usize, 0);
+        out
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, HeaderFault> {
+        let mut fields = Reader::new(bytes.strip_prefix(&MAGIC).ok_or(HeaderFault::NotAJournal)?);
+        let mut read = || -> Result<_, Malformed> {
+            let (version, size, store, salt) =
+                (fields.u32()?, fields.u32()?, fields.u64()?, fields.u64()?);
+            let header =
+                Self { size, store, salt, number: fields.u32()?, previous_length: fields.u32()? };
+            Ok((version, header, fields.u32()? == crc32fast::hash(&bytes[..40])))
+        };
+        match read() {
+            Ok((version, ..)) if version > VERSION => Err(HeaderFault::Newer(version)),
+            Ok((VERSION, header, true)) if header.size > DATA_START => Ok(header),
+            _ => Err(HeaderFault::Damaged),
+        }
+    }
+}
+
+fn checksum(salt: u64, offset: u32, bytes: &[u8]) -> u32 {
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(&(u128::from(salt) | u128::from(offset) << 64).to_le_bytes()[..12]);
+    hasher.update(bytes);
+    hasher.finalize()
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct BatchHeader {
+    /// Of the records.
+    pub length: u32,
+    /// No segment from this one on had been given up when the batch was written.
+    pub oldest: u32,
+    /// Everything before this had been synced when the batch was written.
+    pub synced: Position,
+}
+
+impl BatchHeader {
+    /// Fills in the start of `batch`, which will be written at `offset`.
+    pub fn encode(&self, salt: u64, offset: u32, batch: &mut [u8]) {
+        let fields = [self.length, self.oldest, self.synced.segment, self.synced.offset]
+            .map(u32::to_le_bytes);
+        batch[..4].copy_from_slice(&BATCH_MAGIC);
+        batch[4..8].copy_from_slice(&checksum(salt, offset, fields.as_flattened()).to_le_bytes());
+        batch[8..BATCH_HEADER_BYTES].copy_from_slice(fields.as_flattened());
+    }
+
+    /// The header at `offset` of a segment's bytes, if a valid one is there.
+    pub fn decode(segment: &[u8], salt: u64, offset: u32) -> Option<Self> {
+        let header = segment.get(offset as usize..)?.get(..BATCH_HEADER_BYTES)?;
+        let mut fields = Reader::new(header.strip_prefix(&BATCH_MAGIC)?);
+        (fields.u32().ok()? == checksum(salt, offset, fields.rest())).then_some(())?;
+        let (length, oldest) = (fields.u32().ok()?, fields.u32().ok()?);
+        Some(Self {
+            length,
+            oldest,
+            synced: Position { segment: fields.u32().ok()?, offset: fields.u32().ok()? },
+        })
+    }
+}
+
+/// A record, with its head still encoded.
+#[derive(Debug, Clone, Copy)]
+pub struct Record<'a> {
+    pub head: &'a [u8],
+    pub body: &'a [u8],
+}
+
+impl<'a> Record<'a> {
+    pub fn length(&self) -> usize {
+        RECORD_HEADER_BYTES + self.head.len() + self.body.len()
+    }
+
+    /// Appends this record, as it will be at `offset` of its segment.
+    pub fn encode(&self, salt: u64, offset: u32, out: &mut Vec<u8>) {
+        let start = out.len();
+        out.put_u32(0);
+        out.put_u32(self.head.len() as u32);
+        out.put_u32(self.body.len() as u32);
+        out.put(self.head);
+        out.put(self.body);
+        let crc = checksum(salt, offset, &out[start + 4..]);
+        out[start..start + 4].copy_from_slice(&crc.to_le_bytes());
+    }
+
+    /// The record that `bytes` start with, which came from `offset` of their segment.
+    pub fn decode(bytes: &'a [u8], salt: u64, offset: u32) -> Option<Self> {
+        let record = Self::decode_unchecked(bytes)?;
+        (bytes[..4] == checksum(salt, offset, &bytes[4..record.length()]).to_le_bytes())
+            .then_some(record)
+    }
+
+    /// For bytes that have not been on a disk.
+    pub fn decode_unchecked(bytes: &'a [u8]) -> Option<Self> {
+        let mut fields = Reader::new(bytes.get(4..)?);
+        let (head, body) = (fields.u32().ok()?, fields.u32().ok()?);
+        Some(Self {
+            head: fields.take(head as usize).ok()?,
+            body: fields.take(body as usize).ok()?,
+        })
+    }
+}
+
+/// What a record says. One that is `grouped` takes effect only with the next `Commit`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Head<'a> {
+    Put(Piece<'a>),
+    Ack {
+        grouped: bool,
+        lane: u32,
+        ids: Range<u64>,
+    },
+    Count {
+        lane: u32,
+        ids: Range<u64>,
+        deliveries: u32,
+    },
+    /// Gives a holder's lane its number. It may come after records that use the number.
+    Lane {
+        lane: u32,
+        holder: Holder,
+    },
+    /// Sequence numbers of one source that have been stored.
+    Receipts {
+        source: u64,
+        sequences: Vec<Range<u64>>,
+    },
+    /// The open group commits if some other store has this receipt.
+    Prepare(Receipt),
+    Commit(Option<Receipt>),
+    Abort,
+}
+
+/// A message, or a piece of a long one, whose bytes are the record's body.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Piece<'a> {
+    pub grouped: bool,
+    pub is_swapped: bool,
+    /// The next id is the next piece of the same message.
+    pub is_continued: bool,
+    pub id: u64,
+    pub receipt: Option<Receipt>,
+    pub shares: Shares<'a>,
+    /// Empty for a queue's message.
+    pub topic: &'a [u8],
+    /// The message's priority, expiration and delivery time, as a header block.
+    pub schedule: &'a [u8],
+}
+
+/// The lanes that hold a message, each with its number of deliveries so far.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Shares<'a>(pub &'a [u8]);
+
+impl Shares<'_> {
+    pub fn append(encoded: &mut Vec<u8>, lane: u32, deliveries: u32) {
+        encoded.put_varints([lane, deliveries]);
+    }
+}
+
+impl Iterator for Shares<'_> {
+    type Item = (u32, u32);
+
+    #[inline]
+    fn next(&mut self) -> Option<(u32, u32)> {
+        let mut reader = Reader::new(self.0);
+        let share = (reader.varint32().ok()?, reader.varint32().ok()?);
+        self.0 = reader.rest();
+        Some(share)
+    }
+}
+
+impl<'a> Head<'a> {
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        let flag = |set, flag| if set { flag } else { 0 };
+        match *self {
+            Self::Put(piece) => {
+                let flags = flag(piece.grouped, GROUPED)
+                    | flag(piece.is_swapped, SWAPPED)
+                    | flag(piece.is_continued, CONTINUED);
+                start(out, PUT, flags, piece.receipt);
+                out.put_varint(piece.id);
+                [piece.shares.0, piece.topic, piece.schedule]
+                    .into_iter()
+                    .for_each(|field| out.put_bytes(field));
+            }
+            Self::Ack { grouped, lane, ref ids } => {
+                start(out, ACK, flag(grouped, GROUPED), None);
+                out.put_varints([lane.into(), ids.start, ids.end - ids.start]);
+            }
+            Self::Count { lane, ref ids, deliveries } => {
+                start(out, COUNT, 0, None);
+                out.put_varints([lane.into(), ids.start, ids.end - ids.start, deliveries.into()]);
+            }
+            Self::Lane { lane, ref holder } => {
+                start(out, LANE, 0, None);
+                out.put_varint(lane);
+                match holder {
+                    Holder::Queue(queue) => {
+                        out.put_u8(0);
+                        out.put_text(queue.name());
+                    }
+                    Holder::Durable(id) => {
+                        out.put_u8(1);
+                        out.put_u64(*id);
+                    }
+                    Holder::Definitions => out.put_u8(2),
+                }
+            }
+            Self::Receipts { source, ref sequences } => {
+                start(out, RECEIPTS, 0, None);
+                out.put_u64(source);
+                sequences.iter().for_each(|run| out.put_varints([run.start, run.end - run.start]));
+            }
+            Self::Prepare(transaction) => start(out, PREPARE, 0, Some(transaction)),
+            Self::Commit(transaction) => start(out, COMMIT, 0, transaction),
+            Self::Abort => start(out, ABORT, 0, None),
+        }
+    }
+
+    #[inline]
+    pub fn decode(head: &'a [u8]) -> Result<Self, Malformed> {
+        let fields = &mut Reader::new(head);
+        let (kind, flags) = (fields.u8()?, fields.u8()?);
+        let grouped = flags & GROUPED != 0;
+        let receipt = match flags & HAS_RECEIPT {
+            0 => None,
+            _ => Some(Receipt { source: fields.u64()?, sequence: fields.varint()? }),
+        };
+        Ok(match (kind, receipt) {
+            (PUT, _) => Self::Put(Piece {
+                grouped,
+                is_swapped: flags & SWAPPED != 0,
+                is_continued: flags & CONTINUED != 0,
+                receipt,
+                id: fields.varint()?,
+                shares: Shares(fields.bytes()?),
+                topic: fields.bytes()?,
+                schedule: fields.bytes()?,
+            }),
+            (ACK, _) => Self::Ack { grouped, lane: fields.varint32()?, ids: read_run(fields)? },
+            (COUNT, _) => Self::Count {
+                lane: fields.varint32()?,
+                ids: read_run(fields)?,
+                deliveries: fields.varint32()?,
+            },
+            (LANE, _) => Self::Lane { lane: fields.varint32()?, holder: read_holder(fields)? },
+            (RECEIPTS, _) => {
+                let source = fields.u64()?;
+                let runs = std::iter::from_fn(|| (!fields.is_empty()).then(|| read_run(fields)));
+                Self::Receipts { source, sequences: runs.collect::<Result<_, _>>()? }
+            }
+            (PREPARE, Some(transaction)) => Self::Prepare(transaction),
+            (COMMIT, _) => Self::Commit(receipt),
+            (ABORT, _) => Self::Abort,
+            _ => return Err(Malformed("a record is of an unknown kind")),
+        })
+    }
+}
+
+fn start(out: &mut Vec<u8>, kind: u8, flags: u8, receipt: Option<Receipt>) {
+    out.put(&[kind, flags | receipt.map_or(0, |_| HAS_RECEIPT)]);
+    if let Some(Receipt { source, sequence }) = receipt {
+        out.put_u64(source);
+        out.put_varint(sequence);
+    }
+}
+
+fn read_run(fields: &mut Reader<'_>) -> Result<Range<u64>, Malformed> {
+    let (first, count) = (fields.varint()?, fields.varint()?);
+    Ok(first..first.saturating_add(count))
+}
+
+fn read_holder(fields: &mut Reader<'_>) -> Result<Holder, Malformed> {
+    match fields.u8()? {
+        0 => Destination::queue(fields.text()?)
+            .map(Holder::Queue)
+            .map_err(|_| Malformed("a queue's name is not valid")),
+        1 => Ok(Holder::Durable(fields.u64()?)),
+        2 => Ok(Holder::Definitions),
+        _ => Err(Malformed("a lane's holder is of an unknown kind")),
+    }
+}
+
+pub fn read_topic(name: &[u8]) -> Result<Destination, Malformed> {
+    Destination::topic(utf8(name)?).map_err(|_| Malformed("a topic's name is not valid"))
+}
+
+/// A segment's records without their bodies.
+///
+/// ```text
+/// (varint offset | varint record length | bytes head)… | "RCSTINDX" | u32 crc
+/// ```
+#[derive(Debug, Default)]
+pub struct Index(Vec<u8>);
+
+impl Index {
+    pub fn add(&mut self, offset: u32, length: u32, head: &[u8]) {
+        self.0.put_varints([offset, length]);
+        self.0.put_bytes(head);
+    }
+
+    /// The file for the segment with this salt and this length.
+    pub fn finish(self, salt: u64, length: u32) -> Vec<u8> {
+        let Self(mut file) = self;
+        file.put(&INDEX_MAGIC);
+        file.put_u32(checksum(salt, length, &file));
+        file
+    }
+
+    /// The offset, length and head of each record, if `file` is whole and is that segment's.
+    pub fn read(
+        file: &[u8],
+        salt: u64,
+        length: u32,
+    ) -> Option<impl Iterator<Item = (u32, u32, &[u8])>> {
+        let (checked, crc) = file.split_last_chunk()?;
+        let mut entries = Reader::new(checked.strip_suffix(&INDEX_MAGIC)?);
+        (u32::from_le_bytes(*crc) == checksum(salt, length, checked)).then_some(())?;
+        Some(std::iter::from_fn(move || {
+            Some((entries.varint32().ok()?, entries.varint32().ok()?, entries.bytes().ok()?))
+        }))
+    }
+}
