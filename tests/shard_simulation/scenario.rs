@@ -98,7 +98,10 @@ impl Scenario {
         config.channels[0].max_rate = pick(random, &[None, Some(16 << 20)]);
         config.channels[0].history_time = Duration::from_secs(3600);
         config.channels[0].history_bytes = 1 << 30;
-        config.msg_swapping = seed % 3 == 0;
+        config.msg_swapping = seed.is_multiple_of(3);
+        if seed.is_multiple_of(6) {
+            config.max_msg_memory = 8 << 10;
+        }
         config.stores.iter_mut().for_each(|store| store.segment_bytes = 256 << 10);
         Self {
             seed,

@@ -205,7 +205,7 @@ impl Consumer {
             Record::Forget { alias } => drop(self.names.remove(&alias)),
             Record::Gap { messages } => ledger.consumer(self.entry).missed += messages,
             Record::Redelivery { count } => self.next_count = count,
-            Record::Unknown => panic!("a delivery has an unknown note"),
+            Record::Restart | Record::Unknown => panic!("a delivery has an unknown note"),
         }
     }
 
