@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 
 use super::Room;
+use super::intake::Intake;
 use crate::broker::Denial;
 use crate::broker::context::Context;
 use crate::broker::ids::{ConsumerId, ShardId};
@@ -53,6 +54,7 @@ pub struct Channels {
 #[derive(Debug)]
 struct Channel {
     config: ChannelConfig,
+    intake: Intake,
     sender: Sender,
     /// Each listener's token.
     listeners: BTreeMap<ConsumerId, u64>,
@@ -96,7 +98,8 @@ impl Channels {
     }
 
     pub fn close_topic(&mut self, channel: usize, topic: TopicHandle) {
-        self.get(channel).sender.close_topic(topic);
+        let Channel { intake, sender, .. } = self.get(channel);
+        intake.close_topic(topic, sender);
     }
 
     #[inline(always)]
@@ -104,13 +107,13 @@ impl Channels {
         &mut self,
         channel: usize,
         topic: &mut TopicHandle,
-        message: &[u8],
+        content: Content<'_>,
     ) -> Result<Room, Denial> {
         let channel = self.get(channel);
         if channel.is_overrun {
             return Err(Denial::ChannelOverrun);
         }
-        channel.sender.publish(topic, message);
+        channel.intake.publish(topic, content, &mut channel.sender);
         Ok(if channel.is_full { Room::Full } else { Room::Ample })
     }
 
@@ -212,7 +215,12 @@ impl Channels {
         if context.postbox.is_congested() {
             return;
         }
-        let Some(channel) = &mut self.channels[*channel] else { return };
+        // What waits in the intake was meant for multicast too, so the replay must see it first.
+        let Some(channel) =
+            self.channels[*channel].as_mut().filter(|channel| channel.intake.is_empty())
+        else {
+            return;
+        };
         let ConsumerId { home, key } = *consumer;
         let is_done =
             channel.sender.replay(
@@ -243,7 +251,12 @@ impl Channels {
     }
 
     pub fn deadline(&self, now: Instant) -> Option<Instant> {
-        if !self.replays.is_empty() {
+        let can_replay = |replay: &Replay| {
+            self.channels[replay.channel].as_ref().is_some_and(|channel| channel.intake.is_empty())
+        };
+        if self.replays.first().is_some_and(can_replay)
+            || self.iter().any(|channel| channel.intake.can_advance(&channel.sender))
+        {
             return Some(now);
         }
         self.iter()
@@ -255,7 +268,7 @@ impl Channels {
         for (index, channel) in self.channels.iter_mut().enumerate() {
             let Some(channel) = channel else { continue };
             channel.sender.begin_shutdown(context.now);
-            let next_sequence = channel.sender.next_sequence();
+            let next_sequence = channel.sender.next_sequence() + channel.intake.messages();
             for listener in channel.listeners.keys() {
                 let end =
                     ToEdge::StreamEnd { consumer: listener.key, channel: index, next_sequence };
@@ -265,7 +278,10 @@ impl Channels {
     }
 
     pub fn are_settled(&self, now: Instant) -> bool {
-        self.replays.is_empty() && self.iter().all(|channel| channel.sender.is_settled(now))
+        self.replays.is_empty()
+            && self
+                .iter()
+                .all(|channel| channel.intake.is_empty() && channel.sender.is_settled(now))
     }
 
     pub fn statistics(&self, rows: &mut Vec<Statistic>) {
@@ -295,6 +311,7 @@ impl Channel {
         };
         Self {
             config: config.clone(),
+            intake: Intake::default(),
             sender: Sender::new(settings, random_u64(), now),
             listeners: BTreeMap::new(),
             is_full: false,
@@ -316,6 +333,7 @@ impl Channel {
         budget: &mut usize,
         mut send: impl FnMut(&Transmit<'_>) -> Sent,
     ) {
+        self.intake.advance(&mut self.sender);
         self.blocked_until.take_if(|until| *until <= now);
         // Even with the budget spent a channel sends once, so that its heartbeats go on.
         while self.blocked_until.is_none()
@@ -338,7 +356,7 @@ impl Channel {
     fn weigh_backlog(&mut self) {
         let at_rate = |rate| (rate as f64 * BACKLOG_TIME.as_secs_f64()) as usize;
         let limit = self.config.max_rate.map_or(usize::MAX, at_rate).min(TRANSMIT_BYTES_PER_TURN);
-        let backlog = self.sender.backlog_bytes();
+        let backlog = self.sender.backlog_bytes() + self.intake.bytes();
         self.is_full = backlog > if self.is_full { limit / 2 } else { limit };
         self.is_overrun = backlog > MAX_BACKLOG_BYTES;
     }

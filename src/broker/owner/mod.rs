@@ -4,6 +4,7 @@
 mod backing;
 mod channels;
 mod durables;
+mod intake;
 mod links;
 mod queue;
 mod queues;

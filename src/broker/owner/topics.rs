@@ -127,7 +127,7 @@ impl Topics {
         }
         let mut room = Room::Ample;
         if let Some((channel, handle)) = &mut topic.on_air {
-            room = channels.publish(*channel as usize, handle, content.bytes())?;
+            room = channels.publish(*channel as usize, handle, content)?;
         }
         for &home in &topic.homes {
             context.forward(home, id, content);

@@ -117,9 +117,12 @@ impl History {
             return Record::Message { alias, bytes: message }.write(&mut self.start_record(true));
         }
         for offset in (0..message.len()).step_by(MAX_WHOLE_BYTES) {
-            let part = Part::of(alias, message, offset);
-            Record::Part(part).write(&mut self.start_record(part.is_last()));
+            self.append_part(Part::of(alias, message, offset));
         }
+    }
+
+    pub fn append_part(&mut self, part: Part<'_>) {
+        Record::Part(part).write(&mut self.start_record(part.is_last()));
     }
 
     pub fn append_note(&mut self, note: Record<'_>) {

@@ -25,7 +25,7 @@ use super::StreamPosition;
 use super::counters::counters;
 use super::datagram::{self, Datagram, HEADER_BYTES, PAYLOAD_BYTES, Ranges, Rejected};
 use crate::destination::Destination;
-use crate::wire::record::{MAX_MESSAGE_BYTES, Record};
+use crate::wire::record::{MAX_MESSAGE_BYTES, MAX_WHOLE_BYTES, Part, Record};
 
 /// How long a stopping sender must hear no NAK: 20 heartbeats, and 8 of a receiver's retries.
 const SETTLE_TIME: Duration = Duration::from_millis(400);
@@ -166,6 +166,28 @@ impl Sender {
             self.announce(topic);
         }
         self.history.append_message(topic.alias, message);
+    }
+
+    /// Appends one record of a message: all of it, or if it is long, the part at `offset`. Returns
+    /// where that ends. Nothing else may be published until the message is complete. `topic` is a
+    /// copy of a handle that has been through [`Self::name`].
+    pub fn publish_from(&mut self, mut topic: TopicHandle, message: &[u8], offset: usize) -> usize {
+        if message.len() <= MAX_WHOLE_BYTES || self.members.is_empty() {
+            self.publish(&mut topic, message);
+            return message.len();
+        } else if offset == 0 {
+            self.name(&mut topic);
+        }
+        let part = Part::of(topic.alias, message, offset);
+        self.history.append_part(part);
+        part.end()
+    }
+
+    /// Announces the topic's name, if receivers may lack it.
+    pub fn name(&mut self, topic: &mut TopicHandle) {
+        if topic.announced_epoch != self.topics.epoch() && !self.members.is_empty() {
+            self.announce(topic);
+        }
     }
 
     #[cold]
