@@ -176,7 +176,6 @@ fn write_draft(path: &Path, header: &[u8], length: u64, is_filled: bool) -> io::
     // Overwriting written blocks syncs several times faster than filling reserved ones, since the
     // file system has no metadata of its own to sync.
     if is_filled || rustix::fs::fallocate(&file, FallocateFlags::empty(), 0, length).is_err() {
-        // Small writes, or the page cache takes the file in large pieces and syncs one for each byte.
         let zeros = vec![0; ZEROS_BYTES];
         for offset in (0..length).step_by(ZEROS_BYTES) {
             file.write_all_at(&zeros[..ZEROS_BYTES.min((length - offset) as usize)], offset)?;
