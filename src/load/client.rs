@@ -3,7 +3,7 @@
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::{Publisher, Route, Subscriber, Transport};
 use crate::{
@@ -26,6 +26,7 @@ pub struct Ringcast {
 pub struct RingcastPublisher {
     producer: Producer,
     destinations: Vec<Destination>,
+    connection: Connection,
 }
 
 #[derive(Debug)]
@@ -46,7 +47,7 @@ impl Transport for Ringcast {
         // A reliable send is refused in silence, which would look like loss.
         connection.check_destination(&destinations[0])?;
         let mode = if route.is_control() { DeliveryMode::NonPersistent } else { self.mode };
-        Ok(RingcastPublisher { producer: connection.producer(mode)?, destinations })
+        Ok(RingcastPublisher { producer: connection.producer(mode)?, destinations, connection })
     }
 
     fn subscriber(&mut self, route: &Route) -> Result<RingcastSubscriber> {
@@ -85,6 +86,18 @@ impl Publisher for RingcastPublisher {
     fn maintain(&mut self) -> Result<()> {
         self.producer.confirmed()?;
         Ok(())
+    }
+
+    fn unconfirmed(&mut self) -> Result<u64> {
+        ensure!(
+            self.producer.confirms(&self.destinations[0]),
+            "--unconfirmed needs sends that the broker confirms; use --mode persistent"
+        );
+        Ok(self.producer.next_id().sequence() - self.producer.confirmed()?)
+    }
+
+    fn socket(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.connection.readiness())
     }
 }
 

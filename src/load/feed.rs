@@ -1,5 +1,7 @@
 //! The publishers of a process: decides how many messages to send in each turn, and stamps them.
 
+use std::os::fd::BorrowedFd;
+
 use anyhow::Result;
 
 use super::check::Sent;
@@ -17,6 +19,8 @@ pub struct Feed<P> {
     /// Each with its next sequence number.
     publishers: Vec<(P, u64)>,
     whose_turn: usize,
+    /// How many more that publisher may send before it needs a confirmation.
+    window: u64,
     burst: u64,
     body: Vec<u8>,
     sent: Sent,
@@ -34,6 +38,7 @@ impl<P: Publisher> Feed<P> {
             plan: plan.clone(),
             publishers: publishers.collect::<Result<_>>()?,
             whose_turn: 0,
+            window: u64::MAX,
             burst: plan.burst(),
             body: (0..plan.size_bytes).map(|position| position as u8).collect(),
             sent: Sent::default(),
@@ -63,8 +68,16 @@ impl<P: Publisher> Feed<P> {
         Some(schedule.due_ns(self.sent.messages))
     }
 
+    /// The socket to wait on, if sending is held up for confirmations.
+    pub fn awaited_socket(&self) -> Option<BorrowedFd<'_>> {
+        self.publishers[self.whose_turn].0.socket().filter(|_| self.window < self.burst)
+    }
+
     /// Sends what is due, given how many the slowest subscriber has. False if that is nothing.
     pub fn send(&mut self, now_ns: u64, received: u64) -> Result<bool> {
+        if let Some(most) = self.plan.unconfirmed {
+            self.window = most.saturating_sub(self.publishers[self.whose_turn].0.unconfirmed()?);
+        }
         let (sent, room) = (self.sent.messages, self.room(received));
         let (count, first_due_ns, step) = match self.schedule() {
             Some(schedule) => {
@@ -106,7 +119,8 @@ impl<P: Publisher> Feed<P> {
     }
 
     fn room(&self, received: u64) -> u64 {
-        self.plan.in_flight.saturating_sub(self.sent.messages.saturating_sub(received))
+        let in_flight = self.sent.messages.saturating_sub(received);
+        self.plan.in_flight.saturating_sub(in_flight).min(self.window)
     }
 
     fn length_ns(&self) -> u64 {

@@ -26,7 +26,7 @@ mod tests;
 
 use std::os::fd::BorrowedFd;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 pub use client::Ringcast;
 pub use latency::Latency;
@@ -55,6 +55,16 @@ pub trait Publisher {
 
     /// Answers heartbeats and reports refusals, without waiting. Called several times a second.
     fn maintain(&mut self) -> Result<()>;
+
+    /// How many messages the broker has yet to confirm, without waiting.
+    fn unconfirmed(&mut self) -> Result<u64> {
+        bail!("--unconfirmed needs a broker that confirms sends")
+    }
+
+    /// The socket on which confirmations come.
+    fn socket(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
 }
 
 pub trait Subscriber {

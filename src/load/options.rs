@@ -56,6 +56,10 @@ pub struct Options {
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=MAX_IN_FLIGHT))]
     pub in_flight: Option<u64>,
 
+    /// The most sends of each publisher that the broker has yet to confirm; 1 waits on each
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=MAX_IN_FLIGHT))]
+    pub unconfirmed: Option<u64>,
+
     /// What this process does while it has no work
     #[arg(long, value_enum, default_value_t)]
     pub idle: Idle,

@@ -94,6 +94,8 @@ pub struct Plan {
     pub topics: usize,
     /// The most messages that may be sent and not yet received.
     pub in_flight: u64,
+    /// The most that each publisher may have sent and not yet had confirmed.
+    pub unconfirmed: Option<u64>,
 }
 
 impl Plan {
@@ -117,6 +119,7 @@ impl Plan {
             subscribers: options.subscribers,
             topics: options.topics,
             in_flight,
+            unconfirmed: options.unconfirmed,
         };
         plan.check(options.subscribers)?;
         Ok(plan)
@@ -145,6 +148,7 @@ impl Plan {
     /// The most messages to send in one turn.
     pub fn burst(&self) -> u64 {
         let fitting = MAX_BURST_BYTES / (self.size_bytes as u64 + OVERHEAD_BYTES);
-        (self.in_flight / BURSTS).min(fitting).max(1)
+        let window = self.in_flight.min(self.unconfirmed.unwrap_or(u64::MAX));
+        (window / BURSTS).min(fitting).max(1)
     }
 }

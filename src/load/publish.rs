@@ -106,7 +106,8 @@ fn drive(
             idler.note_work();
         } else {
             let due_ns = feed.due_ns(received).filter(|_| !is_finished);
-            idler.rest(now_ns, due_ns, audience.sockets())?;
+            let confirmations = feed.awaited_socket().filter(|_| !is_finished);
+            idler.rest(now_ns, due_ns, audience.sockets().chain(confirmations))?;
         }
     }
 }

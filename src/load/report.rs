@@ -184,10 +184,13 @@ impl Report {
 
     fn describe_load(&self) -> String {
         let Plan { size_bytes, publishers, topics, rate, .. } = self.plan;
-        let pace = match rate {
+        let mut pace = match rate {
             Some(rate) => format!("{} msg/s", grouped(rate)),
             None => format!("{} in flight", grouped(self.plan.in_flight)),
         };
+        if let Some(most) = self.plan.unconfirmed {
+            pace += &format!(", at most {} unconfirmed", grouped(most));
+        }
         let destinations = match topics {
             _ if self.plan.is_queue => "a queue".into(),
             1 => "a topic".into(),

@@ -15,6 +15,8 @@ type Fault = fn(n: u64, body: &[u8]) -> Vec<Vec<u8>>;
 struct Memory {
     inboxes: Arc<Mutex<HashMap<String, Vec<Inbox>>>>,
     fault: Option<Fault>,
+    /// It confirms this many of each publisher's messages at once, and the rest never.
+    confirms: u64,
 }
 
 struct MemoryPublisher {
@@ -63,6 +65,10 @@ impl Publisher for MemoryPublisher {
 
     fn maintain(&mut self) -> Result<()> {
         Ok(())
+    }
+
+    fn unconfirmed(&mut self) -> Result<u64> {
+        Ok(self.fed.saturating_sub(self.broker.confirms))
     }
 }
 
@@ -155,6 +161,16 @@ fn a_stall_delays_every_message_that_was_due_during_it() {
 fn without_a_rate_no_more_is_sent_than_may_be_in_flight() {
     let report = run_with(|_, _| vec![], &Options { in_flight: Some(1), ..unpaced() });
     assert_eq!((report.sent, report.lost), (1, 1));
+}
+
+#[test]
+fn a_publisher_stops_at_its_limit_of_unconfirmed_sends() {
+    for (options, most) in [(unpaced(), 1), (unpaced(), 8), (paced(), 3)] {
+        let options = Options { unconfirmed: Some(most), ..options };
+        let mut broker = Memory { confirms: 10, ..Memory::default() };
+        let report = run(&mut broker, Route::queue("q"), &options).unwrap();
+        assert_eq!((report.sent, report.received), (10 + most, 10 + most));
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 """Starts, pins and watches the processes of one trial, from inside its own tools/lan.
 
-Nothing here ends a process: they all end with the LAN.
+A trial need not end its processes: they all end with the LAN.
 """
 
 import ctypes
@@ -33,6 +33,14 @@ class Settings:
     topics: int
     broker_cpu: int
     load_cpu: int
+    stored_size: int
+    data: str
+    """A directory on a real disk, which is removed after the last trial."""
+
+    @property
+    def disk(self) -> Path:
+        """The part of `data` that is emptied after each trial."""
+        return Path(self.data, "trial")
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,17 @@ class Process:
         pages = int(Path(f"/proc/{self.child.pid}/statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
 
+    def peak_resident_mb(self) -> float:
+        self.check_alive()
+        status = Path(f"/proc/{self.child.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+    def kill(self) -> None:
+        """As `kill -9` does."""
+        self.check_alive()
+        self.child.kill()
+        self.child.wait()
+
     def report(self) -> dict[str, Any]:
         """Waits for its line of JSON."""
         line = self.child.stdout.readline() if self.child.stdout else ""
@@ -101,16 +120,18 @@ class Bench:
         self.started.append(Process(f"`{shlex.join(command)}`", child, log))
         return self.started[-1]
 
-    def start_server(self, command: list[str], endpoint: Endpoint) -> Process:
+    def start_server(
+        self, command: list[str], endpoint: Endpoint, limit_s: float = START_LIMIT_S
+    ) -> Process:
         """Returns once it accepts connections."""
         server = self.start(command, self.settings.broker_cpu, endpoint.host)
-        deadline = time.monotonic() + START_LIMIT_S
+        deadline = time.monotonic() + limit_s
         while time.monotonic() < deadline:
             server.check_alive()
             try:
                 socket.create_connection((endpoint.ip, PORT), START_LIMIT_S).close()
             except ConnectionRefusedError:
-                time.sleep(0.02)
+                time.sleep(0.005)
             else:
                 return server
         raise server.failure(f"did not listen on {endpoint}")

@@ -5,7 +5,9 @@ import json
 import os
 import platform
 import re
+import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -13,21 +15,23 @@ from typing import TypeVar
 
 from .bench import Settings
 from .launch import launch
-from .programs import AERON_VERSION, NATS_VERSION, CompareError
+from .programs import AERON_VERSION, ARTEMIS_VERSION, HOME, NATS_VERSION, CompareError
 from .results import Result
 from .rows import ROWS, Row
 
 Number = TypeVar("Number", int, float)
 
 ABOUT = """\
-Measures Ringcast beside a bare byte relay, nats-server and Aeron, and judges it by its targets.
+Measures Ringcast beside a bare byte relay, nats-server, Aeron and Artemis, and judges it by its
+targets.
 
 The broker is pinned to one CPU and the load to another. Each trial has fresh processes in network
 namespaces of its own, and the contenders take turns, so that a noisy minute costs them all alike.
 A cell is the median of the runs, with the least and the most. Only messages received count.
 
-Programs are installed under target/compare, with cargo, go, and mvn and a JDK for Aeron. The exit
-status is 1 if a trial failed or lost a message, and 0 otherwise, even if a target was missed."""
+Programs are installed under target/compare, with cargo, go, and mvn and a JDK for Aeron and
+Artemis, which also needs libaio. The exit status is 1 if a trial failed or lost a message, and 0
+otherwise, even if a target was missed."""
 
 
 def main() -> int:
@@ -38,10 +42,13 @@ def main() -> int:
         if len(cpus) < 2:
             raise CompareError("two CPUs are needed, one for the broker and one for the load")
         load = (arguments.seconds, arguments.warmup, arguments.size, arguments.topics)
-        settings = Settings(*load, broker_cpu=cpus[0], load_cpu=cpus[1])
         _install(rows)
-        results = _measure(rows, arguments.runs, settings)
-    except CompareError as error:
+        if any(row.uses_disk for row in rows):
+            _check_disk(arguments.data)
+        with tempfile.TemporaryDirectory(prefix="data-", dir=arguments.data.resolve()) as data:
+            settings = Settings(*load, cpus[0], cpus[1], arguments.stored_size, data)
+            results = _measure(rows, arguments.runs, settings)
+    except (CompareError, OSError) as error:
         print(f"tools/compare: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
@@ -51,7 +58,7 @@ def main() -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    listing = "\n".join(f"  {row.name:18} {row.title}" for row in ROWS.values())
+    listing = "\n".join(f"  {row.name:18} {row.describe('--stored-size')}" for row in ROWS.values())
     parser = argparse.ArgumentParser(
         prog="tools/compare",
         description=ABOUT,
@@ -63,8 +70,26 @@ def _parser() -> argparse.ArgumentParser:
     add("--runs", type=_within(int, 1, 100), default=5, help="of each trial (default: 5)")
     add("--seconds", type=_within(float, 0.1, 600), default=3, help="to measure (default: 3)")
     add("--warmup", type=_within(float, 0, 600), default=1, help="seconds before (default: 1)")
-    add("--size", type=_within(int, 16, 65_536), default=64, help="of a body (default: 64)")
+    add(
+        "--size",
+        type=_within(int, 16, 65_536),
+        default=64,
+        help="of a body, unless a row names one (default: 64)",
+    )
     add("--topics", type=_within(int, 1, 10**6), default=10_000, help="in use (default: 10000)")
+    add(
+        "--stored-size",
+        type=_within(int, 16, 65_536),
+        default=128,
+        help="of a body in the restart row, which stores 22 million of them (default: 128)",
+    )
+    add(
+        "--data",
+        type=Path,
+        default=HOME,
+        metavar="DIR",
+        help="on the disk to measure (default: target/compare)",
+    )
     add("--json", action="store_true", help="print every run's figures; the table goes to stderr")
     return parser
 
@@ -91,8 +116,16 @@ def _install(rows: list[Row]) -> None:
         install()
 
 
+def _check_disk(directory: Path) -> None:
+    if not directory.is_dir():
+        raise CompareError(f"--data {directory} is not a directory")
+    command = ["stat", "--file-system", "--format=%T", "--", str(directory)]
+    if (kind := subprocess.check_output(command, text=True).strip()) in ("tmpfs", "ramfs"):
+        raise CompareError(f"{directory} is a {kind}, where a sync is free; give --data a disk")
+
+
 def _measure(rows: list[Row], runs: int, settings: Settings) -> list[Result]:
-    results = [Result(row) for row in rows]
+    results = [Result(row, row.describe(settings.stored_size)) for row in rows]
     for run in range(runs):
         for result in results:
             names = list(result.row.contenders)
@@ -114,8 +147,9 @@ def _report(results: list[Result], runs: int, settings: Settings, as_json: bool)
         "linux": platform.release(),
         "nats": NATS_VERSION,
         "aeron": AERON_VERSION,
+        "artemis": ARTEMIS_VERSION,
         "runs": runs,
-        **asdict(settings),
+        **{name: value for name, value in asdict(settings).items() if name != "data"},
     }
     heading = ", ".join(f"{name} {value}" for name, value in context.items())
     tables = (result.to_text() for result in results)

@@ -4,15 +4,18 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 HOME = ROOT / "target" / "compare"
+JAVA = Path(__file__).parent / "java"
 
 NATS_VERSION = "v2.15.3"
 AERON_VERSION = "1.47.4"
+ARTEMIS_VERSION = "2.57.0"
 
 
 class CompareError(Exception):
@@ -51,11 +54,30 @@ def _install_nats() -> None:
 
 def _install_aeron() -> None:
     if not AERON_JAR.exists():
-        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy"
-        artifact = f"-Dartifact=io.aeron:aeron-all:{AERON_VERSION}"
-        _run("mvn", "--batch-mode", "--quiet", goal, artifact, f"-DoutputDirectory={HOME}")
-    source = str(Path(__file__).parent / "java" / "AeronLoad.java")
-    _run("javac", "-Xlint:all", "-Werror", "-cp", str(AERON_JAR), "-d", str(AERON_LOAD), source)
+        _fetch_jars("copy", HOME, f"-Dartifact=io.aeron:aeron-all:{AERON_VERSION}")
+    _compile_java(AERON_JAR, AERON_LOAD, "AeronLoad")
+
+
+def _install_artemis() -> None:
+    if not ARTEMIS_JARS.parent.exists():
+        # Renamed once whole, so that an interrupted download is taken up again.
+        partial, pom = HOME / "artemis-partial", f"--file={JAVA / 'pom.xml'}"
+        _fetch_jars("copy-dependencies", partial, pom, f"-Dartemis.version={ARTEMIS_VERSION}")
+        # Artemis does not load its binding to libaio from the jar that holds it.
+        with zipfile.ZipFile(next(partial.glob("activemq-artemis-native-*.jar"))) as jar:
+            jar.extractall(partial, [name for name in jar.namelist() if name.endswith(".so")])
+        partial.rename(ARTEMIS_JARS.parent)
+    _compile_java(ARTEMIS_JARS, ARTEMIS, "ArtemisBroker", "ArtemisLoad")
+
+
+def _fetch_jars(goal: str, directory: Path, *flags: str) -> None:
+    goal = f"org.apache.maven.plugins:maven-dependency-plugin:3.6.1:{goal}"
+    _run("mvn", "--batch-mode", "--quiet", goal, *flags, f"-DoutputDirectory={directory}")
+
+
+def _compile_java(jars: Path, classes: Program, *names: str) -> None:
+    sources = (str(JAVA / f"{name}.java") for name in names)
+    _run("javac", "-Xlint:all", "-Werror", "-cp", str(jars), "-d", str(classes), *sources)
 
 
 RINGCAST = Program(HOME / "release" / "ringcast", _build_rust)
@@ -64,3 +86,5 @@ PEER_LOAD = Program(HOME / "release" / "peer-load", _build_rust)
 NATS = Program(HOME / f"nats-{NATS_VERSION}" / "nats-server", _install_nats)
 AERON_JAR = HOME / f"aeron-all-{AERON_VERSION}.jar"
 AERON_LOAD = Program(HOME / "classes", _install_aeron)
+ARTEMIS_JARS = HOME / f"artemis-{ARTEMIS_VERSION}" / "*"
+ARTEMIS = Program(HOME / "classes", _install_artemis)

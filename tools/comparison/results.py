@@ -8,17 +8,23 @@ from dataclasses import asdict, dataclass, field
 from .bench import Figures
 from .rows import Row, Target
 
-RELATIONS = {">=": operator.ge, "<=": operator.le, "<": operator.lt}
+RELATIONS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
 CPU = ("broker_cpu_percent", "load_cpu_percent")
 # For each figure that a table may show: its heading, what to divide it by, and its decimals.
 COLUMNS = {
     "deliveries_per_sec": ("M deliveries/s", 1e6, 2),
+    "messages_per_sec": ("msg/s", 1, 0),
+    "orders_per_sec": ("orders/s", 1, 0),
     "broker_ns_per_msg": ("broker ns/msg", 1, 1),
     "p50_us": ("p50 µs", 1, 1),
     "p99_us": ("p99 µs", 1, 1),
     "p999_us": ("p99.9 µs", 1, 0),
     "bytes_per_msg": ("bytes/msg", 1, 1),
     "memory_mb": ("resident MB", 1, 1),
+    "filled_mb": ("peak MB when filled", 1, 1),
+    "peak_mb": ("peak MB when drained", 1, 1),
+    "restart_s": ("seconds to serve", 1, 3),
+    "disk_mb": ("MB on disk", 1, 0),
     "broker_cpu_percent": ("broker CPU %", 1, 1),
     "load_cpu_percent": ("load CPU %", 1, 1),
 }
@@ -27,6 +33,7 @@ COLUMNS = {
 @dataclass
 class Result:
     row: Row
+    title: str
     runs: defaultdict[str, list[Figures]] = field(default_factory=lambda: defaultdict(list))
     failures: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
@@ -60,7 +67,7 @@ class Result:
             asdict(target) | {"measured": self.measured(target), "met": self.is_met(target)}
             for target in self.row.targets
         ]
-        row = {"name": self.row.name, "title": self.row.title}
+        row = {"name": self.row.name, "title": self.title}
         return {**row, "runs": self.runs, "failures": self.failures, "targets": targets}
 
     def to_text(self) -> str:
@@ -72,7 +79,7 @@ class Result:
         lines = ["   ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
         lines += [f"FAILED  {name}: {why}" for name, whys in self.failures.items() for why in whys]
         lines += map(self._verdict, self.row.targets)
-        return "\n  ".join([f"{self.row.name}: {self.row.title}", *lines])
+        return "\n  ".join([f"{self.row.name}: {self.title}", *lines])
 
     def _cell(self, contender: str, figure: str) -> str:
         values = self.values(contender, figure)
@@ -88,7 +95,9 @@ class Result:
         measured, times = self.measured(target), "×" if target.versus else ""
         value = "unknown" if measured is None else f"{measured:,.2f}{times}"
         versus = f" that of {target.versus}" if target.versus else ""
+        subject = "" if target.subject == "ringcast" else f"{target.subject}: "
         return (
-            f"{'met   ' if self.is_met(target) else 'MISSED'}  {COLUMNS[target.figure][0]} is "
+            f"{'met   ' if self.is_met(target) else 'MISSED'}  "
+            f"{subject}{COLUMNS[target.figure][0]} is "
             f"{value}{versus}; the target is {target.relation} {target.bound:,g}{times}"
         )

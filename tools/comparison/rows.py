@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from . import aeron
+from . import aeron, backlogs, persistence
+from .queues import BODY_BYTES, IN_FLIGHT, Artemis, JetStream, RingcastQueue
 from .servers import Nats, Relay, Ringcast
 from .trials import Trial, idle, multicast, tcp
 
 RATE = "deliveries_per_sec"
+QUEUE_RATE = "messages_per_sec"
 LATENCY = ("p50_us", "p99_us", "p999_us")
+QUEUE_PEERS = ("artemis", "jetstream")
 
 
 @dataclass(frozen=True)
@@ -16,7 +19,7 @@ class Target:
     """A bound on the median of one of `subject`'s figures, as a multiple of `versus`'s if named."""
 
     figure: str
-    relation: Literal[">=", "<=", "<"]
+    relation: Literal[">=", ">", "<=", "<"]
     bound: float
     versus: str | None = None
     subject: str = "ringcast"
@@ -29,6 +32,11 @@ class Row:
     contenders: dict[str, Trial]
     shown: tuple[str, ...]
     targets: tuple[Target, ...]
+    uses_disk: bool = False
+
+    def describe(self, stored_size: object) -> str:
+        """The title, with the setting that it may name."""
+        return self.title.format(stored_size=stored_size)
 
 
 def _tcp_rate(name: str, subscribers: int, times_nats: float) -> Row:
@@ -127,6 +135,91 @@ def _idle(name: str, connections: int, *targets: Target) -> Row:
     )
 
 
+def _queue_contenders(is_failsafe: bool, unconfirmed: int) -> dict[str, Trial]:
+    return {
+        "ringcast": persistence.queue(RingcastQueue(is_failsafe), unconfirmed),
+        "artemis": persistence.queue(Artemis(is_failsafe, unconfirmed > 1), unconfirmed),
+        "jetstream": persistence.queue(JetStream(is_failsafe), unconfirmed),
+    }
+
+
+def _failsafe_waiting() -> Row:
+    return Row(
+        "failsafe-1",
+        "Failsafe queue, 1 KB, waiting on each send; the floor is a 1 KB overwrite and fdatasync",
+        {**_queue_contenders(is_failsafe=True, unconfirmed=1), "floor": persistence.floor()},
+        (QUEUE_RATE,),
+        (
+            Target(QUEUE_RATE, ">=", 0.5, "floor"),
+            *(Target(QUEUE_RATE, ">", 1, peer) for peer in QUEUE_PEERS),
+        ),
+        uses_disk=True,
+    )
+
+
+def _queue_rate(name: str, is_failsafe: bool, unconfirmed: int) -> Row:
+    kind = "Failsafe" if is_failsafe else "Non-failsafe"
+    return Row(
+        name,
+        f"{kind} queue, 1 KB, {unconfirmed:,} sends in flight, consumed and acknowledged",
+        _queue_contenders(is_failsafe, unconfirmed),
+        (QUEUE_RATE,),
+        tuple(Target(QUEUE_RATE, ">=", 3, peer) for peer in QUEUE_PEERS),
+        uses_disk=True,
+    )
+
+
+def _quotes_beside_orders() -> Row:
+    rate = 10_000
+    return Row(
+        "quotes-and-orders",
+        f"Latency of 1 KB quotes at {rate:,} msg/s, on a core that also serves a failsafe queue",
+        {
+            "no orders": persistence.quotes(rate),
+            "1 order in flight": persistence.quotes(rate, unconfirmed_orders=1),
+            "256 orders in flight": persistence.quotes(rate, unconfirmed_orders=256),
+        },
+        (*LATENCY, "orders_per_sec"),
+        (),
+        uses_disk=True,
+    )
+
+
+def _backlog() -> Row:
+    limit_mb, modes = 64, ("persistent", "non-persistent")
+    messages = 10 * limit_mb * 2**20 // BODY_BYTES
+    allowed_mb = 1.3 * limit_mb + 64 * messages / 2**20
+    return Row(
+        "backlog",
+        f"Resident memory with {messages:,} messages of 1 KB, 10× max_msg_memory of {limit_mb} MB",
+        {mode: backlogs.memory(mode, messages, limit_mb) for mode in modes},
+        ("filled_mb", "peak_mb"),
+        tuple(Target("peak_mb", "<=", allowed_mb, subject=mode) for mode in modes),
+        uses_disk=True,
+    )
+
+
+def _restart() -> Row:
+    return Row(
+        "restart",
+        "From start to the first delivery after kill -9, bodies of {stored_size} bytes, "
+        "page cache warm",
+        {
+            f"{kind}, {millions} M": backlogs.restart(kind, millions * 10**6)
+            for kind in ("file", "mstore")
+            for millions in (1, 10)
+        },
+        ("restart_s", "memory_mb", "disk_mb"),
+        (
+            # Linear, with a fifth to spare for noise.
+            Target("restart_s", "<=", 12, "file, 1 M", subject="file, 10 M"),
+            Target("restart_s", "<", 2, subject="mstore, 1 M"),
+            Target("restart_s", "<", 2, subject="mstore, 10 M"),
+        ),
+        uses_disk=True,
+    )
+
+
 ROWS = {
     row.name: row
     for row in (
@@ -143,5 +236,11 @@ ROWS = {
         _multicast_loss(),
         _idle("idle", 1, Target("broker_cpu_percent", "<", 1), Target("memory_mb", "<", 40)),
         _idle("connections", 10_000, Target("memory_mb", "<", 250)),
+        _failsafe_waiting(),
+        _queue_rate("failsafe-256", is_failsafe=True, unconfirmed=256),
+        _queue_rate("nonfailsafe", is_failsafe=False, unconfirmed=IN_FLIGHT),
+        _quotes_beside_orders(),
+        _backlog(),
+        _restart(),
     )
 }

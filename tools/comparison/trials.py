@@ -20,6 +20,8 @@ class Trial:
     needs: tuple[Program, ...]
     hosts: int = 1
     offload: str = "off"
+    extra_s: float = 0
+    """The most that it may take, besides the warm-up and the measuring."""
 
 
 def tcp(server: Server, subscribers: int = 1, rate: int = 0, idle: str = "adaptive") -> Trial:
@@ -29,8 +31,8 @@ def tcp(server: Server, subscribers: int = 1, rate: int = 0, idle: str = "adapti
         endpoint = Endpoint()
         meter = CpuMeter(bench.start_server(server.serve(bench, endpoint), endpoint))
         command = [*server.load(endpoint), "--topic", "ticks", "--idle", idle]
-        command += _load_flags(bench.settings, subscribers, rate)
-        return _figures(bench.start(command, bench.settings.load_cpu).report(), meter)
+        command += load_flags(bench.settings, subscribers, rate)
+        return perf_figures(bench.start(command, bench.settings.load_cpu).report(), meter)
 
     return Trial(run, server.needs)
 
@@ -59,9 +61,9 @@ def multicast(
             role = ["--role", "subscribe", "--interface", Endpoint(host).ip, "--json", "--quiet"]
             members.append(bench.start([*perf, *role], cpu, host))
         bytes_before, meter = int(lan("sent", 1)), CpuMeter(broker)
-        role = ["--role", "publish", *_load_flags(bench.settings, subscribers, rate)]
+        role = ["--role", "publish", *load_flags(bench.settings, subscribers, rate)]
         report = bench.start([*perf, *role], cpu, endpoint.host).report()
-        figures = _figures(report, meter)
+        figures = perf_figures(report, meter)
         if report["paths"] != {"multicast": subscribers}:
             raise CompareError(f"not every subscriber used multicast: {report['paths']}")
         figures["load_cpu_percent"] += sum(member.report()["cpu_percent"] for member in members)
@@ -98,7 +100,7 @@ def idle(server: Server, connections: int) -> Trial:
     return Trial(run, server.needs)
 
 
-def _load_flags(settings: Settings, subscribers: int, rate: int) -> list[str]:
+def load_flags(settings: Settings, subscribers: int, rate: int) -> list[str]:
     return [
         *("--size", str(settings.size), "--topics", str(settings.topics)),
         *("--warmup", f"{settings.warmup:f}s", "--duration", f"{settings.seconds:f}s"),
@@ -107,7 +109,7 @@ def _load_flags(settings: Settings, subscribers: int, rate: int) -> list[str]:
     ]
 
 
-def _figures(report: dict[str, Any], broker: CpuMeter) -> Figures:
+def perf_figures(report: dict[str, Any], broker: CpuMeter) -> Figures:
     """From the JSON of `ringcast perf`."""
     if report["latency_us"] is None:
         raise CompareError(f"no message arrived after the warm-up, of {report['sent']} sent")

@@ -1,5 +1,6 @@
 //! `ringcast perf` for other brokers: the same load engine, over a lean client for each protocol.
 
+mod jetstream;
 mod nats;
 mod relay;
 mod socket;
@@ -10,9 +11,15 @@ use anyhow::Result;
 use clap::Parser;
 use ringcast::load::{self, Options, Output, Route};
 
+use crate::jetstream::JetStream;
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Protocol {
     Nats,
+    /// NATS, through a stream that writes each message before it confirms
+    Jetstream,
+    /// The same with `persist_mode: async`, which confirms first
+    JetstreamAsync,
     Relay,
 }
 
@@ -30,6 +37,10 @@ struct Arguments {
     #[arg(long, value_name = "NAME")]
     topic: String,
 
+    /// How many messages a JetStream consumer may hold unacknowledged
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    prefetch: u32,
+
     #[command(flatten)]
     options: Options,
 
@@ -38,10 +49,13 @@ struct Arguments {
 }
 
 fn main() -> Result<()> {
-    let Arguments { protocol, server, topic, options, output } = Arguments::parse();
+    let Arguments { protocol, server, topic, prefetch, options, output } = Arguments::parse();
     let route = Route::topic(&topic);
+    let stream = |persist_mode| JetStream::new(server, persist_mode, prefetch);
     let report = match protocol {
         Protocol::Nats => load::run(&mut nats::Nats(server), route, &options),
+        Protocol::Jetstream => load::run(&mut stream("default"), Route::queue(&topic), &options),
+        Protocol::JetstreamAsync => load::run(&mut stream("async"), Route::queue(&topic), &options),
         Protocol::Relay => load::run(&mut relay::Relay::new(server, &options)?, route, &options),
     }?;
     report.write(&output, &mut std::io::stdout())?;

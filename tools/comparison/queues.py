@@ -1,0 +1,145 @@
+"""The brokers of the rows on persistence: how to start each with a queue on disk, and load it.
+
+A failsafe broker syncs a message before it confirms it. One that is not confirms first: Ringcast
+then syncs within 10 ms, and the peers are let off syncing for the whole of a trial.
+"""
+
+import platform
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from . import programs
+from .bench import Endpoint
+from .programs import Program
+
+QUEUE = "orders"
+BODY_BYTES = 1024
+# The most messages sent and not yet received, and a prefetch that never holds those back.
+IN_FLIGHT = 2048
+PREFETCH = 2 * IN_FLIGHT
+
+
+@dataclass(frozen=True)
+class Load:
+    unconfirmed: int
+    warmup_s: float
+    seconds: float
+
+    def perf_flags(self) -> list[str]:
+        return [
+            *("--size", str(BODY_BYTES), "--unconfirmed", str(self.unconfirmed)),
+            *("--in-flight", str(IN_FLIGHT), "--prefetch", str(PREFETCH)),
+            *("--warmup", f"{self.warmup_s:f}s", "--duration", f"{self.seconds:f}s"),
+            *("--json", "--quiet"),
+        ]
+
+
+class QueueServer(Protocol):
+    @property
+    def needs(self) -> tuple[Program, ...]: ...
+
+    def serve(self, directory: Path, endpoint: Endpoint) -> list[str]:
+        """The command that runs the server, with all its files in `directory`."""
+
+    def load(self, endpoint: Endpoint, load: Load) -> list[str]:
+        """The command that sends, receives and acknowledges, and reports as `ringcast perf`."""
+
+
+@dataclass(frozen=True)
+class RingcastQueue:
+    is_failsafe: bool
+    store_type: str | None = None
+    """Makes a store of this type, in place of a built-in one."""
+    max_msg_memory_mb: int = 1024
+    needs = (programs.RINGCAST,)
+
+    def serve(self, directory: Path, endpoint: Endpoint) -> list[str]:
+        store, stores = "$sys.failsafe" if self.is_failsafe else "$sys.nonfailsafe", ""
+        if self.store_type:
+            store, mode = "deep", "sync" if self.is_failsafe else "async"
+            stores = f"[deep]\ntype = {self.store_type}\nfile = deep.db\nmode = {mode}\n"
+        files = {
+            "ringcast.conf": f"max_msg_memory = {self.max_msg_memory_mb}MB\n",
+            "queues.conf": f"{QUEUE} store={store}\n",
+            "topics.conf": ">\n",
+            "stores.conf": stores,
+        }
+        for name, text in files.items():
+            (directory / name).write_text(text)
+        return [
+            *(str(programs.RINGCAST), "serve", "--listen", f"tcp://{endpoint}", "--cores", "1"),
+            *("--config", str(directory), "--data", str(directory / "data")),
+        ]
+
+    def load(self, endpoint: Endpoint, load: Load) -> list[str]:
+        perf = ringcast("perf", endpoint)
+        return [*perf, "--queue", QUEUE, "--mode", "persistent", *load.perf_flags()]
+
+
+def ringcast(command: str, endpoint: Endpoint) -> list[str]:
+    return [str(programs.RINGCAST), command, "--server", f"tcp://{endpoint}"]
+
+
+@dataclass(frozen=True)
+class JetStream:
+    is_failsafe: bool
+    needs = (programs.NATS, programs.PEER_LOAD)
+
+    def serve(self, directory: Path, endpoint: Endpoint) -> list[str]:
+        # Its default is to sync every two minutes.
+        sync = ", sync_interval: always" if self.is_failsafe else ""
+        config = directory / "nats.conf"
+        config.write_text(f'listen: "{endpoint}"\njetstream {{store_dir: "{directory}"{sync}}}\n')
+        return ["env", "GOGC=400", str(programs.NATS), "--config", str(config)]
+
+    def load(self, endpoint: Endpoint, load: Load) -> list[str]:
+        protocol = "jetstream" if self.is_failsafe else "jetstream-async"
+        command = [str(programs.PEER_LOAD), protocol, "--server", str(endpoint)]
+        return [*command, "--topic", QUEUE, *load.perf_flags()]
+
+
+@dataclass(frozen=True)
+class Artemis:
+    is_failsafe: bool
+    groups_syncs: bool
+    """Whether the journal gathers writes before a sync, which only delays a lone waiting send."""
+    needs = (programs.ARTEMIS,)
+
+    # The just-in-time compiler shares the one CPU of each end.
+    SHORTEST_WARMUP_S = 8
+    BUFFER_TIMEOUT_NS = 200_000
+
+    def serve(self, directory: Path, endpoint: Endpoint) -> list[str]:
+        journal = "ASYNCIO" if self.is_failsafe else "MAPPED"
+        timeout_ns = self.BUFFER_TIMEOUT_NS if self.is_failsafe and self.groups_syncs else 0
+        return [
+            *_java("ArtemisBroker"),
+            *(f"tcp://{endpoint}?protocols=CORE", QUEUE, str(directory)),
+            *(journal, str(timeout_ns), str(self.is_failsafe)),
+        ]
+
+    def load(self, endpoint: Endpoint, load: Load) -> list[str]:
+        # Artemis measures windows in bytes, and this allows for what it adds to a body.
+        window_bytes = PREFETCH * (BODY_BYTES + 512)
+        options = {
+            "consumerWindowSize": window_bytes,
+            "producerWindowSize": window_bytes,
+            # Asynchronous sends are only confirmed with this set.
+            "confirmationWindowSize": window_bytes if load.unconfirmed > 1 else -1,
+            "dupsOKBatchSize": 64 * BODY_BYTES,
+        }
+        url = f"tcp://{endpoint}?" + "&".join(f"{name}={value}" for name, value in options.items())
+        warmup_s = max(load.warmup_s, self.SHORTEST_WARMUP_S)
+        numbers = (BODY_BYTES, load.unconfirmed, IN_FLIGHT, warmup_s, load.seconds)
+        return [*_java("ArtemisLoad"), url, QUEUE, *map(str, numbers)]
+
+
+def _java(main_class: str) -> list[str]:
+    return [
+        *("java", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms1g", "-Xmx1g"),
+        f"-Djava.library.path={programs.ARTEMIS_JARS.parent}/lib/linux-{platform.machine()}",
+        "-Dio.netty.leakDetection.level=disabled",
+        "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+        *("-cp", f"{programs.ARTEMIS_JARS}:{programs.ARTEMIS}", main_class),
+    ]
