@@ -1,6 +1,7 @@
 //! Opens the stores at a broker's start, and shows how far a long recovery has come.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,6 +10,7 @@ use super::data_directory::DataLock;
 use crate::broker::{Memory, Storage};
 use crate::config::{Config, StoreConfig};
 use crate::store::Files;
+use crate::store::disk::create_directories;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -18,10 +20,11 @@ pub fn open_stores(
     memory: &Memory,
     core_count: usize,
 ) -> Result<(Storage, Vec<DataLock>), StartError> {
-    let stores = config.stores.iter().map(|store| store.settings(&config.data_dir).directory);
+    let placed = with_real_paths(config)?;
+    let stores = placed.stores.iter().map(|store| store.settings(&placed.data_dir).directory);
     let mut folders: BTreeSet<_> =
         stores.filter_map(|directory| Some(directory.parent()?.to_owned())).collect();
-    folders.insert(StoreConfig::folder(&config.data_dir));
+    folders.insert(StoreConfig::folder(&placed.data_dir));
     let locks = folders.iter().map(|folder| DataLock::take(folder)).collect::<Result<_, _>>()?;
 
     let started = Instant::now();
@@ -35,9 +38,35 @@ pub fn open_stores(
             );
         }
     };
-    let stores = Storage::find_stores(&Files, config)?;
+    let stores = Storage::find_stores(&Files, &placed)?;
     Ok((
         Storage::open(&Files, stores, config.clone(), memory, core_count, started, progress)?,
         locks,
     ))
+}
+
+/// `config` with one spelling for each folder, so that none is locked or opened twice.
+fn with_real_paths(config: &Config) -> Result<Config, StartError> {
+    let mut placed =
+        Config { data_dir: real_path(&config.data_dir)?, stores: Vec::new(), ..config.clone() };
+    for store in &config.stores {
+        let file = placed.data_dir.join(&store.file);
+        let file = real_path(file.parent().unwrap_or(&placed.data_dir))?
+            .join(file.file_name().unwrap_or_default());
+        if let Some(other) = placed.stores.iter().find(|other| other.file == file) {
+            return Err(StartError::SharedFile {
+                stores: [other.name.clone(), store.name.clone()],
+                file,
+            });
+        }
+        placed.stores.push(StoreConfig { file, ..store.clone() });
+    }
+    Ok(placed)
+}
+
+fn real_path(directory: &Path) -> Result<PathBuf, StartError> {
+    let folder = StoreConfig::folder(directory);
+    let path =
+        create_directories(&folder).and_then(|()| Path::new(".").join(directory).canonicalize());
+    path.map_err(|cause| StartError::Data { directory: directory.to_owned(), cause })
 }

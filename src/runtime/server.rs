@@ -39,6 +39,8 @@ pub enum StartError {
         process.map(|id| format!(" (process {id})")).unwrap_or_default(),
     )]
     DataInUse { directory: PathBuf, process: Option<u32> },
+    #[error("stores {:?} and {:?} both have the file {}; give each its own", stores[0], stores[1], file.display())]
+    SharedFile { stores: [String; 2], file: PathBuf },
     #[error("cannot open multicast channel {name:?}: {cause}")]
     Channel { name: String, cause: io::Error },
     #[error("processor_ids names CPU {0}, which this process may not use")]
