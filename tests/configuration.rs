@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use ringcast::Destination;
 use ringcast::config::{
-    ChannelConfig, Config, Heartbeats, Idle, Io, NpSendCheckMode, Prefetch, Properties,
+    ChannelConfig, Config, Heartbeats, Idle, Io, NONFAILSAFE_STORE, NpSendCheckMode, Prefetch,
+    Properties, StoreConfig,
 };
 use ringcast::destination::Pattern;
 use tempfile::TempDir;
@@ -17,6 +18,8 @@ const MAIN: &str = "ringcast.conf";
 const QUEUES: &str = "queues.conf";
 const TOPICS: &str = "topics.conf";
 const CHANNELS: &str = "channels.conf";
+const STORES: &str = "stores.conf";
+const DURABLES: &str = "durables.conf";
 
 /// A folder with multicast on, channels `red` and `blue`, and any name allowed, but for `files`.
 fn folder(files: &[(&str, &str)]) -> TempDir {
@@ -100,7 +103,8 @@ fn the_settings_that_the_sample_comments_out_are_the_defaults() {
     let as_shipped = clean(&[(MAIN, &sample(MAIN)), (CHANNELS, &sample(CHANNELS))]);
     let in_full = clean(&[(MAIN, &spelled_out(MAIN)), (CHANNELS, &spelled_out(CHANNELS))]);
     assert_eq!(in_full.cores, Some(4));
-    let without_examples = Config { cores: None, processor_ids: Vec::new(), ..in_full };
+    let data_dir = as_shipped.data_dir.clone();
+    let without_examples = Config { cores: None, processor_ids: Vec::new(), data_dir, ..in_full };
     assert_eq!(format!("{without_examples:?}"), format!("{as_shipped:?}"));
 }
 
@@ -211,11 +215,11 @@ fn security_that_cannot_be_given_stops_the_start() {
 fn a_bad_line_of_the_main_file_is_named_with_its_remedy() {
     for (text, cause) in [
         ("password s3cret", "starts `password`; write `name = value`"),
-        ("cores = 0", "from 1 to 256"),
-        ("cores = 257", "from 1 to 256"),
+        ("cores = 0", "from 1 to 255"),
+        ("cores = 256", "from 1 to 255"),
         ("idle = busy", "adaptive, spin, sleep"),
         ("processor_ids = 3-1", "such as 0,2,4-7"),
-        ("processor_ids = 0-256", "at most 256"),
+        ("processor_ids = 0-255", "at most 255"),
         ("max_connections = 10,000", "plain digits"),
         ("max_msg_memory = lots", "such as 64 or 512MB"),
         ("max_subscriber_backlog = 63KB", "at least 64KB"),
@@ -317,7 +321,8 @@ fn properties_are_inherited_from_every_matching_pattern_and_own_values_win() {
         ("a.slow", Prefetch::Messages(10), false, false),
         ("plain", Prefetch::Messages(5), false, true),
     ] {
-        let expected = Properties { prefetch, exclusive, channel: None, is_static };
+        let expected =
+            Properties { prefetch, exclusive, channel: None, store: NONFAILSAFE_STORE, is_static };
         assert_eq!(queue(&config, name), Some(expected), "{name}");
     }
     assert_eq!(queue(&config, "a"), None);
@@ -357,10 +362,10 @@ fn a_subscription_spans_the_channels_and_prefetch_of_what_it_overlaps() {
 
 #[test]
 fn each_known_property_without_an_effect_says_so() {
-    let on_queues = "expiration=12hour failsafe flowControl global import=\"a,b\" maxbytes=1MB \
+    let on_queues = "expiration=12hour flowControl global import=\"a,b\" maxbytes=1MB \
                      maxmsgs=5 maxRedelivery=255 overflowPolicy=discardold preserveUndelivered \
                      redeliveryDelay=8hour secure sender_name sender_name_enforced \
-                     store=$sys.failsafe trace=body";
+                     trace=body";
     let on_topics = "conflate export=RV flowControl=1MB lastValue=symbol trace";
     for (file, properties) in [(QUEUES, on_queues), (TOPICS, on_topics)] {
         let names = properties.split(' ').map(|property| property.split('=').next().unwrap());
@@ -474,4 +479,79 @@ fn a_damaged_file_loads_or_is_refused_by_name_and_never_panics() {
         fs::write(folder.path().join(file), text).unwrap();
     }
     assert!((1..1_000).contains(&refusals));
+}
+
+#[test]
+fn every_key_of_a_store_takes_effect_and_a_built_in_one_keeps_its_other_settings() {
+    let stores = "[deep]\ntype=MSTORE\nfile=./a/deep.db\nmode=sync\nfile_minimum=32MB\n\
+                  file_truncate=false\nfile_crc=true\n[$sys.failsafe]\nfile=/disk/safe.db";
+    let config = clean(&[(MAIN, "stores=s.txt\nmsg_swapping=disabled"), ("s.txt", stores)]);
+    let mut expected = StoreConfig::built_in();
+    expected[1].file = "/disk/safe.db".into();
+    let deep = StoreConfig::new("deep", "a/deep.db", true);
+    expected.push(StoreConfig {
+        keeps_index: true,
+        minimum_bytes: 32 << 20,
+        shrinks: false,
+        ..deep
+    });
+    assert_eq!((config.stores, config.msg_swapping), (expected, false));
+}
+
+#[test]
+fn the_meta_store_stays_synced_and_checksums_stay_on() {
+    let (config, warnings) = warned(&[(STORES, "[$sys.meta]\nmode=async\nfile_crc=false")]);
+    assert_eq!(config.stores, StoreConfig::built_in());
+    assert!(warnings[0].contains("always synced") && warnings[1].contains("always on"));
+}
+
+#[test]
+fn a_destination_takes_its_own_store_or_else_a_parents() {
+    let queues = ">\na.> store=own\na.safe failsafe\na.plain store=$sys.nonfailsafe";
+    let config = clean(&[(STORES, "[own]\nfile=own.db"), (QUEUES, queues)]);
+    let store =
+        |name| config.stores[usize::from(queue(&config, name).unwrap().store)].name.as_str();
+    let expected = ["$sys.nonfailsafe", "own", "$sys.failsafe", "$sys.nonfailsafe"];
+    assert_eq!(["b", "a.b", "a.safe", "a.plain"].map(store), expected);
+}
+
+#[test]
+fn durables_are_read_with_their_client_ids() {
+    let durables = "a.> one\na.b one ClientID=\"desk 4\",shared\nc two selector=\"x = 1, y\"";
+    let (config, warnings) = warned(&[(DURABLES, durables)]);
+    let found = config.durables.iter().map(|durable| {
+        (durable.pattern.as_str(), &*durable.name, &*durable.client_id, durable.is_shared)
+    });
+    let expected =
+        [("a.>", "one", "", false), ("a.b", "one", "desk 4", true), ("c", "two", "", false)];
+    assert_eq!(Vec::from_iter(found), expected);
+    assert!(warnings.len() == 1 && warnings[0].contains(":3: `selector` has no effect"));
+}
+
+#[test]
+fn a_bad_store_or_durable_is_named_with_its_remedy() {
+    for (file, text, line, cause) in [
+        (STORES, "[a]\nmode=sync", 1, "has no file"),
+        (STORES, "[a]\nfile=", 1, "has no file"),
+        (STORES, "[a]\nfile=..", 2, "name of a file"),
+        (STORES, "[a]\nfile=C:\\ems\\a.db", 2, "Windows path"),
+        (STORES, "[a]\nfile=a\nmode=synch", 3, "sync"),
+        (STORES, "[a]\nfile=a\ntype=dbstore", 3, "no database store"),
+        (STORES, "[a]\ntype=dbstore\ndbstore_driver_url=x", 2, "no database store"),
+        (STORES, "[a]\nfile=a\nfile_minimum=lots", 3, "file_minimum"),
+        (STORES, "[a]\nfile=a\n[a]\nfile=b", 3, "line 1 already defines"),
+        (STORES, "[a]\nfile=./meta.db", 1, "the same `file`"),
+        (STORES, "[$sys.other]\nfile=a", 1, "not a built-in store"),
+        (QUEUES, "a store=$sys.failsave", 1, "`$sys.failsafe`"),
+        (QUEUES, "a store=$sys.meta", 1, "holds no messages"),
+        (TOPICS, "a.* failsafe\n*.b store=$sys.nonfailsafe", 2, "give them one store"),
+        (DURABLES, "a", 1, "has no name"),
+        (DURABLES, "a clientid=desk", 1, "has no name"),
+        (DURABLES, "a..b one", 1, "correct the topic"),
+        (DURABLES, "a one clientid", 1, "needs a value"),
+        (DURABLES, "a one clentid=desk", 1, "`clientid`"),
+        (DURABLES, "a one\nb one", 2, "line 1 already defines"),
+    ] {
+        refused(file, text, line, cause);
+    }
 }

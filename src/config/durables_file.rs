@@ -67,7 +67,11 @@ pub(super) fn read(
 fn durable(line: Line<'_>, report: &mut Report) -> Result<DurableConfig, Fault> {
     let (topic, rest) = syntax::split_name(line.text)?;
     let pattern = Pattern::new(topic).map_err(|error| format!("{error}; correct the topic"))?;
-    if rest.trim().is_empty() {
+    if rest
+        .split_whitespace()
+        .next()
+        .is_none_or(|word| word.contains('=') && !word.starts_with(['"', '\'']))
+    {
         return Err("the durable has no name; the form is `TOPIC NAME clientid=ID`".into());
     }
     let (name, rest) = syntax::split_name(rest.trim_start())?;

@@ -169,7 +169,7 @@ fn includes(wide: &SocketAddr, narrow: &SocketAddr) -> bool {
 fn path(table: &mut Table<'_>, key: &'static str, folder: &Path) -> Option<PathBuf> {
     let text = table.get(key, |text| Ok(text.to_owned()))?;
     let path = folder.join(&text);
-    if text.contains('\\') || text.get(1..3) == Some(":/") {
+    if value::is_windows_path(&text) {
         let message = format!(
             "`{key}` looks like a Windows path, which here means {}; write a Linux path",
             path.display()

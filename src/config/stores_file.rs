@@ -139,7 +139,10 @@ pub(super) fn read(lines: &[Line<'_>], report: &mut Report) -> Vec<StoreConfig> 
 
 fn store(section: &Section<'_>, default: StoreConfig, report: &mut Report) -> StoreConfig {
     let mut table = Table::new(section.body, report);
-    if table.line_of("file").is_none() && default.file.as_os_str().is_empty() {
+    let keeps_index = table.get("type", keeps_index);
+    // A database store has no file, and its type is the fault to name.
+    let has_bad_type = keeps_index.is_none() && table.line_of("type").is_some();
+    if !has_bad_type && table.line_of("file").is_none() && default.file.as_os_str().is_empty() {
         table.report.error(
             section.line,
             format!(
@@ -161,7 +164,7 @@ fn store(section: &Section<'_>, default: StoreConfig, report: &mut Report) -> St
             .warn(table.line_of("file_crc"), "checksums are always on, whatever `file_crc` says");
     }
     let store = StoreConfig {
-        keeps_index: table.get("type", keeps_index).unwrap_or(default.keeps_index),
+        keeps_index: keeps_index.unwrap_or(default.keeps_index),
         file: table.get("file", file).unwrap_or(default.file),
         is_failsafe: is_meta || mode.unwrap_or(default.is_failsafe),
         minimum_bytes: table
@@ -182,6 +185,10 @@ fn keeps_index(text: &str) -> Result<bool, Fault> {
 }
 
 fn file(text: &str) -> Result<PathBuf, Fault> {
+    if value::is_windows_path(text) {
+        return Err("this looks like a Windows path; write a Linux path".into());
+    }
+
     let path: PathBuf =
         Path::new(text).components().filter(|part| *part != std::path::Component::CurDir).collect();
     match path.file_name() {

@@ -74,3 +74,7 @@ pub(super) fn duration(text: &str, range: RangeInclusive<Duration>) -> Result<Du
     let remedy = || format!("write a time from {:?} to {:?}", range.start(), range.end());
     range.contains(&duration).then_some(duration).ok_or_else(|| remedy().into())
 }
+
+pub(super) fn is_windows_path(text: &str) -> bool {
+    text.contains('\\') || text.get(1..3) == Some(":/")
+}
