@@ -121,7 +121,8 @@ async fn a_refusal_leaves_the_connection_usable_and_close_wakes_a_receive() {
     let broker = Setup::new().queues("work").start();
     let connection = Connection::connect(&broker.url).await.unwrap();
     let mut producer = connection.producer(Persistent).unwrap();
-    assert_eq!(code_of(producer.send(&queue("work"), &numbered(0, 0)).await), ErrorCode::NO_STORE);
+    let sent = producer.send(&queue("unknown"), &numbered(0, 0)).await;
+    assert_eq!(code_of(sent), ErrorCode::NO_SUCH_DESTINATION);
     let checked = connection.check_destination(&queue("unknown")).await;
     assert_eq!(code_of(checked), ErrorCode::NO_SUCH_DESTINATION);
     let mut consumer = connection.subscribe(from_queue("work")).await.unwrap();

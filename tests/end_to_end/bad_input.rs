@@ -76,7 +76,8 @@ fn a_handshake_that_never_comes_or_never_ends_times_out() {
 
 #[test]
 fn a_malformed_oversized_or_unlawful_frame_closes_its_connection() {
-    let opened = RawClient::encode(ClientFrame::OpenProducer { producer: 1, id: 1 });
+    let opened =
+        RawClient::encode(ClientFrame::OpenProducer { producer: 1, id: 1, transaction: 0 });
     let published = |records| {
         let frame = Publish { producer: 1, wants_confirmation: false, first_sequence: 0, records };
         RawClient::encode(ClientFrame::Publish(frame))

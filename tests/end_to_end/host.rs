@@ -1,12 +1,8 @@
 //! Starting, stopping, and hosts that refuse the broker something.
 
-use std::collections::BTreeMap;
-use std::thread;
-
 use ringcast::DeliveryMode::NonPersistent;
 use ringcast::wire::{BrokerFrame, VERSION};
 use rustix::process::Signal;
-use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use tempfile::TempDir;
 
 use crate::support::*;
@@ -18,23 +14,6 @@ fn refusal_of(setup: Setup) -> String {
     let outcome = Process::run(&mut setup.command(folder.path()), "").exited(1);
     assert!(outcome.stdout.is_empty() && !outcome.stderr.contains("listening on"));
     outcome.stderr
-}
-
-/// Processes that `act` starts get `errno` from io_uring_setup.
-fn without_uring<T: Send>(errno: i32, act: impl FnOnce() -> T + Send) -> T {
-    let rules = BTreeMap::from([(libc::SYS_io_uring_setup, Vec::new())]);
-    let (fail, architecture) = (SeccompAction::Errno(errno as u32), std::env::consts::ARCH);
-    let filter =
-        SeccompFilter::new(rules, SeccompAction::Allow, fail, architecture.try_into().unwrap());
-    let program = BpfProgram::try_from(filter.unwrap()).unwrap();
-    // A filter stays with the thread that applies it, and passes to that thread's children.
-    thread::scope(|scope| {
-        let filtered = scope.spawn(|| {
-            seccompiler::apply_filter(&program).unwrap();
-            act()
-        });
-        filtered.join().unwrap()
-    })
 }
 
 #[test]
@@ -95,7 +74,7 @@ fn a_broker_restarts_at_once_on_its_port_and_data_however_it_ended() {
 #[test]
 fn where_ring_setup_fails_the_broker_says_why_and_serves_by_epoll() {
     for errno in [libc::EPERM, libc::ENOSYS, libc::EINVAL, libc::ENOMEM] {
-        let broker = without_uring(errno, || Setup::new().start());
+        let broker = with_failing_call(libc::SYS_io_uring_setup, errno, || Setup::new().start());
         assert_contains(broker.process.await_line("uses epoll"), &format!("(os error {errno})"));
         assert_contains(broker.process.await_line("listening on"), "io=epoll ");
         for (to, from) in [(queue("work"), from_queue("work")), (topic("news"), from_topic(">"))] {
@@ -108,7 +87,7 @@ fn where_ring_setup_fails_the_broker_says_why_and_serves_by_epoll() {
 
 #[test]
 fn where_ring_setup_fails_insisting_on_it_fails_and_doctor_names_it() {
-    without_uring(libc::EPERM, || {
+    with_failing_call(libc::SYS_io_uring_setup, libc::EPERM, || {
         assert_contains(refusal_of(Setup::new().set("io", "uring")), "io_uring is unavailable");
         assert_contains(Process::run(&mut ringcast("doctor"), "").exited(0).stdout, "seccomp");
     });

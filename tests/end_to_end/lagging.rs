@@ -58,6 +58,8 @@ fn a_subscriber_that_leaves_its_socket_unread_does_not_grow_the_broker() {
             no_acknowledge: true,
             accepts_multicast: false,
             prefetch: 0,
+            durable: "",
+            is_shared: false,
         }));
         assert!(matches!(stopped.read(), BrokerFrame::Subscribed { .. }));
         stopped.send(ClientFrame::Credit { consumer: 1, messages: 0, bytes: u32::MAX });

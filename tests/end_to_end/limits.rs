@@ -1,6 +1,6 @@
 //! What the broker refuses, and who is told.
 
-use ringcast::DeliveryMode::{NonPersistent, Persistent, Reliable};
+use ringcast::DeliveryMode::{NonPersistent, Reliable};
 use ringcast::{Connection, Error, ErrorCode, Message};
 
 use crate::support::*;
@@ -82,21 +82,10 @@ fn a_reliable_send_is_never_refused_aloud_but_counted() {
 }
 
 #[test]
-fn a_persistent_send_is_refused_for_want_of_a_store() {
-    let broker = Setup::new().start();
-    let mut subscriber = broker.subscribe(from_topic("news"));
-    let mut producer = broker.connect().producer(Persistent).unwrap();
-    for (to, bytes) in [(queue("work"), 0), (topic("news"), 0), (queue("work"), 200_000)] {
-        assert_eq!(code_of(producer.send(&to, &numbered(0, bytes))), ErrorCode::NO_STORE);
-    }
-    assert_eq!(broker.count("queue_messages work"), 0);
-    expect_nothing(&mut subscriber);
-}
-
-#[test]
-fn sends_are_refused_at_max_msg_memory_and_taken_again_once_there_is_room() {
+fn without_swapping_sends_are_refused_at_max_msg_memory_and_taken_again_once_there_is_room() {
     for (setup, bytes) in layouts().zip([10_000, 100_000].into_iter().cycle()) {
-        let broker = setup.confirming().set("max_msg_memory", "1MB").start();
+        let broker =
+            setup.confirming().set("max_msg_memory", "1MB").set("msg_swapping", "off").start();
         let mut producer = broker.connect().producer(NonPersistent).unwrap();
         let mut send = |number| producer.send(&queue("work"), &numbered(number, bytes));
         let fitting = (1 << 20) / bytes as u64;

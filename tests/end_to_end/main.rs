@@ -1,13 +1,17 @@
 //! The real `ringcast` binary, over real sockets.
 //!
-//! Each test starts a broker of its own on a free port. Those that send multicast run in network
-//! namespaces, and pass with a notice where the host cannot make those, unless
+//! Each test starts a broker of its own on a free port. Those that send multicast or fill a disk
+//! run in namespaces, and pass with a notice where the host cannot make those, unless
 //! `RINGCAST_REQUIRE_NAMESPACES=1`.
 
 mod async_client;
+mod backlogs;
 mod bad_input;
 mod blocking_client;
 mod commands;
+mod crashes;
+mod disk_faults;
+mod durables;
 mod host;
 mod lagging;
 mod limits;
@@ -15,8 +19,10 @@ mod messages;
 mod multicast;
 mod multicast_faults;
 mod perf_and_demo;
+mod persistence;
 mod queues;
 mod receive_command;
 mod send_command;
 mod support;
 mod topics;
+mod transactions;

@@ -79,7 +79,7 @@ fn a_file_is_one_bytes_message() {
 fn a_refusal_exits_1_and_names_its_cause() {
     let broker = Setup::new().queues("work").set("max_client_msg_size", "1KB").start();
     for (arguments, input, cause) in [
-        ("send --queue work hello", String::new(), "--mode"),
+        ("send --queue other hello", String::new(), "no_such_destination"),
         ("send --queue other --mode reliable hello", String::new(), "no_such_destination"),
         (SEND, format!("fits\n{}\nunsent\n", "x".repeat(2000)), "line 2"),
     ] {
@@ -104,7 +104,8 @@ fn print_confirmed_prints_each_position_as_it_is_confirmed() {
 
 #[test]
 fn print_confirmed_lists_exactly_what_a_full_broker_took() {
-    let broker = Setup::new().confirming().set("max_msg_memory", "1MB").start();
+    let broker =
+        Setup::new().confirming().set("max_msg_memory", "1MB").set("msg_swapping", "off").start();
     let input: String = (1..5000).map(|number| format!("{number:<1000}\n")).collect();
     let mut send = broker.client(&format!("{SEND} --print-confirmed"));
     let outcome = Process::run(&mut send, input).exited(1);

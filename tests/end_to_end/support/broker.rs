@@ -7,11 +7,15 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use ringcast::{Connection, Consumer, Statistic, Subscription};
+use ringcast::{ConnectOptions, Connection, Consumer, Statistic, Subscription};
 use rustix::process::Signal;
 use tempfile::TempDir;
 
 use super::{PATIENCE, Process, note_skip, ringcast, wait_until};
+
+/// The first elements of names that [`Setup::with_stores`] puts in `$sys.failsafe`, in
+/// `$sys.nonfailsafe`, in a synced store of its own and in an mstore.
+pub const STORES: [&str; 4] = ["safe", "fast", "custom", "deep"];
 
 /// A configuration. By default it has two cores, allows any name, and has multicast off.
 #[derive(Debug, Clone)]
@@ -21,6 +25,8 @@ pub struct Setup {
     queues: String,
     topics: String,
     channels: String,
+    stores: String,
+    durables: String,
     max_open_files: Option<u32>,
 }
 
@@ -57,6 +63,8 @@ impl Setup {
             queues: ">".into(),
             topics: ">".into(),
             channels: String::new(),
+            stores: String::new(),
+            durables: String::new(),
             max_open_files: None,
         }
     }
@@ -86,6 +94,22 @@ impl Setup {
         Self { topics: file.into(), ..self }
     }
 
+    pub fn stores(self, file: &str) -> Self {
+        Self { stores: file.into(), ..self }
+    }
+
+    pub fn durables(self, file: &str) -> Self {
+        Self { durables: file.into(), ..self }
+    }
+
+    /// Gives each of [`STORES`] the queues and topics under its name. Others have the default.
+    pub fn with_stores(self) -> Self {
+        let destinations = ">\nsafe.> failsafe\ncustom.> store=custom\ndeep.> store=deep";
+        let stores =
+            "[custom]\nfile = custom.db\nmode = sync\n[deep]\ntype = mstore\nfile = deep.db";
+        self.stores(stores).queues(destinations).topics(destinations)
+    }
+
     /// Adds a channel for the topics under its name. Only for use inside a network namespace.
     pub fn channel(mut self, name: &str, group: &str, lines: &[&str]) -> Self {
         self.channels += &format!("[{name}]\naddress = {group}\n{}\n", lines.join("\n"));
@@ -105,6 +129,8 @@ impl Setup {
             ("queues.conf", &self.queues),
             ("topics.conf", &self.topics),
             ("channels.conf", &self.channels),
+            ("stores.conf", &self.stores),
+            ("durables.conf", &self.durables),
         ] {
             fs::write(folder.join(name), text).unwrap();
         }
@@ -119,7 +145,12 @@ impl Setup {
 
     #[track_caller]
     pub fn start(&self) -> Broker {
-        let folder = TempDir::new().unwrap();
+        self.start_in(TempDir::new().unwrap())
+    }
+
+    /// Starts in a folder that [`Broker::stop`] has left.
+    #[track_caller]
+    pub fn start_in(&self, folder: TempDir) -> Broker {
         Broker::start(&mut self.command(folder.path()), folder)
     }
 }
@@ -144,6 +175,26 @@ impl Broker {
         Self { process, address, url, monitor: OnceLock::new(), folder }
     }
 
+    /// Ends the broker, and returns the folder with its configuration and data.
+    #[track_caller]
+    pub fn stop(mut self, signal: Signal) -> TempDir {
+        self.process.signal(signal);
+        assert_eq!(self.process.wait().status, (signal != Signal::KILL).then_some(0));
+        self.folder
+    }
+
+    /// Waits for the broker to give up by itself. Returns its log and its folder.
+    #[track_caller]
+    pub fn await_failure(mut self) -> (String, TempDir) {
+        (self.process.wait().exited(1).stderr, self.folder)
+    }
+
+    /// Ends the broker, and starts another on its data.
+    #[track_caller]
+    pub fn restart(self, signal: Signal, setup: &Setup) -> Self {
+        setup.start_in(self.stop(signal))
+    }
+
     pub fn data_folder(&self) -> PathBuf {
         self.folder.path().join("data")
     }
@@ -151,6 +202,11 @@ impl Broker {
     #[track_caller]
     pub fn connect(&self) -> Connection {
         Connection::connect(&self.url).unwrap()
+    }
+
+    #[track_caller]
+    pub fn connect_as(&self, client_id: &str) -> Connection {
+        Connection::connect(ConnectOptions::new(&self.url).client_id(client_id)).unwrap()
     }
 
     /// A consumer on a connection of its own.

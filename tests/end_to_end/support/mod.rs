@@ -10,9 +10,9 @@ use std::io::{self, Write};
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub use broker::{Broker, Setup, drivers, layouts, total};
-pub use network::{Lan, in_loopback_namespace};
-pub use process::{Process, closed_pipe, ringcast};
+pub use broker::{Broker, STORES, Setup, drivers, layouts, total};
+pub use network::{Lan, in_loopback_namespace, on_small_disk};
+pub use process::{Process, closed_pipe, ringcast, with_failing_call};
 pub use sockets::{RawClient, Relay, mock_server, refusing_socket};
 pub use traffic::*;
 

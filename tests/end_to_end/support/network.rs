@@ -1,12 +1,15 @@
-//! Runs a test again inside network namespaces, so that its multicast reaches no real network.
+//! Runs a test again inside namespaces, so that its multicast reaches no real network, and the
+//! disk that it fills is no real one.
 
 use std::fs::File;
 use std::os::fd::AsFd;
+use std::path::Path;
 use std::process::Command;
 use std::sync::OnceLock;
 use std::{env, thread};
 
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
+use tempfile::TempDir;
 
 use super::{Broker, Process, Setup, note_skip, test_name};
 
@@ -16,9 +19,25 @@ const IS_INSIDE: &str = "RINGCAST_TEST_IS_IN_NAMESPACE";
 
 /// Runs `test` where there is only a loopback interface.
 pub fn in_loopback_namespace(test: impl FnOnce()) {
-    if is_inside(&["unshare", "-rn", "--"]) {
+    if is_inside(&["unshare", "-rn", "--"], network_obstacle) {
         run("ip link set lo up", "");
         test();
+    }
+}
+
+/// Runs `test` with the path of an empty file system of this size.
+pub fn on_small_disk(megabytes: u32, test: impl FnOnce(&Path)) {
+    let obstacle = || failure_of("unshare", "-rm -- mount -t tmpfs none /tmp");
+    if is_inside(&["unshare", "-rm", "--"], obstacle) {
+        let folder = TempDir::new().unwrap();
+        let (size, path) = (format!("size={megabytes}m"), folder.path());
+        Process::run(
+            Command::new("mount").args(["-t", "tmpfs", "-o", &size, "none"]).arg(path),
+            "",
+        )
+        .exited(0);
+        test(path);
+        Process::run(Command::new("umount").arg(path), "").exited(0);
     }
 }
 
@@ -29,7 +48,7 @@ pub struct Lan {
 
 impl Lan {
     pub fn run(hosts: usize, test: impl FnOnce(&Self)) {
-        if is_inside(&[LAN_TOOL, "run", &hosts.to_string(), "--"]) {
+        if is_inside(&[LAN_TOOL, "run", &hosts.to_string(), "--"], network_obstacle) {
             let holders = env::var("RINGCAST_LAN_HOSTS").unwrap();
             let open = |holder| File::open(format!("/proc/{holder}/ns/net")).unwrap();
             test(&Self { namespaces: holders.split(' ').map(open).collect() });
@@ -85,14 +104,14 @@ fn run(command: &str, input: &str) -> String {
 }
 
 /// In the second run, returns true. In the first, makes the second under `wrapper` and judges it.
-fn is_inside(wrapper: &[&str]) -> bool {
+fn is_inside(wrapper: &[&str], obstacle: fn() -> Option<String>) -> bool {
     if env::var_os(IS_INSIDE).is_some() {
         return true;
     }
     if let Some(obstacle) = obstacle() {
         let is_required = env::var("RINGCAST_REQUIRE_NAMESPACES").is_ok_and(|value| value == "1");
-        assert!(!is_required, "network namespaces are required, but: {obstacle}");
-        note_skip(obstacle);
+        assert!(!is_required, "namespaces are required, but: {obstacle}");
+        note_skip(&obstacle);
         return false;
     }
     // Debian leaves ip and nft off an ordinary user's path.
@@ -107,12 +126,15 @@ fn is_inside(wrapper: &[&str]) -> bool {
 }
 
 /// Why this host cannot make a test LAN with loss, if it cannot.
-fn obstacle() -> Option<&'static str> {
+fn network_obstacle() -> Option<String> {
     static OBSTACLE: OnceLock<Option<String>> = OnceLock::new();
-    let probe = || match Command::new(LAN_TOOL).args("run 1 --loss 1 -- true".split(' ')).output() {
+    OBSTACLE.get_or_init(|| failure_of(LAN_TOOL, "run 1 --loss 1 -- true")).clone()
+}
+
+fn failure_of(program: &str, arguments: &str) -> Option<String> {
+    match Command::new(program).args(arguments.split(' ')).output() {
         Ok(output) if output.status.success() => None,
         Ok(output) => Some(String::from_utf8_lossy(&output.stderr).trim().to_owned()),
-        Err(error) => Some(format!("cannot run tools/lan: {error}")),
-    };
-    OBSTACLE.get_or_init(probe).as_deref()
+        Err(error) => Some(format!("cannot run {program}: {error}")),
+    }
 }

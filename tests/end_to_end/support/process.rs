@@ -1,11 +1,13 @@
 //! A child process whose output can be waited for, and which does not outlive its test.
 
+use std::collections::BTreeMap;
 use std::io::{self, PipeWriter, Read, Write};
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use rustix::process::{Pid, Signal, kill_process};
+use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
 use super::wait_until;
 
@@ -154,4 +156,21 @@ pub fn closed_pipe() -> PipeWriter {
     // A child that another test is starting holds a copy of the reader until it execs.
     wait_until("the pipe is closed", || writer.write(&[0]).is_err());
     writer
+}
+
+/// Processes that `act` starts get `errno` from this system call.
+pub fn with_failing_call<T: Send>(call: i64, errno: i32, act: impl FnOnce() -> T + Send) -> T {
+    let rules = BTreeMap::from([(call, Vec::new())]);
+    let (fail, architecture) = (SeccompAction::Errno(errno as u32), std::env::consts::ARCH);
+    let filter =
+        SeccompFilter::new(rules, SeccompAction::Allow, fail, architecture.try_into().unwrap());
+    let program = BpfProgram::try_from(filter.unwrap()).unwrap();
+    // A filter stays with the thread that applies it, and passes to that thread's children.
+    thread::scope(|scope| {
+        let filtered = scope.spawn(|| {
+            seccompiler::apply_filter(&program).unwrap();
+            act()
+        });
+        filtered.join().unwrap()
+    })
 }

@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
@@ -85,6 +86,7 @@ pub fn mock_server(serve: impl FnOnce(TcpStream) + Send + 'static) -> String {
 /// A link for one connection to a broker. Dropping it cuts the link, as if the client had died.
 pub struct Relay {
     ends: Arc<OnceLock<[TcpStream; 2]>>,
+    loses_replies: Arc<AtomicBool>,
 }
 
 impl Relay {
@@ -98,25 +100,37 @@ impl Relay {
         piece_bytes: usize,
         pause: Duration,
     ) -> (Self, Connection) {
-        let relay = Self { ends: Arc::default() };
+        let relay = Self { ends: Arc::default(), loses_replies: Arc::default() };
+        let loses_replies = relay.loses_replies.clone();
         let (ends, address) = (relay.ends.clone(), broker.address);
         let url = mock_server(move |client| {
             let [client, broker] =
                 ends.get_or_init(|| [client, TcpStream::connect(address).unwrap()]);
             thread::scope(|scope| {
-                scope.spawn(|| copy(client, broker, piece_bytes, pause));
-                copy(broker, client, piece_bytes, pause);
+                scope.spawn(|| copy(client, broker, piece_bytes, pause, &AtomicBool::new(false)));
+                copy(broker, client, piece_bytes, pause, &loses_replies);
             });
         });
         (relay, Connection::connect(url).unwrap())
     }
+
+    /// From now on, nothing that the broker says reaches the client.
+    pub fn lose_replies(&self) {
+        self.loses_replies.store(true, Ordering::SeqCst);
+    }
 }
 
-fn copy(mut from: &TcpStream, mut to: &TcpStream, piece_bytes: usize, pause: Duration) {
+fn copy(
+    mut from: &TcpStream,
+    mut to: &TcpStream,
+    piece_bytes: usize,
+    pause: Duration,
+    is_lost: &AtomicBool,
+) {
     let mut piece = vec![0; piece_bytes];
     let _ = to.set_nodelay(true);
     while let Ok(length @ 1..) = from.read(&mut piece)
-        && to.write_all(&piece[..length]).is_ok()
+        && (is_lost.load(Ordering::SeqCst) || to.write_all(&piece[..length]).is_ok())
     {
         thread::sleep(pause);
     }

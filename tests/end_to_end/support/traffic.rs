@@ -55,6 +55,12 @@ pub fn publish(connection: &Connection, to: &Destination, numbers: Range<u64>) {
     publish_sized(connection, DeliveryMode::NonPersistent, to, numbers, 0);
 }
 
+/// Sends short PERSISTENT messages, and returns once they are confirmed.
+#[track_caller]
+pub fn persist(connection: &Connection, to: &Destination, numbers: Range<u64>) {
+    publish_sized(connection, DeliveryMode::Persistent, to, numbers, 0);
+}
+
 #[track_caller]
 pub fn publish_sized(
     connection: &Connection,
@@ -99,6 +105,14 @@ pub fn expect(consumer: &mut Consumer, numbers: impl IntoIterator<Item = u64>) {
     for number in numbers {
         assert_eq!(number_of(&next(consumer)), number);
     }
+}
+
+/// Takes these messages, finds no more, and returns once the broker has the acknowledgements.
+#[track_caller]
+pub fn drain(mut consumer: Consumer, numbers: impl IntoIterator<Item = u64>) {
+    expect(&mut consumer, numbers);
+    expect_nothing(&mut consumer);
+    consumer.close().unwrap();
 }
 
 /// The next messages' numbers, each with its delivery count.
