@@ -200,6 +200,10 @@ pub fn scan(
                 ));
             }
             let is_torn = check_tail(disk, file, length, later, bytes)?;
+            if file.file_bytes < file.header.size.into() {
+                let path = file.path.display();
+                tracing::warn!("{path} is cut short, and no crash does that; messages may be lost");
+            }
             return Ok(End { segments: index + 1, is_torn });
         }
     }
