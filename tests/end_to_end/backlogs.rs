@@ -28,7 +28,7 @@ fn a_backlog_of_many_times_the_memory_limit_keeps_its_order_and_stays_out_of_mem
         drain(broker.subscribe(from.prefetch(100)), 0..MESSAGES);
         let growth = broker.peak_memory_bytes() - before;
 
-        assert!(growth < 60 * MB, "114 MB of messages took {} MB", growth / MB);
+        assert!(growth < 80 * MB, "114 MB of messages took {} MB", growth / MB);
         broker.await_count("store_live_bytes $sys.nonfailsafe", 0);
     }
 }

@@ -10,7 +10,6 @@ use rustix::process::Signal;
 
 use crate::support::*;
 
-const SEGMENT_HEADER_BYTES: usize = 512;
 const VERSION_OFFSET: usize = 8;
 
 /// The files of `$sys.failsafe`, under a broker's folder.
@@ -111,7 +110,6 @@ fn a_damaged_foreign_or_newer_file_stops_the_start_and_nothing_is_altered() {
         (&path, flipped(offset), "damaged at offset"),
         (&path, flipped(find(&sound, 119).1), "damaged at offset"),
         (&path, flipped(VERSION_OFFSET + 12), "damaged at offset 0"),
-        (&path, sound[&path][..SEGMENT_HEADER_BYTES + 100].to_vec(), "damaged at offset"),
         (&path, flipped(VERSION_OFFSET), "use a newer one"),
         (&stray, noise(5000), "does not start as a Ringcast journal"),
         (&stray, others[&find(&others, 105).0].clone(), "belongs to another store"),
@@ -129,6 +127,24 @@ fn a_damaged_foreign_or_newer_file_stops_the_start_and_nothing_is_altered() {
     }
     let broker = setup.start_in(folder);
     drain(broker.subscribe(from_queue("work")), 100..120);
+}
+
+#[test]
+fn a_last_file_that_was_cut_short_gives_what_it_has_and_draws_a_warning() {
+    let setup = Setup::new().queues("> failsafe");
+    let broker = setup.start();
+    for number in [100, 101] {
+        publish_sized(&broker.connect(), Persistent, &queue("work"), number..number + 1, 100);
+    }
+    let folder = broker.stop(Signal::TERM);
+    let files = failsafe_files(folder.path());
+    let (path, offset) = find(&files, 101);
+    fs::write(&path, &files[&path][..offset]).unwrap();
+    let broker = setup.start_in(folder);
+    assert_contains(broker.process.await_line("no crash does that"), path.to_str().unwrap());
+    persist(&broker.connect(), &queue("work"), 102..103);
+    let broker = broker.restart(Signal::KILL, &setup);
+    drain(broker.subscribe(from_queue("work")), [100, 102]);
 }
 
 #[test]
