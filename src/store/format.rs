@@ -37,6 +37,7 @@ const GROUPED: u8 = 1;
 const SWAPPED: u8 = 2;
 const CONTINUED: u8 = 4;
 const HAS_RECEIPT: u8 = 8;
+const SEQUEL: u8 = 16;
 
 /// A place in the journal.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,6 +76,11 @@ impl SegmentHeader {
         out.put_u32(crc32fast::hash(&out));
         out.resize(DATA_START as usize, 0);
         out
+    }
+
+    /// What stands in the salt's place, in a header that may be damaged.
+    pub fn unchecked_salt(bytes: &[u8]) -> Option<u64> {
+        Reader::new(bytes.get(24..)?).u64().ok()
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, HeaderFault> {
@@ -208,12 +214,14 @@ pub enum Head<'a> {
 }
 
 /// A message, or a piece of a long one, whose bytes are the record's body.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Piece<'a> {
     pub grouped: bool,
     pub is_swapped: bool,
     /// The next id is the next piece of the same message.
     pub is_continued: bool,
+    /// It is not the first piece. Without this, a message that had lost its start would look whole.
+    pub is_sequel: bool,
     pub id: u64,
     pub receipt: Option<Receipt>,
     pub shares: Shares<'a>,
@@ -224,7 +232,7 @@ pub struct Piece<'a> {
 }
 
 /// The lanes that hold a message, each with its number of deliveries so far.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Shares<'a>(pub &'a [u8]);
 
 impl Shares<'_> {
@@ -252,7 +260,8 @@ impl<'a> Head<'a> {
             Self::Put(piece) => {
                 let flags = flag(piece.grouped, GROUPED)
                     | flag(piece.is_swapped, SWAPPED)
-                    | flag(piece.is_continued, CONTINUED);
+                    | flag(piece.is_continued, CONTINUED)
+                    | flag(piece.is_sequel, SEQUEL);
                 start(out, PUT, flags, piece.receipt);
                 out.put_varint(piece.id);
                 [piece.shares.0, piece.topic, piece.schedule]
@@ -307,6 +316,7 @@ impl<'a> Head<'a> {
                 grouped,
                 is_swapped: flags & SWAPPED != 0,
                 is_continued: flags & CONTINUED != 0,
+                is_sequel: flags & SEQUEL != 0,
                 receipt,
                 id: fields.varint()?,
                 shares: Shares(fields.bytes()?),

@@ -150,6 +150,7 @@ impl<T> Journal<T> {
             grouped: group.is_some(),
             is_swapped: message.keeping != Keeping::Persistent,
             is_continued,
+            is_sequel: offset > 0,
             id: self.next_id,
             receipt: message.receipt.filter(|_| !is_continued),
             shares: Shares(&shares),
