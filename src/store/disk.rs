@@ -32,6 +32,12 @@ pub trait Disk: std::fmt::Debug {
 
     /// Removes a file for good, if it exists.
     fn remove(&self, path: &Path) -> io::Result<()>;
+
+    /// Finishes each `create` and `remove` in `directory` that the process's death cut short. A disk
+    /// on which they take one step has nothing to do.
+    fn sync_directory(&self, _directory: &Path) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// One step of I/O. Whoever does it hands it back to its journal with the outcome.
@@ -157,6 +163,10 @@ impl Disk for Files {
             let _ = fs::remove_file(&draft);
         }
         made.and_then(|()| sync_directory(parent_of(path)))
+    }
+
+    fn sync_directory(&self, directory: &Path) -> io::Result<()> {
+        sync_directory(directory).and_then(|()| sync_directory(parent_of(directory)))
     }
 
     fn replace(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {

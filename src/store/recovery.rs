@@ -117,6 +117,10 @@ impl Recovery {
     /// Makes what was found safe, and what was not found gone for good. Do this for every store
     /// before any of them is opened, since one may hold another's commit.
     pub fn repair(&self, disk: &dyn Disk) -> Result<(), StoreError> {
+        if self.listing.store().is_some() {
+            let directory = &self.replay.settings.directory;
+            disk.sync_directory(directory).map_err(StoreError::io("sync", directory))?;
+        }
         let (kept, torn) = self.listing.segments.split_at(self.end.segments);
         let label = self.label();
         let misfits =

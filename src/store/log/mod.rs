@@ -350,7 +350,9 @@ impl Log {
         // What comes during a failsafe store's sync must wait for the next one in any case.
         let may_grow =
             self.settings.is_failsafe && self.syncing.is_some() && self.unwritten.len() == 1;
-        if self.is_writing || may_grow {
+        // Recovery could not tell a first segment that never reached the disk from one that is missing.
+        let is_early = self.synced.segment == 0 && self.unwritten.front()?.start.segment > 1;
+        if self.is_writing || may_grow || is_early {
             return None;
         }
         let Batch { start, mut bytes } = self.unwritten.pop_front()?;
