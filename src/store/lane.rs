@@ -66,7 +66,7 @@ impl Entry {
     /// This lane's share of the record's bytes. It understates a record that the other lanes are
     /// done with, until compaction writes it again for those that are not.
     pub fn weight(&self) -> u64 {
-        (self.length / u32::from(self.sharers)).into()
+        self.length.div_ceil(self.sharers.into()).into()
     }
 }
 

@@ -17,6 +17,8 @@ const MAX_SOURCES: usize = 100_000;
 const MAX_RUNS: usize = 1_000_000;
 /// A producer that skips numbers has many runs. This is more than a window can hold unconfirmed.
 const MAX_RUNS_EACH: usize = 65_536;
+/// How many runs are written in one record.
+pub const RUNS_PER_RECORD: usize = 64;
 
 #[derive(Debug, Default)]
 pub struct Receipts {

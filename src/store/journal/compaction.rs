@@ -3,16 +3,13 @@
 //! Only the oldest is ever given up. An ack is then never dropped before the message that it
 //! deletes, so acks need no copying.
 
-use super::lanes::definition_bytes;
-use super::{Journal, SMALL_RECORD_BYTES};
+use super::Journal;
 use crate::store::StoreError;
 use crate::store::disk::{Op, Purpose, Task};
 use crate::store::format::{DATA_START, Head, Piece, RECORD_HEADER_BYTES, Shares};
 use crate::store::lane::Entry;
+use crate::store::receipts::RUNS_PER_RECORD;
 use crate::store::scan::read_batch;
-
-/// Runs of sequence numbers in one record.
-const RUNS_PER_RECORD: usize = 64;
 
 #[derive(Debug)]
 pub(super) enum Compaction {
@@ -45,7 +42,7 @@ struct Survivor<'a> {
 
 impl<T> Journal<T> {
     pub(super) fn compact(&mut self) -> Result<(), StoreError> {
-        while !self.is_closing && !self.log.is_backed_up() {
+        while !(self.log.is_backed_up() || (self.is_closing && self.jobs.is_empty())) {
             let bytes = match std::mem::replace(&mut self.compaction, Compaction::Idle) {
                 Compaction::Loaded(bytes) => bytes,
                 Compaction::Idle => {
@@ -92,7 +89,24 @@ impl<T> Journal<T> {
         } else {
             2 * segment + needed / 2
         };
-        is_nearly_free || self.log.bytes() > needed + tolerated
+        is_nearly_free || self.log.bytes() > needed + tolerated || self.is_sweeping()
+    }
+
+    /// On a full disk an ack gets room from any waste, however little. Each segment is copied once
+    /// at most for it, so this ends even if there is none.
+    fn is_sweeping(&self) -> bool {
+        let oldest = self.log.oldest_full().map(|oldest| oldest.header.number);
+        self.log.spares.shortage().is_some()
+            && oldest.zip(self.sweep_end).is_some_and(|(oldest, end)| oldest <= end)
+    }
+
+    /// Whether compaction is about to free a file for a job that waits.
+    pub(super) fn is_making_room(&self) -> bool {
+        match self.compaction {
+            Compaction::Idle => self.is_sweeping(),
+            Compaction::Wanted(_) | Compaction::Loading => self.sweep_end.is_some(),
+            Compaction::Loaded(_) => false,
+        }
     }
 
     /// Returns false, having changed nothing, if there is no room for the copies yet. `bytes` may
@@ -106,26 +120,34 @@ impl<T> Journal<T> {
         for number in defined {
             match self.lanes.get(number) {
                 Some(lane) if lane.is_empty() => self.lanes.forget(number),
-                Some(lane) => lanes.push((number, lane.holder.clone())),
+                Some(lane) => lanes.push(Head::Lane { lane: number, holder: lane.holder.clone() }),
                 None => {}
             }
         }
-        let needed = survivors.iter().map(|survivor| survivor.length).sum::<usize>()
-            + lanes.iter().map(|(_, holder)| definition_bytes(holder)).sum::<usize>()
-            + receipts
-                .iter()
-                .map(|(_, runs)| {
-                    runs.len().div_ceil(RUNS_PER_RECORD) * SMALL_RECORD_BYTES / 2 + runs.len() * 14
-                })
-                .sum::<usize>();
-        if !self.log.reserve_for_compaction(needed) {
+        let receipts = receipts.iter().flat_map(|(source, runs)| {
+            runs.chunks(RUNS_PER_RECORD)
+                .map(|runs| Head::Receipts { source: *source, sequences: runs.to_vec() })
+        });
+        let heads: Vec<_> = lanes.into_iter().chain(receipts).collect();
+        let lengths = heads.iter().map(|head| {
+            self.head.clear();
+            head.encode(&mut self.head);
+            RECORD_HEADER_BYTES + self.head.len()
+        });
+        if !self
+            .log
+            .reserve_for_compaction(lengths.chain(survivors.iter().map(|survivor| survivor.length)))
+        {
             return Ok(false);
         }
-        lanes.into_iter().for_each(|(number, holder)| self.define_lane(number, holder));
-        for (source, runs) in receipts {
-            self.receipts.moved(source, self.log.end().segment);
-            for runs in runs.chunks(RUNS_PER_RECORD) {
-                self.append(&Head::Receipts { source, sequences: runs.to_vec() }, &[]);
+        let first = self.log.end().segment;
+        for head in heads {
+            if let Head::Receipts { source, .. } = head {
+                self.receipts.moved(source, first);
+            }
+            match head {
+                Head::Lane { lane, holder } => self.define_lane(lane, holder),
+                head => drop(self.append(&head, &[])),
             }
         }
         for Survivor { piece, shares, body, .. } in &survivors {

@@ -43,6 +43,8 @@ pub struct Journal<T> {
     events: VecDeque<Event<T>>,
     cache: Cache,
     compaction: Compaction,
+    /// While an ack waits for room: the segment that was the last when it began to.
+    sweep_end: Option<u32>,
     is_closing: bool,
     /// For encoding a head, and the shares in it.
     head: Vec<u8>,
@@ -77,6 +79,7 @@ impl<T> Journal<T> {
             events: VecDeque::new(),
             cache: Cache::default(),
             compaction: Compaction::Idle,
+            sweep_end: None,
             is_closing: false,
             head: Vec::new(),
             shares: Vec::new(),
@@ -107,7 +110,8 @@ impl<T> Journal<T> {
                 break;
             }
             self.compact()?;
-            if !self.start_jobs() {
+            let before = self.sweep_end;
+            if !self.start_jobs() && self.sweep_end == before {
                 break;
             }
         }
@@ -133,7 +137,7 @@ impl<T> Journal<T> {
     /// Hands the job back if it must wait for room.
     fn start(&mut self, job: Job<T>) -> Result<(), Job<T>> {
         match job {
-            Job::Ack(_) | Job::Count(..) if !self.log.reserve(SMALL_RECORD_BYTES, Claim::Ack) => {
+            Job::Ack(_) | Job::Count(..) if !self.reserve(SMALL_RECORD_BYTES, Claim::Ack) => {
                 return Err(job);
             }
             Job::Ack(ack) => {
@@ -165,6 +169,13 @@ impl<T> Journal<T> {
             }
         }
         Ok(())
+    }
+
+    fn reserve(&mut self, bytes: usize, claim: Claim) -> bool {
+        let has_room = self.log.reserve(bytes, claim);
+        let is_starved = claim == Claim::Ack && !has_room;
+        self.sweep_end = is_starved.then(|| self.sweep_end.unwrap_or(self.log.end().segment));
+        has_room
     }
 
     fn append(&mut self, head: &Head<'_>, body: &[u8]) -> (Position, u32) {

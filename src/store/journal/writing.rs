@@ -91,12 +91,13 @@ impl<T> Journal<T> {
     }
 
     fn find_room(&mut self, bytes: usize, claim: Claim) -> Room {
-        if self.log.reserve(bytes, claim) {
+        if self.reserve(bytes, claim) {
             return Room::Enough;
         }
         match self.log.spares.shortage() {
-            Some(cause) if !self.log.expects_spare() => {
-                self.log.spares.withdraw_demand();
+            Some(cause) if !self.log.expects_spare() && !self.is_making_room() => {
+                self.log.withdraw_demand();
+                self.sweep_end = None;
                 Room::None(cause)
             }
             _ => Room::Coming,

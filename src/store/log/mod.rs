@@ -145,8 +145,9 @@ impl Log {
         if self.settings.is_failsafe { self.synced } else { self.written }
     }
 
+    /// The length of all batches.
     pub fn bytes(&self) -> u64 {
-        self.bytes
+        self.bytes - self.segments.len() as u64 * u64::from(DATA_START)
     }
 
     pub fn file_bytes(&self) -> u64 {
@@ -183,12 +184,37 @@ impl Log {
         self.spares.cover(if bytes <= room { 0 } else { bytes.div_ceil(usable) }, claim)
     }
 
-    /// Whether most of a segment's records may be copied. Some spare segment can take them as they
-    /// lay before, so one is enough.
-    pub fn reserve_for_compaction(&mut self, bytes: usize) -> bool {
-        let fits_one = bytes + 8 * BATCH_HEADER_BYTES + (DATA_START as usize)
-            < self.settings.segment_bytes as usize;
-        (fits_one && self.spares.len() > 0) || self.reserve(bytes, Claim::Compaction)
+    /// Whether records of these lengths may be appended at once. The count is exact, so that on a
+    /// full disk the one spare that is left can take whatever lay in one segment before.
+    pub fn reserve_for_compaction(&mut self, lengths: impl Iterator<Item = usize>) -> bool {
+        let (mut segments, mut room) = (0, self.room());
+        let mut batch = self.unwritten.back().map_or(BATCH_BYTES, |batch| batch.bytes.len());
+        // The last is the empty batch that giving up a segment may need.
+        for length in lengths.chain([0]) {
+            let header = if batch < BATCH_BYTES { 0 } else { BATCH_HEADER_BYTES };
+            if room < header + length {
+                segments += 1;
+                batch = DATA_START as usize + BATCH_HEADER_BYTES;
+                room = self.settings.segment_bytes as usize - batch;
+            } else if header > 0 {
+                (batch, room) = (header, room - header);
+            }
+            (batch, room) = (batch + length, room.saturating_sub(length));
+        }
+        self.spares.cover(segments, Claim::Compaction)
+    }
+
+    /// Says that nothing waits for room any more, and gives back the files that were made for it.
+    pub fn withdraw_demand(&mut self) {
+        for slot in self.spares.withdraw_demand(&self.settings, self.segments.len()) {
+            let path = slot.path(&self.settings.directory).into();
+            self.housekeeping.push_back(Task {
+                op: Op::Remove,
+                path,
+                buffer: Vec::new(),
+                purpose: Purpose::Housekeeping,
+            });
+        }
     }
 
     fn room(&self) -> usize {

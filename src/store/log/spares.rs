@@ -84,15 +84,17 @@ impl Spares {
 
     /// Whether a write that opens `segments` new ones may go ahead. If not, more are made.
     pub fn cover(&mut self, segments: usize, claim: Claim) -> bool {
-        let needed =
-            if segments == 0 && claim != Claim::Message { 0 } else { segments + claim as usize };
+        let needed = segments + claim as usize;
         self.demand = if needed > self.slots.len() { needed } else { 0 };
         self.demand == 0
     }
 
-    /// Says that nothing waits for spares any more.
-    pub fn withdraw_demand(&mut self) {
+    /// Says that nothing waits for spares any more, and gives up those that are too many.
+    pub fn withdraw_demand(&mut self, settings: &Settings, segments: usize) -> VecDeque<Slot> {
         self.demand = 0;
+        let kept =
+            if settings.shrinks { self.wanted(settings, segments.max(1)) } else { usize::MAX };
+        self.slots.split_off(kept.min(self.slots.len()))
     }
 
     pub fn take(&mut self) -> Slot {
