@@ -103,9 +103,11 @@ impl Storage {
             duplicates: 0,
             swapped: 0,
         };
+        // Asked before the configured durables give it files.
+        let has_meta = storage.desk.stores[usize::from(META_STORE)].has_files();
         storage.read_definitions(disk, now)?;
         storage.define_configured_durables(disk, now)?;
-        storage.restore();
+        storage.restore(has_meta);
         storage.end_turn(now)?;
         Ok(storage)
     }
@@ -167,7 +169,7 @@ impl Storage {
         self.read_definitions(disk, now)
     }
 
-    fn restore(&mut self) {
+    fn restore(&mut self, has_meta: bool) {
         let Desk { stores, postbox, shard_count } = &mut self.desk;
         for definition in self.definitions.iter() {
             postbox.post(
@@ -185,7 +187,7 @@ impl Storage {
                 );
             }
         }
-        let has_meta = stores[usize::from(META_STORE)].has_files();
+
         for store in stores {
             let (mut deleted, mut total) = (Vec::new(), 0);
             for (holder, messages, _) in store.lanes() {
