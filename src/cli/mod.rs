@@ -10,6 +10,7 @@ mod render;
 mod send;
 mod serve;
 mod stats;
+mod store;
 mod unsubscribe;
 
 use std::io::{self, Write};
@@ -41,6 +42,9 @@ enum Command {
     Unsubscribe(unsubscribe::Unsubscribe),
     /// Print a running broker's counters
     Stats(stats::Stats),
+    /// Check, print or rescue the stores of a broker that is not running
+    #[command(subcommand)]
+    Store(store::Store),
     /// Check what on this host limits the broker
     Doctor(doctor::Doctor),
 }
@@ -58,6 +62,7 @@ pub fn main() -> ExitCode {
         Command::Demo(command) => command.run(),
         Command::Unsubscribe(command) => command.run(),
         Command::Stats(command) => command.run(),
+        Command::Store(command) => command.run(),
         Command::Doctor(command) => command.run(),
     };
     match outcome {

@@ -22,7 +22,9 @@ impl Format {
             (Self::Raw, _) => return out.write_all(delivery.body()),
             (Self::Line, None) => out.write_all(delivery.body())?,
             (Self::Line, Some(body)) => serde_json::to_writer(&mut *out, &body)?,
-            (Self::Json, body) => serde_json::to_writer(&mut *out, &object(delivery, body))?,
+            (Self::Json, body) => {
+                serde_json::to_writer(&mut *out, &delivery_object(delivery, body))?
+            }
         }
         out.write_all(b"\n")
     }
@@ -37,39 +39,49 @@ fn structured_body(message: &Message<'_>) -> Option<Json> {
     }
 }
 
-fn object(delivery: &Delivery<'_>, structured_body: Option<Json>) -> Json {
+fn delivery_object(delivery: &Delivery<'_>, structured_body: Option<Json>) -> Json {
+    let mut object = object(delivery, structured_body);
+    object["destination"] = delivery.destination().name().into();
+    object["destination_kind"] = delivery.destination().kind().to_string().into();
+    object["redelivered"] = delivery.is_redelivered().into();
+    object["delivery_count"] = delivery.delivery_count().into();
+    object
+}
+
+/// What `--json` shows of the message itself.
+pub fn message_object(message: &Message<'_>) -> Json {
+    object(message, structured_body(message))
+}
+
+fn object(message: &Message<'_>, structured_body: Option<Json>) -> Json {
     let is_opaque =
-        matches!(delivery.body_kind(), BodyKind::Map | BodyKind::Stream | BodyKind::Object);
-    let (body, encoding) = match (structured_body, str::from_utf8(delivery.body())) {
+        matches!(message.body_kind(), BodyKind::Map | BodyKind::Stream | BodyKind::Object);
+    let (body, encoding) = match (structured_body, str::from_utf8(message.body())) {
         (Some(body), _) => (body, None),
-        _ if delivery.body_kind() == BodyKind::None => (Json::Null, None),
+        _ if message.body_kind() == BodyKind::None => (Json::Null, None),
         (None, Ok(text)) if !is_opaque => (text.into(), None),
-        (None, _) => (BASE64_STANDARD.encode(delivery.body()).into(), Some("base64")),
+        (None, _) => (BASE64_STANDARD.encode(message.body()).into(), Some("base64")),
     };
-    let reply_to = delivery.reply_to();
+    let reply_to = message.reply_to();
     json!({
         "body": body,
-        "body_kind": format!("{:?}", delivery.body_kind()).to_lowercase(),
+        "body_kind": format!("{:?}", message.body_kind()).to_lowercase(),
         "body_encoding": encoding,
-        "properties": delivery.properties().ok().map(Value::Map).map(to_json),
-        "destination": delivery.destination().name(),
-        "destination_kind": delivery.destination().kind().to_string(),
-        "message_id": delivery.id().map(|id| id.to_string()),
-        "timestamp": milliseconds(delivery.timestamp()),
-        "delivery_mode": match delivery.delivery_mode() {
+        "properties": message.properties().ok().map(Value::Map).map(to_json),
+        "message_id": message.id().map(|id| id.to_string()),
+        "timestamp": milliseconds(message.timestamp()),
+        "delivery_mode": match message.delivery_mode() {
             DeliveryMode::Persistent => "persistent",
             DeliveryMode::NonPersistent => "non-persistent",
             DeliveryMode::Reliable => "reliable",
         },
-        "priority": delivery.priority(),
-        "expiration": milliseconds(delivery.expiration()),
-        "delivery_time": milliseconds(delivery.delivery_time()),
-        "correlation_id": delivery.correlation_id(),
+        "priority": message.priority(),
+        "expiration": milliseconds(message.expiration()),
+        "delivery_time": milliseconds(message.delivery_time()),
+        "correlation_id": message.correlation_id(),
         "reply_to": reply_to.as_ref().map(|destination| destination.name()),
         "reply_to_kind": reply_to.as_ref().map(|destination| destination.kind().to_string()),
-        "type": delivery.message_type(),
-        "redelivered": delivery.is_redelivered(),
-        "delivery_count": delivery.delivery_count(),
+        "type": message.message_type(),
     })
 }
 

@@ -9,6 +9,7 @@
 mod definition;
 pub mod disk;
 pub mod format;
+pub mod inspect;
 mod journal;
 mod lane;
 mod log;
