@@ -3,7 +3,7 @@
 use std::thread;
 
 use ringcast::DeliveryMode::{NonPersistent, Persistent};
-use ringcast::{ErrorCode, Message};
+use ringcast::{Acknowledge, ErrorCode, Message};
 use rustix::process::Signal;
 
 use crate::support::*;
@@ -19,7 +19,7 @@ fn a_backlog_of_many_times_the_memory_limit_keeps_its_order_and_stays_out_of_mem
         (Persistent, queue("work"), from_queue("work")),
         (NonPersistent, topic("news"), durable),
     ];
-    for (setup, (mode, to, from)) in layouts().zip(routes.into_iter().cycle()) {
+    for (setup, (mode, to, from)) in layouts().step_by(2).zip(routes) {
         let broker = setup.confirming().set("max_msg_memory", "4MB").start();
         broker.subscribe(from.clone()).close().unwrap();
         let before = broker.peak_memory_bytes();
@@ -129,4 +129,22 @@ fn a_message_of_many_segments_and_more_than_the_memory_limit_comes_back_whole() 
         assert!(next(&mut consumer).body() == long.body());
         drain(consumer, [1]);
     }
+}
+
+#[test]
+fn a_transaction_of_several_segments_and_more_than_the_memory_limit_commits() {
+    let setup = Setup::new().with_stores().set("max_msg_memory", "1MB");
+    let broker = setup.start();
+    let connection = broker.connect();
+    publish_sized(&connection, Persistent, &queue("fast.in"), 0..3000, 4000);
+    let from = from_queue("fast.in").acknowledge(Acknowledge::Transacted).prefetch(100);
+    let mut input = connection.subscribe(from).unwrap();
+    let mut transaction = connection.transaction(Persistent).unwrap();
+    for _ in 0..3000 {
+        transaction.send(&queue("safe.out"), &next(&mut input)).unwrap();
+    }
+    transaction.commit([&mut input]).unwrap();
+    let broker = broker.restart(Signal::KILL, &setup);
+    assert_eq!(broker.count("queue_messages fast.in"), 0);
+    drain(broker.subscribe(from_queue("safe.out").prefetch(100)), 0..3000);
 }

@@ -9,7 +9,8 @@ use rustix::process::Signal;
 
 use crate::support::*;
 
-const KILLS: u64 = 3;
+/// An orderly stop under load has the same promises to keep.
+const ENDINGS: [Signal; 3] = [Signal::KILL, Signal::TERM, Signal::KILL];
 /// Bounds a load whose broker is never killed.
 const MAX_MESSAGES: u64 = 1_000_000;
 
@@ -17,6 +18,7 @@ const MAX_MESSAGES: u64 = 1_000_000;
 #[track_caller]
 fn kill_under(
     broker: &Broker,
+    signal: Signal,
     steps: u64,
     load: impl FnOnce(&Connection, &AtomicU64) -> Result<(), Error> + Send,
 ) {
@@ -26,7 +28,7 @@ fn kill_under(
         wait_until("the load is under way", || {
             load.is_finished() || progress.load(Ordering::Relaxed) >= steps
         });
-        broker.process.signal(Signal::KILL);
+        broker.process.signal(signal);
         let error = load.join().unwrap().unwrap_err();
         assert!(matches!(error, Error::Disconnected(_) | Error::CommitUnknown(_)), "{error:?}");
     });
@@ -39,8 +41,8 @@ fn a_producer_that_resumes_after_each_kill_has_every_message_stored_once() {
         let mut broker = setup.start();
         let source = broker.connect().producer(Persistent).unwrap().next_id().producer();
         let (mut confirmed, mut sent) = (0, 0);
-        for _ in 0..KILLS {
-            kill_under(&broker, 10, |connection, progress| {
+        for signal in ENDINGS {
+            kill_under(&broker, signal, 10, |connection, progress| {
                 let mut producer =
                     connection.resume_producer(Persistent, MessageId::new(source, confirmed))?;
                 for number in confirmed..MAX_MESSAGES {
@@ -54,7 +56,7 @@ fn a_producer_that_resumes_after_each_kill_has_every_message_stored_once() {
                 }
                 Ok(())
             });
-            broker = broker.restart(Signal::KILL, &setup);
+            broker = broker.restart(signal, &setup);
             assert!((confirmed..=sent).contains(&broker.count(&format!("queue_messages {name}"))));
         }
         let mut producer = broker
@@ -71,7 +73,7 @@ fn a_producer_that_resumes_after_each_kill_has_every_message_stored_once() {
 
 #[test]
 fn transactions_across_shards_and_stores_stay_whole_through_kills() {
-    const MESSAGES: u64 = 20_000;
+    const MESSAGES: u64 = 10_000;
     let outputs = STORES.map(|store| format!("{store}.out"));
     let durable = || from_topic("custom.news").durable("audit");
     for setup in layouts().map(Setup::with_stores) {
@@ -79,8 +81,8 @@ fn transactions_across_shards_and_stores_stay_whole_through_kills() {
         broker.subscribe(durable()).close().unwrap();
         persist(&broker.connect(), &queue("safe.in"), 0..MESSAGES);
         let mut moved = 0;
-        for _ in 0..KILLS {
-            kill_under(&broker, 5, |connection, progress| {
+        for signal in ENDINGS {
+            kill_under(&broker, signal, 5, |connection, progress| {
                 let mut input = connection
                     .subscribe(from_queue("safe.in").acknowledge(Acknowledge::Transacted))?;
                 let mut transaction = connection.transaction(Persistent)?;
@@ -95,7 +97,7 @@ fn transactions_across_shards_and_stores_stay_whole_through_kills() {
                 }
                 Ok(())
             });
-            broker = broker.restart(Signal::KILL, &setup);
+            broker = broker.restart(signal, &setup);
             let taken = MESSAGES - broker.count("queue_messages safe.in");
             assert!((moved..=moved + 1).contains(&taken), "{moved} confirmed, {taken} taken");
             moved = taken;

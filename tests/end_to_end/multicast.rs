@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::{Ipv4Addr, UdpSocket};
 use std::time::{Duration, Instant};
 
-use ringcast::DeliveryMode::{NonPersistent, Reliable};
+use ringcast::DeliveryMode::{NonPersistent, Persistent, Reliable};
 use ringcast::{Acknowledge, Connection, Consumer, Error, ErrorCode, Message, Multicast};
 use rustix::process::Signal;
 use tempfile::TempDir;
@@ -330,5 +330,22 @@ fn a_subscriber_that_stops_reading_misses_a_counted_part_and_spares_its_connecti
             expect(&mut keen, round * 40..(round + 1) * 40);
         }
         assert!(expect_with_gaps(&mut stopped, 36 * 40) > 0);
+    });
+}
+
+#[test]
+fn a_multicast_topic_also_feeds_a_durable_and_takes_committed_messages() {
+    Lan::run(2, |lan| {
+        for setup in drivers() {
+            let broker = lan.serve(with_quotes(setup, &[]).durables("quotes.> audit"));
+            let (connection, mut listener) = listen(lan, 2, &broker);
+            publish_quotes(&broker, 0..100, 0);
+            persist(&connection, &topic("quotes.a"), 100..200);
+            let mut transaction = connection.transaction(Persistent).unwrap();
+            transaction.send(&topic("quotes.a"), &numbered(200, 0)).unwrap();
+            transaction.commit([]).unwrap();
+            expect(&mut listener, 0..=200);
+            drain(connection.subscribe(from_topic("quotes.>").durable("audit")).unwrap(), 0..=200);
+        }
     });
 }
