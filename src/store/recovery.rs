@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
+use std::path::Path;
 use std::time::Instant;
 
 use foldhash::HashMap;
@@ -121,35 +122,40 @@ impl Recovery {
             let directory = &self.replay.settings.directory;
             disk.sync_directory(directory).map_err(StoreError::io("sync", directory))?;
         }
-        let (kept, torn) = self.listing.segments.split_at(self.end.segments);
+        let torn = &self.listing.segments[self.end.segments..];
         let label = self.label();
-        let misfits =
-            self.listing.spares.iter().filter(|file| !self.fits(file)).map(|file| &file.path);
-        for path in self.listing.drafts.iter().chain(misfits) {
+
+        for path in &self.listing.drafts {
             disk.remove(path).map_err(StoreError::io("remove", path))?;
         }
-        for file in torn.iter().rev() {
-            let relabel =
-                || disk.write(&file.path, 0, &label.encode()).and_then(|()| disk.sync(&file.path));
-            if self.fits(file) { relabel() } else { disk.remove(&file.path) }
-                .map_err(StoreError::io("write", &file.path))?;
+        // A sync that has failed leaves its data in the page cache, marked as clean. So whatever may
+        // not be on the disk is written again, and not just synced.
+        let save = |path: &Path, offset: u32, bytes: &[u8]| {
+            let saved = disk.write(path, offset.into(), bytes).and_then(|()| disk.sync(path));
+            saved.map_err(StoreError::io("write", path))
+        };
+        for file in self.listing.spares.iter().chain(torn.iter().rev()) {
+            if self.fits(file) {
+                save(&file.path, 0, &label.encode())?;
+            } else {
+                disk.remove(&file.path).map_err(StoreError::io("remove", &file.path))?;
+            }
         }
-        // What a crash left past the end has this segment's salt, and must not come back to life.
-        if let Some(last) = self.replay.segments.back() {
-            let zeros = vec![0; (last.header.size - last.length) as usize];
-            disk.write(&last.path, last.length.into(), &zeros)
-                .map_err(StoreError::io("write", &*last.path))?;
+        let (synced, mut bytes) = (self.end.synced, Vec::new());
+        for Segment { header, path, length, .. } in
+            self.replay.segments.iter().filter(|segment| segment.header.number >= synced.segment)
+        {
+            let start =
+                if header.number == synced.segment { synced.offset.min(*length) } else { 0 };
+            disk.read(path, start.into(), (length - start) as usize, &mut bytes)
+                .map_err(StoreError::io("read", &**path))?;
+            // What a crash left past the end has this segment's salt, and must not come back to life.
+            if self.replay.segments.back().is_some_and(|last| last.header == *header) {
+                bytes.resize((header.size - start) as usize, 0);
+            }
+            save(path, start, &bytes)?;
         }
-        // After kill -9, the last segments may be only in the page cache, and so may a spare's label.
-        let unsynced = kept
-            .iter()
-            .rev()
-            .take(16)
-            .rev()
-            .chain(self.listing.spares.iter().filter(|file| self.fits(file)));
-        unsynced
-            .into_iter()
-            .try_for_each(|file| disk.sync(&file.path).map_err(StoreError::io("sync", &file.path)))
+        Ok(())
     }
 
     fn fits(&self, file: &SegmentFile) -> bool {

@@ -164,6 +164,8 @@ pub struct End {
     pub segments: usize,
     /// Whether a crash left something after the end.
     pub is_torn: bool,
+    /// How far the journal is known to have been synced.
+    pub synced: Position,
 }
 
 /// Visits the journal. With `uses_index`, a segment that has a valid index is not read itself.
@@ -173,7 +175,7 @@ pub fn scan(
     uses_index: bool,
     visitor: &mut impl Visitor,
 ) -> Result<End, StoreError> {
-    let (mut bytes, mut oldest) = (Vec::new(), u32::MAX);
+    let (mut bytes, mut oldest, mut synced) = (Vec::new(), u32::MAX, Position::default());
     for (index, file) in listing.segments.iter().enumerate() {
         let later = &listing.segments[index + 1..];
         let successor = later.first().filter(|next| next.header.number - 1 == file.header.number);
@@ -181,13 +183,14 @@ pub fn scan(
         if let Some(length) = full_length.filter(|_| uses_index)
             && visit_index(disk, file, length, &mut bytes, visitor)?
         {
+            synced = Position { segment: file.header.number, offset: length };
             continue;
         }
         file.load(disk, &mut bytes)?;
         let (mut length, mut records) = (DATA_START, Vec::new());
         while let Some((header, end)) = read_batch(&bytes, &file.header, length, &mut records) {
             records.iter().try_for_each(|&found| visit(file, found, visitor))?;
-            (length, oldest) = (end, header.oldest);
+            (length, oldest, synced) = (end, header.oldest, synced.max(header.synced));
         }
         visitor.segment(file, length, false);
         if full_length != Some(length) {
@@ -204,7 +207,7 @@ pub fn scan(
                 let path = file.path.display();
                 tracing::warn!("{path} is cut short, and no crash does that; messages may be lost");
             }
-            return Ok(End { segments: index + 1, is_torn });
+            return Ok(End { segments: index + 1, is_torn, synced });
         }
     }
     Ok(End::default())
