@@ -17,7 +17,8 @@ from .programs import CompareError
 from .queues import BODY_BYTES, PREFETCH, QUEUE, RingcastQueue, ringcast
 from .trials import Trial
 
-LINES_PER_BLOCK = 1000
+# `ringcast send` waits for its confirmations whenever its pipe runs empty.
+PIPE_BYTES = 1 << 20
 # The slowest that a store may fill, drain or recover before its trial is given up.
 SLOWEST_MESSAGES_PER_SEC = 10_000
 # Received and sent before each kill, so that no restart finds the store as a recovery left it.
@@ -55,7 +56,7 @@ def restart(store_type: str, messages: int) -> Trial:
         if is_new:
             broker = bench.start_server(serve, Endpoint())
             queue.send(range(messages))
-            broker.kill()
+            bench.kill_server(broker, Endpoint())
         elif not oldest_file.exists():
             raise CompareError("an earlier run failed, and left the store in no known state")
         oldest = 0 if is_new else int(oldest_file.read_text())
@@ -72,7 +73,7 @@ def restart(store_type: str, messages: int) -> Trial:
         queue.expect_depth(messages - 1)
         queue.receive(range(oldest + 1, oldest + TURNOVER))
         queue.send(range(oldest + messages, oldest + messages + TURNOVER))
-        broker.kill()
+        bench.kill_server(broker, Endpoint())
         oldest_file.write_text(str(oldest + TURNOVER))
         return figures
 
@@ -121,13 +122,18 @@ class Queue:
 
     def _start(self, command: str, *flags: str) -> subprocess.Popen[bytes]:
         pipe, arguments = subprocess.PIPE, [*ringcast(command, Endpoint()), "--queue", QUEUE]
-        return subprocess.Popen([*arguments, *flags], stdin=pipe, stdout=pipe, stderr=pipe)
+        return subprocess.Popen(
+            [*arguments, *flags], stdin=pipe, stdout=pipe, stderr=pipe, pipesize=PIPE_BYTES
+        )
 
     def _blocks(self, numbers: range) -> Iterator[bytes]:
-        line = b"%016d" + b"." * (self.body_bytes - 16) + b"\n"
-        for start in range(0, len(numbers), LINES_PER_BLOCK):
-            block = numbers[start : start + LINES_PER_BLOCK]
-            yield line * len(block) % tuple(block)
+        """A thousand lines at a time, since formatting each would be slower than the broker."""
+        gap, line_bytes = b"#" * 13, self.body_bytes + 1
+        lines = ((gap + b"%03d" % units).ljust(self.body_bytes, b".") for units in range(1000))
+        pieces = (b"\n".join(lines) + b"\n").split(gap)
+        for thousands in range(numbers.start // 1000, numbers[-1] // 1000 + 1):
+            start, stop = max(0, numbers.start - 1000 * thousands), numbers.stop - 1000 * thousands
+            yield (b"%013d" % thousands).join(pieces)[start * line_bytes : stop * line_bytes]
 
 
 def _finish(child: subprocess.Popen[bytes]) -> None:

@@ -19,6 +19,7 @@ from .programs import ROOT, CompareError
 LAN = str(ROOT / "tools" / "lan")
 PORT = 7222
 START_LIMIT_S = 20
+POLL_S = 0.005
 
 Figures = dict[str, float]
 
@@ -53,6 +54,13 @@ class Endpoint:
     def ip(self) -> str:
         return f"10.77.0.{self.host}" if self.host else "127.0.0.1"
 
+    def is_listening(self) -> bool:
+        try:
+            socket.create_connection((self.ip, PORT), START_LIMIT_S).close()
+        except (ConnectionRefusedError, ConnectionResetError):
+            return False
+        return True
+
     def __str__(self) -> str:
         return f"{self.ip}:{PORT}"
 
@@ -80,12 +88,6 @@ class Process:
         self.check_alive()
         status = Path(f"/proc/{self.child.pid}/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) / 1024
-
-    def kill(self) -> None:
-        """As `kill -9` does."""
-        self.check_alive()
-        self.child.kill()
-        self.child.wait()
 
     def report(self) -> dict[str, Any]:
         """Waits for its line of JSON."""
@@ -128,13 +130,21 @@ class Bench:
         deadline = time.monotonic() + limit_s
         while time.monotonic() < deadline:
             server.check_alive()
-            try:
-                socket.create_connection((endpoint.ip, PORT), START_LIMIT_S).close()
-            except ConnectionRefusedError:
-                time.sleep(0.005)
-            else:
+            if endpoint.is_listening():
                 return server
+            time.sleep(POLL_S)
         raise server.failure(f"did not listen on {endpoint}")
+
+    def kill_server(self, server: Process, endpoint: Endpoint) -> None:
+        """As `kill -9` does. Returns once the port is closed, which io_uring may put off."""
+        server.check_alive()
+        server.child.kill()
+        server.child.wait()
+        deadline = time.monotonic() + START_LIMIT_S
+        while endpoint.is_listening():
+            if time.monotonic() > deadline:
+                raise server.failure(f"was killed, and {endpoint} stays open")
+            time.sleep(POLL_S)
 
 
 class CpuMeter:

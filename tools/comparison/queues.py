@@ -107,7 +107,7 @@ class Artemis:
     needs = (programs.ARTEMIS,)
 
     # The just-in-time compiler shares the one CPU of each end.
-    SHORTEST_WARMUP_S = 8
+    SHORTEST_WARMUP_S = 12
     BUFFER_TIMEOUT_NS = 200_000
 
     def serve(self, directory: Path, endpoint: Endpoint) -> list[str]:
@@ -140,6 +140,6 @@ def _java(main_class: str) -> list[str]:
         *("java", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms1g", "-Xmx1g"),
         f"-Djava.library.path={programs.ARTEMIS_JARS.parent}/lib/linux-{platform.machine()}",
         "-Dio.netty.leakDetection.level=disabled",
-        "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+        "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
         *("-cp", f"{programs.ARTEMIS_JARS}:{programs.ARTEMIS}", main_class),
     ]
