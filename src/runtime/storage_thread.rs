@@ -213,7 +213,11 @@ async fn perform(file: io::Result<Rc<tokio_uring::fs::File>>, task: &mut Task) -
                 if error.kind() == io::ErrorKind::UnexpectedEof { Ok(()) } else { Err(error) }
             });
         }
-        _ => outcome = file.sync_data().await,
+        _ => {
+            // An open file that has been removed still syncs, and saves nothing.
+            rustix::fs::access(&*task.path, rustix::fs::Access::EXISTS)?;
+            outcome = file.sync_data().await;
+        }
     }
     outcome
 }

@@ -163,6 +163,20 @@ fn a_sync_that_fails_stops_the_broker_with_nothing_confirmed_or_delivered() {
 }
 
 #[test]
+fn a_store_that_is_removed_under_the_broker_stops_it_and_confirms_no_more() {
+    for setup in drivers() {
+        let broker = setup.queues("> failsafe").start();
+        let mut producer = broker.connect().producer(Persistent).unwrap();
+        producer.send(&queue("work"), &numbered(100, 100)).unwrap();
+        let folder = broker.data_folder().join("ringcast/sync-msgs.db");
+        wait_until("the store is removed", || fs::remove_dir_all(&folder).is_ok());
+        let sent = producer.send(&queue("work"), &numbered(101, 100));
+        assert_eq!(code_of(sent), ErrorCode::STORE_FAILED);
+        assert_contains(broker.await_failure().0, "No such file");
+    }
+}
+
+#[test]
 fn damage_that_a_read_finds_stops_the_broker_and_is_not_delivered() {
     for setup in drivers() {
         let setup = setup.queues("> failsafe");
