@@ -3,7 +3,8 @@
 use std::fs;
 
 use ringcast::DeliveryMode::{NonPersistent, Persistent, Reliable};
-use ringcast::{Acknowledge, Message};
+use ringcast::wire::{ClientFrame, Subscribe};
+use ringcast::{Acknowledge, DestinationKind, Message};
 use rustix::process::Signal;
 use tempfile::TempDir;
 
@@ -192,6 +193,33 @@ fn with_no_prefetch_a_receive_that_does_not_wait_gets_a_stored_message() {
         let event = consumers[1].receive(std::time::Duration::ZERO).unwrap();
         assert_eq!(number_of(&event.unwrap().into_delivery().unwrap()), 100);
     }
+}
+
+#[test]
+fn a_fetch_waits_for_the_store_though_another_consumer_takes_what_comes_first() {
+    let broker = Setup::new().set("cores", 1).queues("work prefetch=none").start();
+    // A queue reads no more than one of these ahead.
+    publish_sized(&broker.connect(), Persistent, &queue("work"), 0..2, 2_200_000);
+    let fetch = |consumer| {
+        [
+            ClientFrame::Subscribe(Subscribe {
+                request: consumer,
+                consumer,
+                kind: DestinationKind::Queue,
+                pattern: "work",
+                no_acknowledge: false,
+                accepts_multicast: false,
+                prefetch: 0,
+                durable: "",
+                is_shared: false,
+            }),
+            ClientFrame::Credit { consumer, messages: 1, bytes: 0 },
+            ClientFrame::Drain { request: consumer + 2, consumer },
+        ]
+    };
+    let mut client = RawClient::greeted(&broker);
+    client.write(&Vec::from_iter([1, 2].into_iter().flat_map(fetch).flat_map(RawClient::encode)));
+    broker.await_count("queue_unacknowledged work", 2);
 }
 
 #[test]

@@ -156,7 +156,6 @@ impl Queue {
 
     /// Deals waiting messages to the consumers that have credit, one each in turn.
     pub fn dispatch(&mut self, context: &mut Context) {
-        let had_any = !self.waiting.is_empty();
         let mut counts = Report::new(&self.backing, ToStorage::Count);
         while let Some(&slot) = self.rotation.front()
             && let Some(mut message) = self.waiting.pop_front()
@@ -174,10 +173,12 @@ impl Queue {
             }
         }
         counts.send(context);
-        if had_any || !self.backing.is_behind() {
-            std::mem::take(&mut self.draining)
-                .into_iter()
-                .for_each(|slot| self.finish_drain(slot, context));
+        for slot in std::mem::take(&mut self.draining) {
+            if self.consumers[slot].is_in_rotation && self.backing.is_behind() {
+                self.draining.push(slot);
+            } else {
+                self.finish_drain(slot, context);
+            }
         }
         let held_bytes = self.bytes.saturating_sub(self.waiting_bytes) as u64;
         if !self.consumers.is_empty() && held_bytes <= HELD_BYTES.max(context.config.max_msg_memory)
