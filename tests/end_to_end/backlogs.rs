@@ -132,6 +132,14 @@ fn a_message_of_many_segments_and_more_than_the_memory_limit_comes_back_whole() 
 }
 
 #[test]
+fn the_room_that_a_long_message_took_is_given_back() {
+    let broker = Setup::new().start();
+    publish_sized(&broker.connect(), Persistent, &queue("work"), 0..1, 100 * MB as usize);
+    broker.subscribe(from_queue("work")).receive_batch(1, PATIENCE, |_| ()).unwrap();
+    wait_until("the store is small", || broker.count("store_file_bytes") <= 28 * MB);
+}
+
+#[test]
 fn a_transaction_of_several_segments_and_more_than_the_memory_limit_commits() {
     let setup = Setup::new().with_stores().set("max_msg_memory", "1MB");
     let broker = setup.start();

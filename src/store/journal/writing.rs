@@ -24,6 +24,7 @@ pub(super) struct Group<T> {
     ending: Option<Ending>,
     token: Option<T>,
     first_id: u64,
+    first_segment: u32,
     /// What takes effect at the commit.
     entries: Vec<(u32, Entry)>,
     removals: Vec<(u32, Range<u64>)>,
@@ -183,6 +184,7 @@ impl<T> Journal<T> {
             ending: Some(ending),
             token,
             first_id: self.next_id,
+            first_segment: self.log.end().segment,
             entries: Vec::new(),
             removals: Vec::new(),
             receipts: Vec::new(),
@@ -227,6 +229,10 @@ impl<T> Journal<T> {
 
     fn commit(&mut self, mut group: Group<T>, transaction: Option<Receipt>) {
         let (position, _) = self.append(&Head::Commit(transaction), &[]);
+        // Room was made for the worst case, which for a long group is many files too much.
+        if position.segment - group.first_segment > 8 {
+            self.log.withdraw_demand();
+        }
         group.receipts.extend(transaction.map(|receipt| (receipt, position.segment)));
         let end = self.hurry();
         self.gates.push_back((end, group.first_id));
