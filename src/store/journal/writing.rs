@@ -247,7 +247,11 @@ impl<T> Journal<T> {
     /// Ends the prepared group, as its transaction has been decided.
     pub fn resolve(&mut self, commits: bool) {
         match self.group.take_if(|group| group.ending.is_none()) {
-            Some(group) if commits => self.commit(group, None),
+            Some(group) if commits => {
+                self.commit(group, None);
+                // The records and the decision are both synced, so a consumer need not wait.
+                self.gates.pop_back();
+            }
             Some(_) => drop(self.append(&Head::Abort, &[])),
             None => {}
         }
