@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::{Args, Subcommand};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
@@ -15,7 +15,7 @@ use serde_json::{Value as Json, json};
 use super::{notice, render};
 use crate::broker::Storage;
 use crate::config::{Config, META_STORE, StoreConfig};
-use crate::runtime::DataLock;
+use crate::runtime::{DataLock, StartError};
 use crate::store::format::Head;
 use crate::store::inspect::{self, Step, Survey};
 use crate::store::{Definition, Disk, Files, Holder, Receipt, Settings};
@@ -99,10 +99,20 @@ impl Location {
         let locks = folders
             .into_iter()
             .filter(|folder| folder.is_dir())
-            .map(DataLock::take)
+            .map(lock)
             .collect::<Result<_, _>>()?;
         Ok((stores, locks))
     }
+}
+
+fn lock(folder: &Path) -> anyhow::Result<DataLock> {
+    DataLock::take(folder).map_err(|error| match error {
+        StartError::DataInUse { directory, process } => {
+            let user = process.map_or("a broker".into(), |process| format!("process {process}"));
+            anyhow!("the data directory {} is in use by {user}; stop it first", directory.display())
+        }
+        error => error.into(),
+    })
 }
 
 fn verify(surveys: &[Survey], out: &mut impl Write) -> anyhow::Result<()> {

@@ -60,6 +60,11 @@ pub fn walk<E: From<StoreError>>(
         file.load(disk, &mut bytes)?;
         let end = Segment { disk, file, bytes: &bytes, length, synced }.walk(&mut visit)?;
         if length != Some(end) && synced.segment <= number {
+            // Recovery goes on from here with a warning, since nothing is left to prove a loss.
+            if file.file_bytes < file.header.size.into() {
+                let (path, bytes) = (file.path.clone(), file.file_bytes..file.header.size.into());
+                visit(Step::Flaw(Damage { path, bytes, problem: "the file is cut short".into() }))?;
+            }
             let has_more =
                 next.is_some() || find_batches(&bytes, file.header.salt, end).next().is_some();
             return if has_more { visit(Step::Torn) } else { Ok(()) };
