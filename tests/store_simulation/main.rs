@@ -1,0 +1,12 @@
+//! Journals on a simulated disk that crashes, held against a model; and the offline tools and the
+//! format's fixture, on real files.
+
+mod crashes;
+mod disk;
+mod faults;
+mod fixture;
+mod model;
+mod sample;
+mod tools;
+mod workload;
+mod world;
