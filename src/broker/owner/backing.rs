@@ -7,7 +7,7 @@ use crate::broker::context::Context;
 use crate::broker::storage::mail::{Placement, StoredAs, ToStorage, wanted_bytes};
 use crate::store::Holder;
 
-/// What a queue with consumers keeps ready of its stored messages: two of the store's reads.
+/// What a queue with consumers keeps ready of its stored messages: a few of the store's reads.
 const READ_AHEAD_BYTES: usize = 2 << 20;
 
 #[derive(Debug)]

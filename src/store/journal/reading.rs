@@ -15,10 +15,10 @@ use crate::store::format::{Head, Position, Record, read_topic};
 use crate::store::lane::Entry;
 use crate::store::{Holder, Kept, Next, StoreError};
 
-const CACHE_BYTES: usize = 8 << 20;
+const CACHE_BYTES: usize = 4 << 20;
 const CACHE_BLOCKS: usize = 256;
 /// A read takes a lane's next records as far as this, and stops at a long stretch of others'.
-const READ_BYTES: u32 = 1 << 20;
+const READ_BYTES: u32 = 512 * 1024;
 const SKIPPED_BYTES: u32 = 64 * 1024;
 /// So few that what they bring is used before the cache drops it.
 const READS_IN_FLIGHT: usize = 4;

@@ -22,9 +22,10 @@ use crate::random::random_u64;
 
 /// What nobody waits for is synced this long after it is appended.
 const SYNC_DELAY: Duration = Duration::from_millis(10);
-const BATCH_BYTES: usize = 1 << 20;
+/// A little under a power of two, so that the last record seldom doubles the buffer.
+const BATCH_BYTES: usize = 448 * 1024;
 /// Appending waits while this much is unwritten, or this many segments are unsynced.
-const MAX_UNWRITTEN_BYTES: usize = 4 << 20;
+const MAX_UNWRITTEN_BYTES: usize = 2 << 20;
 const MAX_UNSYNCED_SEGMENTS: u32 = 8;
 
 #[derive(Debug)]
