@@ -141,7 +141,8 @@ impl Channels {
                 stream_id: channel.sender.stream_id(),
                 token: listener.token,
                 first_datagram: start.datagram,
-                first_sequence: start.sequence,
+                // What waits in the intake was published before it subscribed.
+                first_sequence: start.sequence + channel.intake.messages(),
             });
             context.postbox.post(consumer.home, ToEdge::Invite { consumer: consumer.key, invite });
         }
