@@ -43,9 +43,9 @@ fn a_producer_that_resumes_after_each_kill_has_every_message_stored_once() {
         let (mut confirmed, mut sent) = (0, 0);
         for signal in ENDINGS {
             kill_under(&broker, signal, 10, |connection, progress| {
-                let mut producer =
-                    connection.resume_producer(Persistent, MessageId::new(source, confirmed))?;
-                for number in confirmed..MAX_MESSAGES {
+                let first = MessageId::new(source, confirmed);
+                let mut producer = connection.resume_producer(Persistent, first)?;
+                for number in first.sequence()..MAX_MESSAGES {
                     sent = sent.max(number + 1);
                     producer.feed(&queue(&name), &numbered(number, 500))?;
                     if number % 50 == 49 {
