@@ -5,6 +5,7 @@ mod channel_sockets;
 mod core;
 mod data_directory;
 mod driver;
+mod file_pool;
 mod idle;
 mod launch;
 mod listeners;

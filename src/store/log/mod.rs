@@ -94,6 +94,8 @@ pub struct Log {
     synced: Position,
     /// How far someone waits for a sync.
     sync_wanted: Position,
+    /// How much must be written before the next sync is of use to those who wait.
+    sync_after: Position,
     /// The end of the last record, and how much a batch has vouched for as synced.
     records_end: Position,
     attested: Position,
@@ -124,6 +126,7 @@ impl Log {
             syncing: None,
             synced: end,
             sync_wanted: end,
+            sync_after: end,
             records_end: end,
             // What recovery found may have been synced only by recovery.
             attested: Position::default(),
@@ -275,8 +278,15 @@ impl Log {
 
     /// Has all that is appended synced as soon as may be, and returns its end.
     pub fn want_sync(&mut self) -> Position {
-        self.sync_wanted = self.end();
-        self.sync_wanted
+        self.want_sync_to(self.end());
+        self.end()
+    }
+
+    fn want_sync_to(&mut self, end: Position) {
+        if self.sync_wanted <= self.synced {
+            self.sync_after = end;
+        }
+        self.sync_wanted = self.sync_wanted.max(end);
     }
 
     /// Gives up the oldest segment, of which nothing is needed that has not been appended again.
@@ -309,7 +319,7 @@ impl Log {
     /// batch is what lets recovery tell damage to the last records from a torn tail.
     pub fn flush(&mut self) {
         if self.synced < self.records_end {
-            self.sync_wanted = self.sync_wanted.max(self.records_end);
+            self.want_sync_to(self.records_end);
         } else if self.attested < self.records_end && self.reserve(0, Claim::Ack) {
             self.open_batch(0);
         }
@@ -351,10 +361,8 @@ impl Log {
 
     fn poll_sync(&mut self) -> Option<Task> {
         let is_full = self.synced.segment < self.written.segment;
-        if self.syncing.is_some()
-            || self.written <= self.synced
-            || (self.sync_wanted <= self.synced && !is_full)
-        {
+        let is_wanted = self.sync_wanted > self.synced && self.written >= self.sync_after;
+        if self.syncing.is_some() || self.written <= self.synced || !(is_wanted || is_full) {
             return None;
         }
         let is_finished = self.synced.segment == 0
@@ -458,6 +466,7 @@ impl Log {
             Purpose::Sync => {
                 outcome?;
                 self.synced = self.syncing.take().unwrap_or(self.synced);
+                self.sync_after = self.sync_wanted;
                 self.syncs += 1;
             }
             Purpose::Retire(slot) => {
