@@ -31,7 +31,7 @@ struct Durable {
 
 impl Durables {
     pub fn insert(&mut self, definition: Definition, queues: &mut Queues) {
-        let queue = queues.make_durable(definition.id);
+        let queue = queues.make_durable(definition.id, !definition.is_shared);
         self.by_name.insert(definition.name.clone(), Durable { definition, queue, connection: 0 });
     }
 
@@ -45,11 +45,15 @@ impl Durables {
     ) {
         let DurableRequest { name, pattern, is_shared, connection } = request;
         if let Some(durable) = self.by_name.get(&name) {
-            durable.evict_predecessor(connection, queues, context);
             let is_same = durable.definition.pattern == pattern;
+            // A successor waits its turn in the queue, so its predecessor's last acks still count.
+            let may_join = is_same && (is_shared || durable.is_succeeded_by(connection));
+            if !is_same && durable.definition.is_shared == is_shared {
+                durable.evict_predecessor(connection, queues, context);
+            }
             if durable.definition.is_shared != is_shared {
                 return context.answer(caller, Err(Denial::DurableSharingDiffers));
-            } else if durable.is_in_use(queues) && !(is_shared && is_same) {
+            } else if durable.is_in_use(queues) && !may_join {
                 return context.answer(caller, Err(Denial::DurableInUse));
             } else if !is_same {
                 self.remove(&name, None, queues, context);
@@ -141,8 +145,12 @@ impl Durable {
 
     /// A client id has one connection at a time, so another's consumers have gone, even if the
     /// news is still on its way from their shard.
+    fn is_succeeded_by(&self, connection: u64) -> bool {
+        !self.definition.name.client_id.is_empty() && self.connection != connection
+    }
+
     fn evict_predecessor(&self, connection: u64, queues: &mut Queues, context: &mut Context) {
-        if !self.definition.name.client_id.is_empty() && self.connection != connection {
+        if self.is_succeeded_by(connection) {
             for consumer in queues.get(self.queue).consumers().collect::<Vec<_>>() {
                 queues.detach(consumer, None, context);
             }

@@ -62,9 +62,9 @@ impl Queues {
     }
 
     /// A queue for a durable subscription. It lasts until it is deleted.
-    pub fn make_durable(&mut self, id: u64) -> QueueId {
+    pub fn make_durable(&mut self, id: u64, is_exclusive: bool) -> QueueId {
         self.durables += 1;
-        self.insert(Queue::new(Backing::new(Holder::Durable(id), None), false))
+        self.insert(Queue::new(Backing::new(Holder::Durable(id), None), is_exclusive))
     }
 
     fn insert(&mut self, queue: Queue) -> QueueId {
