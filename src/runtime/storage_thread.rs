@@ -83,7 +83,7 @@ impl StorageThread {
             }
             self.storage.end_turn(now)?;
             let has_unsent_mail = self.send_mail() && !is_closing;
-            while let Some((store, mut task)) = self.storage.poll_task() {
+            while let Some((store, task)) = self.storage.poll_task() {
                 in_flight += 1;
 
                 if let (Op::Write { offset }, ..=INLINE_WRITE_BYTES) = (task.op, task.buffer.len())
