@@ -6,11 +6,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use ringcast::broker::ShardId;
 use ringcast::runtime::mesh::{Cargo, Peer, mesh};
 
 /// The two ends of the rings between two cores.
 fn pair() -> (Peer, Peer) {
-    let mut ends = mesh(2).expect("an eventfd can be made").into_iter().flat_map(|node| node.peers);
+    let mut ends = mesh(&ShardId::all(2).collect::<Vec<_>>())
+        .expect("an eventfd can be made")
+        .into_iter()
+        .flat_map(|node| node.peers);
     ends.next().zip(ends.next()).expect("each core has one peer")
 }
 

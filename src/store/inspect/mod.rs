@@ -1,4 +1,4 @@
-//! Reads stores while no broker runs, damaged ones too. Only [`salvage`] writes.
+//! Reads stores while no broker runs, damaged ones too. Only `salvage` writes.
 
 mod salvage;
 mod survey;
