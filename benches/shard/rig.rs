@@ -81,15 +81,12 @@ impl Rig {
         let pattern =
             if route == Route::Queue { "prices.0" } else { &format!("{}.>", route.prefix()) };
         let subscribe = ClientFrame::Subscribe(Subscribe {
-            durable: "",
-            is_shared: false,
             request: 0,
             consumer: 0,
-            kind: route.kind(),
-            pattern,
             no_acknowledge: route != Route::Queue,
             accepts_multicast: true,
             prefetch: MESSAGES_PER_FRAME,
+            ..Subscribe::new(route.kind(), pattern)
         });
         let home = &mut shards[shard_count - 1];
         let consumers = (0..route.copies()).map(|_| connect(home, subscribe.clone())).collect();

@@ -10,7 +10,10 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 
-pub use name::{MAX_NAME_CHARS, NameError, is_system, is_temporary};
+pub use name::{
+    MAX_NAME_CHARS, NameError, REDELIVERY_DELAY, UNDELIVERED, is_system, is_temporary,
+    temporary_prefix,
+};
 pub use pattern::Pattern;
 #[cfg(feature = "server")]
 pub use tree::PatternTree;

@@ -1,6 +1,10 @@
 //! The rules that every destination name and pattern obeys.
 
 pub const MAX_NAME_CHARS: usize = 249;
+/// The queue that keeps messages that were given up.
+pub const UNDELIVERED: &str = "$sys.undelivered";
+/// The queue in which messages that wait for a redelivery can be browsed.
+pub const REDELIVERY_DELAY: &str = "$sys.redelivery.delay";
 const MAX_ELEMENTS: usize = 64;
 const MAX_ELEMENT_CHARS: usize = 127;
 
@@ -33,6 +37,11 @@ pub fn is_system(name: &str) -> bool {
 
 pub fn is_temporary(name: &str) -> bool {
     name.starts_with("$TMP$.")
+}
+
+/// What the names of one connection's temporary destinations start with.
+pub fn temporary_prefix(connection_id: u64) -> String {
+    format!("$TMP$.{connection_id:016x}.")
 }
 
 pub(super) fn check(name: &str, wildcards: Wildcards) -> Result<(), NameError> {

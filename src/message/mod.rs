@@ -3,7 +3,8 @@
 
 pub mod envelope;
 pub mod header;
-mod value;
+pub mod property;
+pub mod value;
 
 use std::borrow::Cow;
 use std::fmt;

@@ -135,7 +135,7 @@ fn read_entry(reader: &mut Reader<'_>, depth: usize) -> Result<(String, Value), 
     Ok((reader.text()?.to_owned(), Value::read(reader, depth)?))
 }
 
-pub(super) fn write_entry(out: &mut Vec<u8>, name: &str, value: &Value) {
+pub fn write_entry(out: &mut Vec<u8>, name: &str, value: &Value) {
     out.put_text(name);
     value.write(out);
 }
@@ -174,6 +174,7 @@ pub(super) fn without_entry(map: &[u8], unwanted: &str) -> Vec<u8> {
     }
 }
 
+#[inline]
 fn skip_value(reader: &mut Reader<'_>) -> Result<(), Malformed> {
     let length = match reader.u8()? {
         NULL => 0,
@@ -185,4 +186,88 @@ fn skip_value(reader: &mut Reader<'_>) -> Result<(), Malformed> {
         _ => return Err(Malformed("a value has an unknown type")),
     };
     reader.take(length).map(drop)
+}
+
+/// A value that is still encoded.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct RawValue<'a>(&'a [u8]);
+
+/// A value as Java's arithmetic sees it, borrowed.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Scalar<'a> {
+    Null,
+    Bool(bool),
+    /// A `byte`, a `short` or an `int`.
+    Int(i32),
+    Long(i64),
+    Float(f32),
+    Double(f64),
+    /// Declared as UTF-8, and not checked.
+    Text(&'a [u8]),
+    /// Of a type that a property should not have.
+    Other,
+}
+
+impl<'a> RawValue<'a> {
+    /// The type and the payload.
+    pub fn bytes(self) -> &'a [u8] {
+        self.0
+    }
+
+    #[inline]
+    pub fn scalar(self) -> Scalar<'a> {
+        let read = |reader: &mut Reader<'a>| -> Result<_, Malformed> {
+            Ok(match reader.u8()? {
+                NULL => Scalar::Null,
+                BOOL => Scalar::Bool(reader.u8()? != 0),
+                BYTE => Scalar::Int(i8::from_le_bytes(reader.array()?).into()),
+                SHORT => Scalar::Int(i16::from_le_bytes(reader.array()?).into()),
+                INT => Scalar::Int(i32::from_le_bytes(reader.array()?)),
+                LONG => Scalar::Long(i64::from_le_bytes(reader.array()?)),
+                FLOAT => Scalar::Float(f32::from_le_bytes(reader.array()?)),
+                DOUBLE => Scalar::Double(f64::from_le_bytes(reader.array()?)),
+                STRING => Scalar::Text(reader.bytes()?),
+                _ => Scalar::Other,
+            })
+        };
+        read(&mut Reader::new(self.0)).unwrap_or(Scalar::Other)
+    }
+
+    /// As `getBooleanProperty` reads it: a string counts too.
+    pub fn is_true(self) -> bool {
+        match self.scalar() {
+            Scalar::Bool(value) => value,
+            Scalar::Text(text) => text.eq_ignore_ascii_case(b"true"),
+            _ => false,
+        }
+    }
+
+    pub fn as_text(self) -> Option<&'a str> {
+        if let Scalar::Text(text) = self.scalar() { str::from_utf8(text).ok() } else { None }
+    }
+}
+
+/// The names and values of an encoded map, up to the first entry that is malformed.
+#[derive(Debug, Clone)]
+pub struct Entries<'a>(Reader<'a>);
+
+impl<'a> Entries<'a> {
+    #[inline]
+    pub fn new(map: &'a [u8]) -> Self {
+        Self(Reader::new(map))
+    }
+}
+
+impl<'a> Iterator for Entries<'a> {
+    type Item = (&'a [u8], RawValue<'a>);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut reader = Reader::new(self.0.take_rest());
+        let name = reader.bytes().ok()?;
+        let start = reader.rest();
+        skip_value(&mut reader).ok()?;
+        self.0 = reader;
+        Some((name, RawValue(&start[..start.len() - reader.rest().len()])))
+    }
 }

@@ -29,6 +29,8 @@ pub fn welcome(hello: &Hello<'_>, config: &Config) -> Result<Welcome, Refusal> {
             NpSendCheckMode::TempDest | NpSendCheckMode::TempAuth => Confirmation::Temporary,
             NpSendCheckMode::Never | NpSendCheckMode::Auth => Confirmation::Never,
         },
+        connection_id: 0,
+        publisher_mark: 0,
     })
 }
 

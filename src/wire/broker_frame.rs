@@ -20,6 +20,8 @@ const DELIVER: u8 = 0x8a;
 const JOIN: u8 = 0x8b;
 const STREAM_END: u8 = 0x8c;
 const STATISTIC: u8 = 0x8d;
+const SNAPSHOT_AT: u8 = 0x8e;
+const END: u8 = 0x8f;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum BrokerFrame<'a> {
@@ -62,6 +64,18 @@ pub enum BrokerFrame<'a> {
     Subscribed {
         request: u32,
         prefetch: u32,
+        /// How many bytes of records the consumer should let the broker send ahead.
+        window_bytes: u32,
+    },
+    /// The snapshot that follows covers the channel's messages before `sequence`, and no others.
+    SnapshotAt {
+        consumer: u32,
+        channel: u32,
+        sequence: u64,
+    },
+    /// Among the consumer's deliveries: its snapshot, or its browsing, ends here.
+    End {
+        consumer: u32,
     },
     Deliver {
         consumer: u32,
@@ -97,6 +111,10 @@ pub struct Welcome {
     /// How long a silence of the broker the client should bear; 0 for any.
     pub timeout_ms: u32,
     pub confirmation: Confirmation,
+    /// Random. The names of the connection's temporary destinations contain it.
+    pub connection_id: u64,
+    /// What the `Publisher` header holds on this connection's own messages.
+    pub publisher_mark: u64,
 }
 
 /// Which NON_PERSISTENT sends the broker confirms.
@@ -155,9 +173,17 @@ impl<'a> BrokerFrame<'a> {
             },
             PAUSE => Self::Pause { producer: fields.varint32()?, alias: fields.varint32()? },
             RESUME => Self::Resume { producer: fields.varint32()?, alias: fields.varint32()? },
-            SUBSCRIBED => {
-                Self::Subscribed { request: fields.varint32()?, prefetch: fields.varint32()? }
-            }
+            SUBSCRIBED => Self::Subscribed {
+                request: fields.varint32()?,
+                prefetch: fields.varint32()?,
+                window_bytes: fields.varint32()?,
+            },
+            SNAPSHOT_AT => Self::SnapshotAt {
+                consumer: fields.varint32()?,
+                channel: fields.varint32()?,
+                sequence: fields.varint()?,
+            },
+            END => Self::End { consumer: fields.varint32()? },
             JOIN => {
                 Self::Join { consumer: fields.varint32()?, invite: ChannelInvite::read(fields)? }
             }
@@ -177,9 +203,9 @@ impl<'a> BrokerFrame<'a> {
             Self::Welcome(ref welcome) => welcome.write(out),
             Self::Heartbeat => {}
             Self::Close(ref reason) => reason.write(out),
-            Self::Done { request: number } | Self::Window { bytes: number } => {
-                out.put_varint(number)
-            }
+            Self::Done { request: number }
+            | Self::End { consumer: number }
+            | Self::Window { bytes: number } => out.put_varint(number),
             Self::Failed { request, ref refusal } => {
                 out.put_varint(request);
                 refusal.write(out);
@@ -195,7 +221,12 @@ impl<'a> BrokerFrame<'a> {
             Self::Pause { producer, alias } | Self::Resume { producer, alias } => {
                 out.put_varints([producer, alias]);
             }
-            Self::Subscribed { request, prefetch } => out.put_varints([request, prefetch]),
+            Self::Subscribed { request, prefetch, window_bytes } => {
+                out.put_varints([request, prefetch, window_bytes])
+            }
+            Self::SnapshotAt { consumer, channel, sequence } => {
+                out.put_varints([consumer.into(), channel.into(), sequence])
+            }
             Self::Deliver { consumer, records } => {
                 out.put_varint(consumer);
                 out.put(records);
@@ -236,6 +267,8 @@ impl<'a> BrokerFrame<'a> {
             Self::Join { .. } => JOIN,
             Self::StreamEnd { .. } => STREAM_END,
             Self::Statistic { .. } => STATISTIC,
+            Self::SnapshotAt { .. } => SNAPSHOT_AT,
+            Self::End { .. } => END,
         }
     }
 }
@@ -260,6 +293,8 @@ impl Welcome {
                 2 => Confirmation::Always,
                 _ => return Err(Malformed("WELCOME has an unknown confirmation policy")),
             },
+            connection_id: fields.u64()?,
+            publisher_mark: fields.u64()?,
         })
     }
 
@@ -272,6 +307,8 @@ impl Welcome {
         out.put_varints([self.window_bytes, self.max_body_bytes]);
         out.put_varints([self.heartbeat_interval_ms, self.timeout_ms]);
         out.put_u8(self.confirmation as u8);
+        out.put_u64(self.connection_id);
+        out.put_u64(self.publisher_mark);
     }
 }
 

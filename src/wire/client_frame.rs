@@ -25,11 +25,18 @@ const COMMIT: u8 = 0x0e;
 const ROLL_BACK: u8 = 0x0f;
 const RECOVER: u8 = 0x10;
 const DELETE_DURABLE: u8 = 0x11;
+const SNAPSHOT: u8 = 0x12;
+const CREATE_TEMPORARY: u8 = 0x13;
+const DELETE_TEMPORARY: u8 = 0x14;
 
 const WANTS_CONFIRMATION: u8 = 1;
 const NO_ACKNOWLEDGE: u8 = 1;
 const ACCEPTS_MULTICAST: u8 = 2;
 const SHARED: u8 = 4;
+const NO_LOCAL: u8 = 8;
+const BROWSES: u8 = 16;
+const WANTS_SNAPSHOT: u8 = 32;
+const TRANSIENT: u8 = 64;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ClientFrame<'a> {
@@ -59,6 +66,20 @@ pub enum ClientFrame<'a> {
     },
     DeleteDurable {
         request: u32,
+        name: &'a str,
+    },
+    /// Send the consumer its topics' last values again.
+    Snapshot {
+        consumer: u32,
+    },
+    CreateTemporary {
+        request: u32,
+        kind: DestinationKind,
+        name: &'a str,
+    },
+    DeleteTemporary {
+        request: u32,
+        kind: DestinationKind,
         name: &'a str,
     },
     CloseProducer {
@@ -143,9 +164,18 @@ pub struct Subscribe<'a> {
     pub accepts_multicast: bool,
     /// 0 takes the destination's.
     pub prefetch: u32,
-    /// The name of a durable subscription; empty for a plain one.
-    pub durable: &'a str,
+    /// The name of a durable or shared subscription; empty for a plain one.
+    pub name: &'a str,
     pub is_shared: bool,
+    /// Whether a shared subscription ends with its last consumer.
+    pub is_transient: bool,
+    /// Whether the connection's own messages are left out.
+    pub no_local: bool,
+    /// Whether this reads a queue without taking from it.
+    pub browses: bool,
+    pub wants_snapshot: bool,
+    /// Empty for none.
+    pub selector: &'a str,
 }
 
 /// Ranges of delivery tags, each encoded as its first tag and its length.
@@ -234,6 +264,17 @@ impl<'a> ClientFrame<'a> {
             DELETE_DURABLE => {
                 Self::DeleteDurable { request: fields.varint32()?, name: fields.text()? }
             }
+            SNAPSHOT => Self::Snapshot { consumer: fields.varint32()? },
+            CREATE_TEMPORARY => Self::CreateTemporary {
+                request: fields.varint32()?,
+                kind: read_kind(fields)?,
+                name: fields.text()?,
+            },
+            DELETE_TEMPORARY => Self::DeleteTemporary {
+                request: fields.varint32()?,
+                kind: read_kind(fields)?,
+                name: fields.text()?,
+            },
             CLOSE_PRODUCER => Self::CloseProducer { producer: fields.varint32()? },
             SUBSCRIBE => Self::Subscribe(Subscribe::read(fields)?),
             UNSUBSCRIBE => Self::Unsubscribe {
@@ -288,6 +329,7 @@ impl<'a> ClientFrame<'a> {
             }
             Self::CloseProducer { producer: number }
             | Self::RollBack { transaction: number }
+            | Self::Snapshot { consumer: number }
             | Self::AnnounceNames { channel: number }
             | Self::Statistics { request: number } => out.put_varint(number),
             Self::Publish(publish) => {
@@ -309,7 +351,9 @@ impl<'a> ClientFrame<'a> {
                 out.put(ranges.0);
             }
             Self::Drain { request, consumer } => out.put_varints([request, consumer]),
-            Self::Lookup { request, kind, name } => {
+            Self::Lookup { request, kind, name }
+            | Self::CreateTemporary { request, kind, name }
+            | Self::DeleteTemporary { request, kind, name } => {
                 out.put_varint(request);
                 write_kind(out, kind);
                 out.put_text(name);
@@ -339,6 +383,9 @@ impl<'a> ClientFrame<'a> {
             Self::RollBack { .. } => ROLL_BACK,
             Self::Recover { .. } => RECOVER,
             Self::DeleteDurable { .. } => DELETE_DURABLE,
+            Self::Snapshot { .. } => SNAPSHOT,
+            Self::CreateTemporary { .. } => CREATE_TEMPORARY,
+            Self::DeleteTemporary { .. } => DELETE_TEMPORARY,
         }
     }
 }
@@ -365,6 +412,26 @@ impl Hello<'_> {
 }
 
 impl<'a> Subscribe<'a> {
+    /// A plain subscription that acknowledges, as request 0 for consumer 0.
+    pub fn new(kind: DestinationKind, pattern: &'a str) -> Self {
+        Self {
+            request: 0,
+            consumer: 0,
+            kind,
+            pattern,
+            no_acknowledge: false,
+            accepts_multicast: false,
+            prefetch: 0,
+            name: "",
+            is_shared: false,
+            is_transient: false,
+            no_local: false,
+            browses: false,
+            wants_snapshot: false,
+            selector: "",
+        }
+    }
+
     fn read(fields: &mut Reader<'a>) -> Result<Self, Malformed> {
         let (request, consumer) = (fields.varint32()?, fields.varint32()?);
         let (kind, pattern, flags) = (read_kind(fields)?, fields.text()?, fields.u8()?);
@@ -376,8 +443,13 @@ impl<'a> Subscribe<'a> {
             no_acknowledge: flags & NO_ACKNOWLEDGE != 0,
             accepts_multicast: flags & ACCEPTS_MULTICAST != 0,
             is_shared: flags & SHARED != 0,
+            is_transient: flags & TRANSIENT != 0,
+            no_local: flags & NO_LOCAL != 0,
+            browses: flags & BROWSES != 0,
+            wants_snapshot: flags & WANTS_SNAPSHOT != 0,
             prefetch: fields.varint32()?,
-            durable: fields.text()?,
+            name: fields.text()?,
+            selector: fields.text()?,
         })
     }
 
@@ -389,9 +461,14 @@ impl<'a> Subscribe<'a> {
         out.put_u8(
             flag(self.no_acknowledge, NO_ACKNOWLEDGE)
                 | flag(self.accepts_multicast, ACCEPTS_MULTICAST)
-                | flag(self.is_shared, SHARED),
+                | flag(self.is_shared, SHARED)
+                | flag(self.is_transient, TRANSIENT)
+                | flag(self.no_local, NO_LOCAL)
+                | flag(self.browses, BROWSES)
+                | flag(self.wants_snapshot, WANTS_SNAPSHOT),
         );
         out.put_varint(self.prefetch);
-        out.put_text(self.durable);
+        out.put_text(self.name);
+        out.put_text(self.selector);
     }
 }

@@ -79,6 +79,14 @@ error_codes! {
     DURABLE_IN_USE = 106 "durable_in_use",
     /// There is no durable subscription of that name and client id.
     NO_SUCH_DURABLE = 107 "no_such_durable",
+    /// A selector breaks the grammar, or one of its limits.
+    INVALID_SELECTOR = 108 "invalid_selector",
+    /// The destination is at its `maxmsgs` or `maxbytes`.
+    DESTINATION_FULL = 109 "destination_full",
+    /// The destination is the system's, or another connection's temporary one, and cannot be used so.
+    NOT_PERMITTED = 110 "not_permitted",
+    /// The temporary destination cannot be deleted while it has a consumer.
+    DESTINATION_IN_USE = 111 "destination_in_use",
 }
 
 impl ErrorCode {

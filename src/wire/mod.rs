@@ -18,6 +18,8 @@ pub const VERSION: u16 = 1;
 const MAGIC: [u8; 4] = *b"RCST";
 /// A prefetch that means: messages are not counted, and only byte credit bounds the consumer.
 pub const PREFETCH_UNCOUNTED: u32 = u32::MAX;
+/// What a consumer usually holds unread of what came by TCP: 1.6 ms of a 10-gigabit link.
+pub const CONSUMER_WINDOW_BYTES: u32 = 2 << 20;
 /// The most messages that a consumer may ask to hold unread.
 pub const MAX_PREFETCH: u32 = 1_000_000;
 /// The most aliases that the producers of one connection may have defined at once.

@@ -23,6 +23,7 @@ const PART: u8 = 3;
 const GAP: u8 = 4;
 const REDELIVERY: u8 = 5;
 const RESTART: u8 = 6;
+const LAST_VALUE: u8 = 7;
 
 const TOO_LONG: Malformed = Malformed("a record is empty or longer than 64 KB");
 
@@ -53,6 +54,8 @@ pub enum Record<'a> {
     },
     /// Answers a RECOVER: the broker has taken back every message before this.
     Restart,
+    /// The next message is part of a snapshot.
+    LastValue,
     /// A note from a later version, which readers skip.
     Unknown,
 }
@@ -108,6 +111,7 @@ impl<'a> Record<'a> {
             GAP => Self::Gap { messages: fields.varint()? },
             REDELIVERY => Self::Redelivery { count: fields.varint32()? },
             RESTART => Self::Restart,
+            LAST_VALUE => Self::LastValue,
             _ => Self::Unknown,
         })
     }
@@ -138,6 +142,7 @@ impl<'a> Record<'a> {
             Self::Gap { messages } => write_number_note(out, GAP, messages),
             Self::Redelivery { count } => write_number_note(out, REDELIVERY, count.into()),
             Self::Restart => start_note(out, RESTART, 0),
+            Self::LastValue => start_note(out, LAST_VALUE, 0),
             Self::Unknown => {}
         }
     }

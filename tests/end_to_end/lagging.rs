@@ -53,13 +53,10 @@ fn a_subscriber_that_leaves_its_socket_unread_does_not_grow_the_broker() {
         stopped.send(ClientFrame::Subscribe(Subscribe {
             request: 1,
             consumer: 1,
-            kind: DestinationKind::Topic,
-            pattern: "feed",
             no_acknowledge: true,
             accepts_multicast: false,
             prefetch: 0,
-            durable: "",
-            is_shared: false,
+            ..Subscribe::new(DestinationKind::Topic, "feed")
         }));
         assert!(matches!(stopped.read(), BrokerFrame::Subscribed { .. }));
         stopped.send(ClientFrame::Credit { consumer: 1, messages: 0, bytes: u32::MAX });

@@ -205,13 +205,10 @@ fn a_fetch_waits_for_the_store_though_another_consumer_takes_what_comes_first() 
             ClientFrame::Subscribe(Subscribe {
                 request: consumer,
                 consumer,
-                kind: DestinationKind::Queue,
-                pattern: "work",
                 no_acknowledge: false,
                 accepts_multicast: false,
                 prefetch: 0,
-                durable: "",
-                is_shared: false,
+                ..Subscribe::new(DestinationKind::Queue, "work")
             }),
             ClientFrame::Credit { consumer, messages: 1, bytes: 0 },
             ClientFrame::Drain { request: consumer + 2, consumer },

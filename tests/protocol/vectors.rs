@@ -98,20 +98,17 @@ fn client_frames(records: &[u8]) -> Vec<(&'static str, ClientFrame<'_>)> {
     let subscribe = Subscribe {
         request,
         consumer,
-        kind: DestinationKind::Topic,
-        pattern: "q.>",
         no_acknowledge: true,
         accepts_multicast: true,
         prefetch: 0,
-        durable: "",
-        is_shared: false,
+        ..Subscribe::new(DestinationKind::Topic, "q.>")
     };
     let durable = Subscribe {
         no_acknowledge: false,
         accepts_multicast: false,
         is_shared: true,
         prefetch: 10,
-        durable: "d",
+        name: "d",
         ..subscribe
     };
     vec![
@@ -161,6 +158,8 @@ fn broker_frames(records: &[u8]) -> Vec<(&'static str, BrokerFrame<'_>)> {
         heartbeat_interval_ms: 5000,
         timeout_ms: 17_500,
         confirmation: Confirmation::Always,
+        connection_id: 7,
+        publisher_mark: 8,
     };
     let invite = ChannelInvite {
         channel,
@@ -198,7 +197,14 @@ fn broker_frames(records: &[u8]) -> Vec<(&'static str, BrokerFrame<'_>)> {
         ),
         ("pause", BrokerFrame::Pause { producer, alias }),
         ("resume", BrokerFrame::Resume { producer, alias }),
-        ("subscribed", BrokerFrame::Subscribed { request, prefetch: PREFETCH_UNCOUNTED }),
+        (
+            "subscribed",
+            BrokerFrame::Subscribed {
+                request,
+                prefetch: PREFETCH_UNCOUNTED,
+                window_bytes: 2 << 20,
+            },
+        ),
         ("deliver", BrokerFrame::Deliver { consumer, records }),
         ("join", BrokerFrame::Join { consumer, invite }),
         ("stream-end", BrokerFrame::StreamEnd { channel, next_sequence: 1000 }),

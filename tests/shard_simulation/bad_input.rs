@@ -135,16 +135,16 @@ impl Stranger {
     fn subscribe(&mut self, consumer: u32, out: &mut Vec<u8>) {
         let kind = self.kind();
         let is_durable = kind == DestinationKind::Topic && one_in(&mut self.random, 3);
+        let pattern = self.name();
         let subscribe = Subscribe {
             request: self.request(),
             consumer,
-            kind,
-            pattern: &self.name(),
-            durable: if is_durable { pick(&mut self.random, &["a", "b"]) } else { "" },
+            name: if is_durable { pick(&mut self.random, &["a", "b"]) } else { "" },
             is_shared: self.random.bool(),
             no_acknowledge: self.random.bool() && (!is_durable || self.is_wild()),
             accepts_multicast: self.random.bool(),
             prefetch: self.number(10),
+            ..Subscribe::new(kind, &pattern)
         };
         ClientFrame::Subscribe(subscribe).write(out);
     }

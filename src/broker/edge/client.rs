@@ -149,6 +149,11 @@ impl Client {
                 self.conclude(request, look_up(kind, name, board))
             }
             ClientFrame::Statistics { request } => self.survey(request, board)?,
+            ClientFrame::Snapshot { .. }
+            | ClientFrame::CreateTemporary { .. }
+            | ClientFrame::DeleteTemporary { .. } => {
+                return Err(violation("this broker does not take the frame"));
+            }
             ClientFrame::Hello(_) => return Err(violation("HELLO came a second time")),
             ClientFrame::Heartbeat | ClientFrame::Close(_) => {}
         }
@@ -218,7 +223,11 @@ impl Client {
         }
         match open.purpose {
             Purpose::Subscribe { prefetch, .. } if result.is_ok() => {
-                return self.replies.push(BrokerFrame::Subscribed { request, prefetch });
+                return self.replies.push(BrokerFrame::Subscribed {
+                    request,
+                    prefetch,
+                    window_bytes: crate::wire::CONSUMER_WINDOW_BYTES,
+                });
             }
             Purpose::Subscribe { consumer, .. } => {
                 self.consuming.unsubscribe(consumer, None, &mut self.replies, board);

@@ -83,7 +83,7 @@ impl Consuming {
             return limit("a prefetch is at most 1,000,000");
         }
         let (key, source, prefetch) = match request.kind {
-            DestinationKind::Queue if !request.durable.is_empty() => {
+            DestinationKind::Queue if !request.name.is_empty() => {
                 return Err(violation("only a topic subscription can be durable"));
             }
             DestinationKind::Queue => attach(asker, request, board)?,
@@ -311,7 +311,7 @@ fn subscribe(
         0 => properties.prefetch,
         prefetch => prefetch,
     };
-    if !request.durable.is_empty() {
+    if !request.name.is_empty() {
         return attach_durable(asker, request, pattern, identity, board)
             .map(|(consumer, home)| (consumer, Source::Queue(home), prefetch));
     }
@@ -352,15 +352,14 @@ fn attach_durable(
 ) -> Result<(ConsumerKey, ShardId), Refusal> {
     if request.no_acknowledge {
         return Err(violation("a durable subscriber must acknowledge"));
-    } else if request.durable.len() > MAX_DURABLE_NAME_BYTES
-        || request.durable.contains(char::is_control)
+    } else if request.name.len() > MAX_DURABLE_NAME_BYTES || request.name.contains(char::is_control)
     {
         return Err(Refusal::new(
             ErrorCode::INVALID_NAME,
             "a durable's name has at most 255 bytes, and no control character",
         ));
     }
-    let name = DurableName { client_id: identity.client_id.clone(), name: request.durable.into() };
+    let name = DurableName { client_id: identity.client_id.clone(), name: request.name.into() };
     let home = ShardId::of_durable(&name, board.context.shard_count);
     let consumer = board.context.outlets.add_queue_consumer(asker.client, request.consumer, None);
     let request = Box::new(DurableRequest {

@@ -232,7 +232,10 @@ impl Reader {
                 self.restarts_awaited = self.restarts_awaited.saturating_sub(1);
                 self.is_direct = self.restarts_awaited == 0 && self.unacknowledged.is_none();
             }
-            Record::Message { .. } | Record::Forget { .. } | Record::Unknown => {}
+            Record::Message { .. }
+            | Record::Forget { .. }
+            | Record::LastValue
+            | Record::Unknown => {}
         }
         Ok(Step::Nothing)
     }

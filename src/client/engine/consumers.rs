@@ -98,13 +98,12 @@ impl Consumers {
         let subscribe = Subscribe {
             request,
             consumer,
-            kind: subscription.kind,
-            pattern: subscription.pattern.as_str(),
             no_acknowledge: subscription.acknowledge == Acknowledge::None,
             accepts_multicast: subscription.multicast != Multicast::Off,
             prefetch: subscription.prefetch,
-            durable: subscription.durable.as_deref().unwrap_or_default(),
+            name: subscription.durable.as_deref().unwrap_or_default(),
             is_shared: subscription.is_shared,
+            ..Subscribe::new(subscription.kind, subscription.pattern.as_str())
         };
         ClientFrame::Subscribe(subscribe).write(out);
     }

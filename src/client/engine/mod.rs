@@ -150,11 +150,11 @@ impl Engine {
                 self.next_tick = now + self.tick;
                 self.welcome = Some(welcome);
             }
-            BrokerFrame::Heartbeat => {}
+            BrokerFrame::Heartbeat | BrokerFrame::SnapshotAt { .. } | BrokerFrame::End { .. } => {}
             BrokerFrame::Close(reason) => return Err(reason),
             BrokerFrame::Done { request } => self.conclude(request, Ok(())),
             BrokerFrame::Failed { request, refusal } => self.conclude(request, Err(refusal)),
-            BrokerFrame::Subscribed { request, prefetch } => {
+            BrokerFrame::Subscribed { request, prefetch, .. } => {
                 if let Some(consumer) =
                     self.requests.get_mut(&request).and_then(|open| open.consumer.take())
                 {

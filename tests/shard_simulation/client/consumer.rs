@@ -96,15 +96,12 @@ impl Consumer {
         let entry = context.ledger.add_consumer(kind, pattern, no_acknowledge);
         let request = line.open(Request::Subscribe(entry));
         line.send(ClientFrame::Subscribe(Subscribe {
-            durable: "",
-            is_shared: false,
             request,
             consumer: number,
-            kind,
-            pattern,
             no_acknowledge,
             accepts_multicast,
             prefetch,
+            ..Subscribe::new(kind, pattern)
         }));
         Self {
             number,
@@ -205,7 +202,9 @@ impl Consumer {
             Record::Forget { alias } => drop(self.names.remove(&alias)),
             Record::Gap { messages } => ledger.consumer(self.entry).missed += messages,
             Record::Redelivery { count } => self.next_count = count,
-            Record::Restart | Record::Unknown => panic!("a delivery has an unknown note"),
+            Record::Restart | Record::LastValue | Record::Unknown => {
+                panic!("a delivery has an unknown note")
+            }
         }
     }
 
