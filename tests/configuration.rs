@@ -152,7 +152,7 @@ fn an_untidy_ems_folder_loads_with_warnings_that_hold_no_values() {
     let main = "\u{FEFF}; desk 4\r\nSERVER\t\t= DESK-4\r\npassword = s3cret\r\nldap_url =\r\n\
                 ft_active = \"\"\r\njre_option = -Da=\"b\r\nmax_conections = 5\r\n\
                 max_msg_memory = 1MB\r\nmax_msg_memory = 2MB  # raised\r\nauthorization = Disabled";
-    let queues = "a\tSECURE, Prefetch = 7\r\nb secure\r\nfar@DESK-5 global\r\n$sys.undelivered\r\n";
+    let queues = "a\tSECURE, Prefetch = 7\r\nb secure\r\nfar@DESK-5 global\r\n$sys.admin\r\n";
     let folder =
         folder(&[("tibemsd.conf", main), (QUEUES, queues), (TOPICS, "t channel=gone exclusive")]);
     fs::remove_file(folder.path().join(MAIN)).unwrap();
@@ -160,7 +160,8 @@ fn an_untidy_ems_folder_loads_with_warnings_that_hold_no_values() {
     assert_eq!((config.server_name.as_str(), config.max_msg_memory), ("DESK-4", 2 << 20));
     assert_eq!(config.listen, addresses(&["0.0.0.0:7222"]));
     assert_eq!(queue(&config, "a").unwrap().prefetch, Prefetch::Messages(7));
-    let statics: Vec<_> = config.catalog.statics().map(Destination::to_string).collect();
+    let statics: Vec<_> =
+        config.catalog.static_destinations().map(Destination::to_string).collect();
     assert_eq!(statics, ["queue a", "queue b", "topic t"]);
     assert_eq!(
         warnings,
@@ -173,7 +174,8 @@ fn an_untidy_ems_folder_loads_with_warnings_that_hold_no_values() {
             "queues.conf:1: `secure` has no effect in this version (and on 1 more line)",
             "queues.conf:3: `global` has no effect in this version",
             "queues.conf:3: a routed queue (`name@SERVER`) has no effect in this version",
-            "queues.conf:4: an entry for a `$` name has no effect in this version",
+            "queues.conf:4: `$sys.admin` has no effect; of the `$` names, only `$sys.undelivered`, \
+             `$sys.redelivery.delay` and `$TMP$.>` take properties",
             "topics.conf:1: `channel` has no effect while multicast is off, so subscribers are \
              served by TCP; write `multicast = enabled` in the main file to use it",
             "topics.conf:1: `exclusive` is for queues, and has no effect here",
@@ -354,7 +356,7 @@ fn a_subscription_spans_the_channels_and_prefetch_of_what_it_overlaps() {
         ("n.one", Some((1, vec![]))),
         ("n.*.*", None),
         ("other", None),
-        ("$sys.>", None),
+        ("$sys.>", Some((64, vec![]))),
     ] {
         assert_eq!(subscription(&config, pattern), expected, "{pattern}");
     }
@@ -362,11 +364,7 @@ fn a_subscription_spans_the_channels_and_prefetch_of_what_it_overlaps() {
 
 #[test]
 fn each_known_property_without_an_effect_says_so() {
-    let on_queues = "expiration=12hour flowControl global import=\"a,b\" maxbytes=1MB \
-                     maxmsgs=5 maxRedelivery=255 overflowPolicy=discardold preserveUndelivered \
-                     redeliveryDelay=8hour secure sender_name sender_name_enforced \
-                     trace=body";
-    let on_topics = "conflate export=RV flowControl=1MB lastValue=symbol trace";
+    let (on_queues, on_topics) = ("global import=\"a,b\" secure", "export=RV");
     for (file, properties) in [(QUEUES, on_queues), (TOPICS, on_topics)] {
         let names = properties.split(' ').map(|property| property.split('=').next().unwrap());
         let expected: Vec<_> =
@@ -446,7 +444,7 @@ fn a_hundred_thousand_entries_load_and_resolve() {
         _ => format!("q.{n} prefetch={n}\n"),
     };
     let config = clean(&[(TOPICS, &(0..100_000).map(line).collect::<String>())]);
-    assert_eq!(config.catalog.statics().count(), 90_000);
+    assert_eq!(config.catalog.static_destinations().count(), 90_000);
     assert_eq!(topic(&config, "q.77777").unwrap().prefetch, Prefetch::Messages(77_777));
     assert_eq!(topic(&config, "w.x.500").unwrap().channel, Some(1));
     assert_eq!(subscription(&config, ">"), Some((99_999, vec![1])));

@@ -1,24 +1,20 @@
-//! Which destinations may exist, and the properties that each inherits. Immutable once built.
+//! Which destinations may exist, and the properties of each. Its answers never change once built.
 
 use std::fmt;
 use std::sync::Arc;
 
+use super::entry::{Declared, Entries, Entry, Inherited, Prefetch};
 use super::overlap::OverlapIndex;
-use crate::destination::{Destination, DestinationKind, Pattern, PatternTree, is_system};
+use super::policy::{Policies, Policy};
+use crate::destination::DestinationKind::{self, Queue, Topic};
+use crate::destination::{
+    Destination, Pattern, is_monitor, is_system, is_system_queue, is_temporary,
+};
 
 const DEFAULT_QUEUE_PREFETCH: u32 = 5;
 const DEFAULT_TOPIC_PREFETCH: u32 = 64;
 
-/// How many messages a consumer may hold unread. Ordered from the fewest to the most.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Prefetch {
-    /// `prefetch=none`: each receive fetches one message. Only on queues.
-    OnDemand,
-    /// At least 1.
-    Messages(u32),
-}
-
-/// The properties of one destination, with inheritance and defaults applied.
+/// Where a destination lives and how it is consumed, with inheritance and defaults applied.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Properties {
     pub prefetch: Prefetch,
@@ -27,7 +23,7 @@ pub struct Properties {
     pub channel: Option<usize>,
     /// An index into [`Config::stores`](super::Config::stores).
     pub store: u16,
-    /// Whether the destination has an entry of its own, and so exists even while unused.
+    /// Whether it exists even while unused: it has an entry of its own, or is a system queue.
     pub is_static: bool,
 }
 
@@ -37,170 +33,169 @@ pub struct SubscriptionProperties {
     pub prefetch: u32,
     /// Every channel that a matching topic could be on, ascending.
     pub channels: Vec<usize>,
+    /// Whether a matching topic could have `maxbytes`, `maxmsgs` or `flowControl` in effect.
+    pub has_limits: bool,
+    /// Whether a matching topic has `conflate`.
+    pub conflates: bool,
+    /// Whether a matching topic has `lastValue`.
+    pub keeps_last_values: bool,
 }
 
-/// The properties that one entry sets itself.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Declared {
-    pub prefetch: Option<Prefetch>,
-    pub exclusive: bool,
-    pub channel: Option<usize>,
-    pub store: Option<u16>,
-}
-
-impl Declared {
-    /// What two wildcard entries hand down together. Their channels and stores never differ:
-    /// loading refuses that.
-    fn beside(self, other: Self) -> Self {
-        Self { prefetch: self.prefetch.max(other.prefetch), ..self.over(other) }
-    }
-
-    /// A destination's own values over those that it inherits.
-    fn over(self, inherited: Self) -> Self {
-        Self {
-            prefetch: self.prefetch.or(inherited.prefetch),
-            exclusive: self.exclusive || inherited.exclusive,
-            channel: self.channel.or(inherited.channel),
-            store: self.store.or(inherited.store),
+impl SubscriptionProperties {
+    /// Widens everything but the prefetch to the topics of one more entry.
+    fn span(&mut self, declared: &Declared) {
+        if let Some(channel) = declared.channel
+            && let Err(place) = self.channels.binary_search(&channel)
+        {
+            self.channels.insert(place, channel);
         }
+        self.has_limits |= declared.policy.has_limits();
+        self.conflates |= declared.policy.conflates;
+        self.keeps_last_values |= declared.policy.last_value.is_some();
     }
 }
 
-/// One line of queues.conf or topics.conf.
-#[derive(Debug, Clone)]
-pub(super) struct Entry {
-    pub pattern: Pattern,
-    pub declared: Declared,
-}
-
-impl Entry {
-    /// The entry `>`, which allows every name.
-    pub fn any() -> Self {
-        let pattern = Pattern::new(">").expect("the pattern is valid");
-        Self { pattern, declared: Declared::default() }
-    }
-}
-
-/// The entries of queues.conf and topics.conf. Clones share them. The default allows nothing.
+/// The entries of queues.conf and topics.conf. Clones share them. The default allows only
+/// temporary and system destinations.
 #[derive(Clone, Default)]
-pub struct Catalog(Arc<Indexes>);
+pub struct Catalog {
+    indexes: Arc<Indexes>,
+}
 
 #[derive(Default)]
 struct Indexes {
-    queues: PatternTree<Filed>,
-    topics: PatternTree<Filed>,
-    topic_overlaps: OverlapIndex<Declared>,
+    queues: Entries,
+    topics: Entries,
+    /// Places in the list of `topics`.
+    topic_overlaps: OverlapIndex<usize>,
     statics: Vec<Destination>,
-}
-
-struct Filed {
-    declared: Declared,
-    is_literal: bool,
+    policies: Policies,
 }
 
 impl Catalog {
     /// No pattern may come twice in one list.
     pub(super) fn new(queues: Vec<Entry>, topics: Vec<Entry>) -> Self {
-        let mut statics = Vec::new();
-        let mut file = |kind, entries: &[Entry]| {
-            let mut tree = PatternTree::default();
-            for Entry { pattern, declared } in entries {
-                tree.insert(
-                    pattern,
-                    Filed { declared: *declared, is_literal: pattern.is_literal() },
-                );
-                statics.extend(Destination::new(kind, pattern.as_str()).ok());
-            }
-            tree
-        };
-        Self(Arc::new(Indexes {
-            queues: file(DestinationKind::Queue, &queues),
-            topics: file(DestinationKind::Topic, &topics),
-            topic_overlaps: topics
-                .into_iter()
-                .map(|entry| (entry.pattern, entry.declared))
-                .collect(),
+        let statics = [(Queue, &queues), (Topic, &topics)]
+            .into_iter()
+            .flat_map(|(kind, list)| list.iter().map(move |entry| (kind, entry.pattern.as_str())))
+            .filter(|(_, name)| !is_system(name))
+            .filter_map(|(kind, name)| Destination::new(kind, name).ok())
+            .collect();
+        let indexes = Indexes {
             statics,
-        }))
+            topic_overlaps: topics.iter().map(|entry| entry.pattern.clone()).zip(0..).collect(),
+            queues: Entries::new(queues),
+            topics: Entries::new(topics),
+            policies: Policies::default(),
+        };
+        Self { indexes: Arc::new(indexes) }
     }
 
-    /// The properties of `destination`, or `None` if it may not exist: it has no entry and is
-    /// under no wildcard entry, or its name is the system's.
+    /// The properties of `destination`, or `None` if it may not exist. Temporary destinations and
+    /// the two system queues always may. A monitor topic gives `None`, since no client sends to it.
     pub fn resolve(&self, destination: &Destination) -> Option<Properties> {
-        let (tree, default_prefetch) = match destination.kind() {
-            DestinationKind::Queue => (&self.0.queues, DEFAULT_QUEUE_PREFETCH),
-            DestinationKind::Topic => (&self.0.topics, DEFAULT_TOPIC_PREFETCH),
-        };
-        let (declared, is_static) = inherit(tree, destination.name())?;
-        Some(Properties {
-            prefetch: declared.prefetch.unwrap_or(Prefetch::Messages(default_prefetch)),
-            exclusive: declared.exclusive,
-            channel: declared.channel,
-            store: declared.store.unwrap_or(super::NONFAILSAFE_STORE),
-            is_static,
+        let (kind, name) = (destination.kind(), destination.name());
+        if kind == Queue && is_system_queue(name) {
+            let inherited = self.inherit(kind, name).unwrap_or_default();
+            Some(Properties { is_static: true, ..properties(kind, &inherited) })
+        } else if is_temporary(name) {
+            Some(properties(kind, &self.inherit(kind, name).unwrap_or_default()))
+        } else if is_system(name) {
+            None
+        } else {
+            Some(properties(kind, &self.inherit(kind, name)?))
+        }
+    }
+
+    /// The properties of a monitor topic, for the broker's own sends. `None` for any other name.
+    pub fn resolve_monitor(&self, topic: &Destination) -> Option<Properties> {
+        (topic.kind() == Topic && is_monitor(topic.name())).then(|| {
+            let inherited = self.inherit(Topic, topic.name()).unwrap_or_default();
+            Properties { is_static: false, ..properties(Topic, &inherited) }
         })
+    }
+
+    /// How `destination` treats its messages. Equal policies are one allocation.
+    pub fn policy(&self, destination: &Destination) -> Arc<Policy> {
+        let inherited = self.inherit(destination.kind(), destination.name()).unwrap_or_default();
+        self.indexes.policies.share(inherited.declared.policy)
     }
 
     /// The properties of a subscription to the topics that match `pattern`, or `None` if no such
     /// topic may exist. With wildcards, it takes the largest prefetch of the entries that it
-    /// overlaps, and costs a visit to each of them.
+    /// overlaps, and costs a visit to each of them. A temporary topic has to be named in full.
     pub fn resolve_subscription(&self, pattern: &Pattern) -> Option<SubscriptionProperties> {
         let messages = |prefetch| match prefetch {
             Some(Prefetch::Messages(count)) => count,
             Some(Prefetch::OnDemand) | None => DEFAULT_TOPIC_PREFETCH,
         };
-        if pattern.is_literal() {
-            let (declared, _) = inherit(&self.0.topics, pattern.as_str())?;
-            let channels = declared.channel.into_iter().collect();
-            return Some(SubscriptionProperties {
-                prefetch: messages(declared.prefetch),
-                channels,
-            });
+        let name = pattern.as_str();
+        let mut is_allowed =
+            pattern.reaches_monitor_topics() || (is_temporary(name) && pattern.is_literal());
+        if is_system(name) && !is_allowed {
+            return None;
         }
-        let (mut is_allowed, mut is_default_replaced) = (false, false);
-        let (mut largest, mut channels) = (None, Vec::new());
-        self.0.topic_overlaps.for_each_overlap(pattern, |entry, declared| {
+        let mut found = SubscriptionProperties {
+            prefetch: DEFAULT_TOPIC_PREFETCH,
+            channels: Vec::new(),
+            has_limits: false,
+            conflates: false,
+            keeps_last_values: false,
+        };
+        if pattern.is_literal() {
+            let inherited = self.inherit(Topic, name).or(is_allowed.then(Inherited::default))?;
+            found.span(&inherited.declared);
+            found.prefetch = messages(inherited.declared.prefetch);
+            return Some(found);
+        }
+        let (mut largest, mut is_default_replaced) = (None, false);
+        self.indexes.topic_overlaps.for_each_overlap(pattern, |entry, &place| {
+            let declared = &self.indexes.topics.list[place].declared;
             is_allowed = true;
             largest = largest.max(declared.prefetch);
             is_default_replaced |= declared.prefetch.is_some() && covers(entry, pattern);
-            if let Some(channel) = declared.channel
-                && let Err(place) = channels.binary_search(&channel)
-            {
-                channels.insert(place, channel);
-            }
+            found.span(declared);
         });
         // One topic with a small prefetch must not throttle a subscriber to many others.
         let least = if is_default_replaced { 1 } else { DEFAULT_TOPIC_PREFETCH };
-        is_allowed
-            .then(|| SubscriptionProperties { prefetch: messages(largest).max(least), channels })
+        found.prefetch = messages(largest).max(least);
+        is_allowed.then_some(found)
     }
 
     /// The destinations that have an entry of their own: queues, then topics, in file order.
-    pub fn statics(&self) -> impl Iterator<Item = &Destination> {
-        self.0.statics.iter()
+    /// System destinations are left out, since they exist with or without one.
+    pub fn static_destinations(&self) -> impl Iterator<Item = &Destination> {
+        self.indexes.statics.iter()
+    }
+
+    fn inherit(&self, kind: DestinationKind, name: &str) -> Option<Inherited> {
+        match kind {
+            Queue => self.indexes.queues.inherit(name),
+            Topic => self.indexes.topics.inherit(name),
+        }
     }
 }
 
 impl fmt::Debug for Catalog {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Catalog").field("statics", &self.0.statics.len()).finish_non_exhaustive()
+        let statics = self.indexes.statics.len();
+        f.debug_struct("Catalog").field("statics", &statics).finish_non_exhaustive()
     }
 }
 
-/// What the entries that match `name` declare together, and whether one of them is its own.
-fn inherit(tree: &PatternTree<Filed>, name: &str) -> Option<(Declared, bool)> {
-    if is_system(name) {
-        return None;
+fn properties(kind: DestinationKind, inherited: &Inherited) -> Properties {
+    let default_prefetch = match kind {
+        Queue => DEFAULT_QUEUE_PREFETCH,
+        Topic => DEFAULT_TOPIC_PREFETCH,
+    };
+    let declared = &inherited.declared;
+    Properties {
+        prefetch: declared.prefetch.unwrap_or(Prefetch::Messages(default_prefetch)),
+        exclusive: declared.exclusive,
+        channel: declared.channel,
+        store: declared.store.unwrap_or(super::NONFAILSAFE_STORE),
+        is_static: inherited.has_own_entry,
     }
-    let (mut own, mut inherited) = (None, None::<Declared>);
-    tree.for_each_match(name, |filed| {
-        if filed.is_literal {
-            own = Some(filed.declared);
-        } else {
-            inherited = Some(filed.declared.beside(inherited.unwrap_or_default()));
-        }
-    });
-    own.or(inherited).map(|declared| (declared.over(inherited.unwrap_or_default()), own.is_some()))
 }
 
 /// Whether `outer` matches every name that `inner` matches, given that the two overlap.

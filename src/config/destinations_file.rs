@@ -5,15 +5,16 @@ use std::path::Path;
 
 use foldhash::HashMap;
 
-use super::catalog::{Declared, Entry};
 use super::diagnostic::{Report, quote, suggest};
+use super::entry::{Declared, Entry};
 use super::overlap::OverlapIndex;
+use super::policy::ValueKey;
 use super::properties::{self, Setting};
 use super::settings::ChannelConfig;
-use super::source::Line;
+use super::source::{Flaw, Line};
 use super::value::Fault;
 use super::{META_STORE, StoreConfig, syntax};
-use crate::destination::{DestinationKind, Pattern, is_system};
+use crate::destination::{DestinationKind, Pattern, REDELIVERY_DELAY, UNDELIVERED, is_system};
 
 /// The channels that topics may name, and the file that defines them.
 #[derive(Clone, Copy)]
@@ -22,20 +23,27 @@ pub(super) struct Channels<'a> {
     pub path: &'a Path,
 }
 
-/// `channels` is `None` while multicast is off.
+/// What the other files say that bears on an entry.
+#[derive(Clone, Copy)]
+pub(super) struct Surroundings<'a> {
+    /// `None` while multicast is off.
+    pub channels: Option<Channels<'a>>,
+    pub stores: &'a [StoreConfig],
+    pub flow_control: bool,
+}
+
 pub(super) fn read(
     lines: &[Line<'_>],
     kind: DestinationKind,
-    channels: Option<Channels<'_>>,
-    stores: &[StoreConfig],
+    surroundings: Surroundings<'_>,
     report: &mut Report,
 ) -> Vec<Entry> {
-    let mut reader = Reader { kind, channels, stores, report };
+    let mut reader = Reader { kind, surroundings, report };
     let mut entries: Vec<(usize, Entry)> = Vec::new();
     let mut positions = HashMap::default();
     for &line in lines {
-        let entry = reader.entry(line).unwrap_or_else(|fault| {
-            reader.report.error(line.number, fault.to_string());
+        let entry = reader.entry(line).unwrap_or_else(|flaw| {
+            line.refuse(flaw, reader.report);
             None
         });
         let Some(entry) = entry else { continue };
@@ -54,47 +62,44 @@ pub(super) fn read(
             }
         }
     }
+    let Surroundings { channels, stores, .. } = surroundings;
     if let Some(channels) = channels {
         refuse_rivals(
             &entries,
             "channel",
-            |declared| Some(&channels.defined[declared.channel?].name),
+            |own| Some(&channels.defined[own.channel?].name),
             report,
         );
     }
-    refuse_rivals(
-        &entries,
-        "store",
-        |declared| Some(&stores[usize::from(declared.store?)].name),
-        report,
-    );
+    refuse_rivals(&entries, "store", |own| Some(&stores[usize::from(own.store?)].name), report);
+    refuse_rivals(&entries, "lastValue key", last_value_key, report);
+    refuse_rivals(&entries, "conflate key", |own| own.policy.conflate_by.as_deref(), report);
     entries.into_iter().map(|(_, entry)| entry).collect()
 }
 
 struct Reader<'a> {
     kind: DestinationKind,
-    channels: Option<Channels<'a>>,
-    stores: &'a [StoreConfig],
+    surroundings: Surroundings<'a>,
     report: &'a mut Report,
 }
 
 impl Reader<'_> {
     /// `None` for a well-formed entry that has no effect.
-    fn entry(&mut self, line: Line<'_>) -> Result<Option<Entry>, Fault> {
+    fn entry<'a>(&mut self, line: Line<'a>) -> Result<Option<Entry>, Flaw<'a>> {
         let (name, rest) = syntax::split_name(line.text)?;
         let mut declared = Declared::default();
         for property in syntax::properties(rest, properties::is_name)? {
-            let setting = properties::parse(&property, self.kind);
-            if let Err(fault) =
-                setting.and_then(|setting| self.apply(setting, &mut declared, line.number))
-            {
-                self.report.error(line.number, fault.to_string());
+            let applied = properties::parse(&property, self.kind).and_then(|setting| {
+                self.apply(setting, &mut declared, line.number)
+                    .map_err(|fault| Flaw::new(property.value.unwrap_or(property.name), fault))
+            });
+            if let Err(flaw) = applied {
+                line.refuse(flaw, self.report);
             }
         }
-        let pattern = Pattern::new(name).map_err(|error| format!("{error}; correct the name"))?;
+        let pattern = syntax::pattern(name)?;
         if is_system(name) {
-            self.report.warn(line.number, "an entry for a `$` name has no effect in this version");
-            return Ok(None);
+            return Ok(self.system_entry(Entry { pattern, declared }, line.number));
         } else if self.kind == DestinationKind::Queue && name.contains('@') {
             self.report
                 .warn(line.number, "a routed queue (`name@SERVER`) has no effect in this version");
@@ -109,13 +114,37 @@ impl Reader<'_> {
         Ok(Some(Entry { pattern, declared }))
     }
 
+    /// An entry gives properties to the broker's own destinations, and never makes one.
+    fn system_entry(&mut self, mut entry: Entry, line: usize) -> Option<Entry> {
+        let pattern = &entry.pattern;
+        let (reaches_any, known) = match self.kind {
+            DestinationKind::Queue => (
+                pattern.matches(UNDELIVERED) || pattern.matches(REDELIVERY_DELAY),
+                "`$sys.undelivered`, `$sys.redelivery.delay`",
+            ),
+            DestinationKind::Topic => (pattern.reaches_monitor_topics(), "`$sys.monitor.` topics"),
+        };
+        if !reaches_any && pattern.as_str() != "$TMP$.>" {
+            let message = format!(
+                "{} has no effect; of the `$` names, only {known} and `$TMP$.>` take properties",
+                quote(pattern.as_str())
+            );
+            self.report.warn(line, message);
+            return None;
+        }
+        if entry.declared.channel.take().is_some() {
+            self.report.warn(line, "a `$` topic is never multicast; remove `channel`");
+        }
+        Some(entry)
+    }
+
     fn apply(
         &mut self,
         setting: Setting<'_>,
         declared: &mut Declared,
         line: usize,
     ) -> Result<(), Fault> {
-        match (setting, self.channels) {
+        match (setting, self.surroundings.channels) {
             (Setting::Channel(name), Some(channels)) => {
                 declared.channel = Some(channels.find(name)?)
             }
@@ -126,7 +155,18 @@ impl Reader<'_> {
             ),
             (Setting::Exclusive(exclusive), _) => declared.exclusive = exclusive,
             (Setting::Prefetch(prefetch), _) => declared.prefetch = prefetch,
-            (Setting::Store(name), _) => declared.store = Some(find_store(name, self.stores)?),
+            (Setting::Store(name), _) => {
+                declared.store = Some(find_store(name, self.surroundings.stores)?)
+            }
+            (Setting::Policy(policy), _)
+                if policy.flow_control.is_some() && !self.surroundings.flow_control =>
+            {
+                let remedy = "write `flow_control = enabled` in the main file to use it";
+                let message =
+                    format!("`flowControl` has no effect while flow control is off; {remedy}");
+                self.report.warn(line, message);
+            }
+            (Setting::Policy(policy), _) => declared.policy = policy.over(&declared.policy),
             (Setting::Unset, _) => {}
             (Setting::Inert(name), _) => {
                 self.report.warn(line, format!("`{name}` has no effect in this version"))
@@ -166,36 +206,44 @@ fn find_store(name: &str, stores: &[StoreConfig]) -> Result<u16, Fault> {
     }
 }
 
-/// A destination has one channel and one store, so two wildcard entries that could both match it
-/// must agree on `what`. A destination's own entry may differ from them, and wins.
+fn last_value_key(declared: &Declared) -> Option<&str> {
+    match declared.policy.last_value.as_ref()? {
+        // No property's name has a blank.
+        ValueKey::Topic => Some("the topic"),
+        ValueKey::Property(name) => Some(name),
+    }
+}
+
+/// Some properties have no order to choose by, so two wildcard entries that could both match a
+/// destination must agree on `what`. A destination's own entry may differ from them, and wins.
 fn refuse_rivals<'a>(
-    entries: &[(usize, Entry)],
+    entries: &'a [(usize, Entry)],
     what: &str,
-    name_in: impl Fn(Declared) -> Option<&'a String>,
+    value_in: impl Fn(&'a Declared) -> Option<&'a str>,
     report: &mut Report,
 ) {
     let wildcards = entries.iter().filter(|(_, entry)| !entry.pattern.is_literal());
     let claims: Vec<_> = wildcards
-        .filter_map(|(line, entry)| Some((&entry.pattern, (*line, name_in(entry.declared)?))))
+        .filter_map(|(line, entry)| Some((&entry.pattern, *line, value_in(&entry.declared)?)))
         .collect();
     let index: OverlapIndex<_> =
-        claims.iter().map(|&(pattern, claim)| (pattern.clone(), claim)).collect();
-    for (pattern, (line, name)) in claims {
-        let mut first_rival: Option<(usize, &Pattern, &String)> = None;
-        index.for_each_overlap(pattern, |other, &(other_line, other_name)| {
+        claims.iter().map(|&(pattern, line, value)| (pattern.clone(), (line, value))).collect();
+    for &(pattern, line, value) in &claims {
+        let mut first_rival: Option<(usize, &Pattern, &str)> = None;
+        index.for_each_overlap(pattern, |other, &(other_line, other_value)| {
             let earliest = first_rival.map_or(line, |(line, ..)| line);
-            if other_name != name && other_line < earliest {
-                first_rival = Some((other_line, other, other_name));
+            if other_value != value && other_line < earliest {
+                first_rival = Some((other_line, other, other_value));
             }
         });
-        if let Some((other_line, other, other_name)) = first_rival {
+        if let Some((other_line, other, other_value)) = first_rival {
             let message = format!(
-                "{} is on {what} {}, but overlaps {} of line {other_line}, which is on {}; \
-                 give them one {what}, or narrow one pattern",
+                "{} has the {what} {}, but overlaps {} of line {other_line}, which has \
+                 {}; give them one {what}, or narrow one pattern",
                 quote(pattern.as_str()),
-                quote(name),
+                quote(value),
                 quote(other.as_str()),
-                quote(other_name),
+                quote(other_value),
             );
             report.error(line, message);
         }

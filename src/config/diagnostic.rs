@@ -8,12 +8,15 @@ const MAX_ERRORS_PER_FILE: usize = 20;
 const MAX_WARNINGS_PER_FILE: usize = 200;
 const MAX_QUOTED_CHARS: usize = 80;
 
-/// One thing that is wrong with a file. Displays on one line, as `path:line: message`.
+/// One thing that is wrong with a file. Displays on one line, as
+/// `path:line: column N: message`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Diagnostic {
     pub path: PathBuf,
     /// Counted from 1. `None` where the whole file is meant.
     pub line: Option<usize>,
+    /// Counted in characters from 1. `None` where the whole line is meant.
+    pub column: Option<usize>,
     pub message: String,
     /// How many other lines of the file drew the same message.
     pub repeats: usize,
@@ -26,6 +29,9 @@ impl fmt::Display for Diagnostic {
             write!(f, ":{line}")?;
         }
         f.write_str(": ")?;
+        if let Some(column) = self.column {
+            write!(f, "column {column}: ")?;
+        }
         write_visibly(f, self.message.chars())?;
         match self.repeats {
             0 => Ok(()),
@@ -80,11 +86,15 @@ impl Report {
     }
 
     pub fn error(&mut self, line: impl Into<Option<usize>>, message: impl Into<String>) {
-        self.errors.add(&self.path, line.into(), message.into());
+        self.errors.add(&self.path, line.into(), None, message.into());
+    }
+
+    pub fn error_at(&mut self, line: usize, column: usize, message: impl Into<String>) {
+        self.errors.add(&self.path, Some(line), Some(column), message.into());
     }
 
     pub fn warn(&mut self, line: impl Into<Option<usize>>, message: impl Into<String>) {
-        self.warnings.add(&self.path, line.into(), message.into());
+        self.warnings.add(&self.path, line.into(), None, message.into());
     }
 
     /// The warnings of all `reports`, or their errors if there are any.
@@ -113,11 +123,11 @@ impl Tally {
         Self { noun, limit, listed: Vec::new(), left_out: 0 }
     }
 
-    fn add(&mut self, path: &Path, line: Option<usize>, message: String) {
+    fn add(&mut self, path: &Path, line: Option<usize>, column: Option<usize>, message: String) {
         if let Some(same) = self.listed.iter_mut().find(|listed| listed.message == message) {
             same.repeats += usize::from(same.line != line);
         } else if self.listed.len() < self.limit {
-            self.listed.push(Diagnostic { path: path.into(), line, message, repeats: 0 });
+            self.listed.push(Diagnostic { path: path.into(), line, column, message, repeats: 0 });
         } else {
             self.left_out += 1;
         }
@@ -127,7 +137,13 @@ impl Tally {
         self.listed.sort_by_key(|diagnostic| diagnostic.line);
         if self.left_out > 0 {
             let message = format!("further {} not shown: {}", self.noun, self.left_out);
-            self.listed.push(Diagnostic { path: path.into(), line: None, message, repeats: 0 });
+            self.listed.push(Diagnostic {
+                path: path.into(),
+                line: None,
+                column: None,
+                message,
+                repeats: 0,
+            });
         }
         self.listed
     }

@@ -65,7 +65,7 @@ pub(super) fn read(
 }
 
 fn durable(line: Line<'_>, report: &mut Report) -> Result<DurableConfig, Fault> {
-    let (topic, rest) = syntax::split_name(line.text)?;
+    let (topic, rest) = syntax::split_name(line.text).map_err(|flaw| flaw.fault)?;
     let pattern = Pattern::new(topic).map_err(|error| format!("{error}; correct the topic"))?;
     if rest
         .split_whitespace()
@@ -74,10 +74,12 @@ fn durable(line: Line<'_>, report: &mut Report) -> Result<DurableConfig, Fault> 
     {
         return Err("the durable has no name; the form is `TOPIC NAME clientid=ID`".into());
     }
-    let (name, rest) = syntax::split_name(rest.trim_start())?;
+    let (name, rest) = syntax::split_name(rest.trim_start()).map_err(|flaw| flaw.fault)?;
     let mut durable =
         DurableConfig { pattern, name: checked(name)?, client_id: String::new(), is_shared: false };
-    for property in syntax::properties(rest, |word| known(word).is_some())? {
+    for property in
+        syntax::properties(rest, |word| known(word).is_some()).map_err(|flaw| flaw.fault)?
+    {
         match (known(property.name), property.value) {
             (Some("clientid"), None) => {
                 return Err("`clientid` needs a value; add `=` and the value".into());

@@ -2,14 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::catalog::{Catalog, Entry};
-use super::destinations_file::{self, Channels};
+use super::catalog::Catalog;
+use super::destinations_file::{self, Channels, Surroundings};
 use super::diagnostic::{ConfigError, Diagnostic, Report};
+use super::entry::Entry;
 use super::main_file::{self, MainFile};
 use super::settings::Config;
 use super::source::{Line, Source};
-use super::{StoreConfig, channels_file, durables_file, stores_file};
-use crate::destination::DestinationKind;
+use super::{channels_file, durables_file, stores_file};
+use crate::destination::{DestinationKind, is_system};
 
 /// What a folder's main file may be called, in order of preference.
 const MAIN_FILE_NAMES: [&str; 2] = ["ringcast.conf", "tibemsd.conf"];
@@ -55,9 +56,11 @@ impl Loader {
         let channels = channels.as_deref().map(|path| Channels { defined: &config.channels, path });
         // Most configurations need neither of these two files, so a missing one draws no warning.
         config.stores = self.read(&stores, stores_file::read).unwrap_or(config.stores);
+        let surroundings =
+            Surroundings { channels, stores: &config.stores, flow_control: config.flow_control };
         config.catalog = Catalog::new(
-            self.entries(&queues, DestinationKind::Queue, channels, &config.stores),
-            self.entries(&topics, DestinationKind::Topic, channels, &config.stores),
+            self.entries(&queues, DestinationKind::Queue, surroundings),
+            self.entries(&topics, DestinationKind::Topic, surroundings),
         );
         let read_durables = |lines: &[Line<'_>], report: &mut Report| {
             durables_file::read(lines, &config.catalog, report)
@@ -78,12 +81,11 @@ impl Loader {
         &mut self,
         path: &Path,
         kind: DestinationKind,
-        channels: Option<Channels<'_>>,
-        stores: &[StoreConfig],
+        surroundings: Surroundings<'_>,
     ) -> Vec<Entry> {
         let entries = self.read(path, |lines, report| {
-            let entries = destinations_file::read(lines, kind, channels, stores, report);
-            if entries.is_empty() {
+            let entries = destinations_file::read(lines, kind, surroundings, report);
+            if entries.iter().all(|entry| is_system(entry.pattern.as_str())) {
                 let remedy = "a line with just `>` allows any name";
                 report.warn(None, format!("no entries, so clients can use no {kind}; {remedy}"));
             }

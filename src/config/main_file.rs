@@ -24,7 +24,6 @@ const INERT_KEYS: &[&str] = &[
     "acl_list",
     "bridges",
     "factories",
-    "flow_control",
     "ft_activation",
     "ft_active",
     "ft_heartbeat",
@@ -126,6 +125,11 @@ fn config(table: &mut Table<'_>, folder: &Path) -> Config {
         max_subscriber_backlog: table
             .get("max_subscriber_backlog", |text| value::size(text, 64 * KB..=usize::MAX as u64))
             .map_or(default.max_subscriber_backlog, |bytes| bytes as usize),
+        max_destinations_per_core: match table.get("max_destinations_per_core", value::count) {
+            Some(0) => usize::MAX,
+            count => count.unwrap_or(default.max_destinations_per_core),
+        },
+        flow_control: table.get("flow_control", value::boolean).unwrap_or(default.flow_control),
         handshake_timeout: table
             .get("handshake_timeout", |text| value::duration(text, MIN_TIMER..=DAY))
             .unwrap_or(default.handshake_timeout),

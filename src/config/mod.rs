@@ -10,9 +10,11 @@ mod channels_file;
 mod destinations_file;
 mod diagnostic;
 mod durables_file;
+mod entry;
 mod load;
 mod main_file;
 mod overlap;
+mod policy;
 mod properties;
 mod settings;
 mod source;
@@ -24,12 +26,14 @@ mod value;
 
 pub use crate::Idle;
 pub use address::{AddressError, parse_interface, parse_listen};
-pub use catalog::{Catalog, Prefetch, Properties, SubscriptionProperties};
+pub use catalog::{Catalog, Properties, SubscriptionProperties};
 pub use diagnostic::{ConfigError, Diagnostic};
 pub use durables_file::DurableConfig;
+pub use entry::Prefetch;
 pub use load::Loaded;
+pub use policy::{Overflow, Policy, SenderName, Trace, ValueKey};
 pub use settings::{
     ChannelConfig, Config, DEFAULT_PAYLOAD_BYTES, DEFAULT_PORT, Heartbeats, Io, MAX_CORES,
     NpSendCheckMode,
 };
-pub use stores_file::{FAILSAFE_STORE, META_STORE, NONFAILSAFE_STORE, StoreConfig};
+pub use stores_file::{META_STORE, NONFAILSAFE_STORE, StoreConfig};

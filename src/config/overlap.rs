@@ -20,17 +20,19 @@ impl<T> FromIterator<(Pattern, T)> for OverlapIndex<T> {
 }
 
 impl<T> OverlapIndex<T> {
-    /// Calls `visit` with each entry that matches some name that `pattern` matches too. The
-    /// system's names are not filed here, so its patterns overlap nothing.
+    /// Calls `visit` with each entry that matches some name that `pattern` matches too.
     pub fn for_each_overlap<'a>(
         &'a self,
         pattern: &Pattern,
         mut visit: impl FnMut(&'a Pattern, &'a T),
     ) {
-        if !is_system(pattern.as_str()) {
-            let elements: Vec<_> = pattern.as_str().split('.').map(str::as_bytes).collect();
-            visit_run(&self.0, 0, &elements, &mut |(pattern, value)| visit(pattern, value));
-        }
+        let elements: Vec<_> = pattern.as_str().split('.').map(str::as_bytes).collect();
+        visit_run(&self.0, 0, &elements, &mut |(entry, value)| {
+            // A wildcard never stands for the `$` element that opens a system name.
+            if is_system(entry.as_str()) == is_system(pattern.as_str()) {
+                visit(entry, value);
+            }
+        });
     }
 }
 
@@ -94,11 +96,11 @@ mod tests {
     #[test]
     fn the_index_agrees_with_comparing_each_pair() {
         let mut random = fastrand::Rng::with_seed(1);
-        let elements = ["a", "a-", "ab", "é", "*", ">"];
+        let elements = ["a", "a-", "ab", "é", "$s", "*", ">"];
         let patterns: Vec<Pattern> = (0..600)
             .filter_map(|_| {
                 let chosen: Vec<_> =
-                    (0..random.usize(1..=4)).map(|_| elements[random.usize(..6)]).collect();
+                    (0..random.usize(1..=4)).map(|_| elements[random.usize(..7)]).collect();
                 Pattern::new(&chosen.join(".")).ok()
             })
             .collect();

@@ -5,7 +5,8 @@ use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::catalog::{Catalog, Declared, Entry};
+use super::catalog::Catalog;
+use super::entry::{Declared, Entry};
 use super::units::{GB, MB};
 use super::{DurableConfig, StoreConfig};
 use crate::Idle;
@@ -40,6 +41,10 @@ pub struct Config {
     pub max_client_msg_size: usize,
     /// Bytes that may wait for one non-durable subscriber.
     pub max_subscriber_backlog: usize,
+    /// Dynamic and temporary destinations that one core may hold. `usize::MAX` is no limit.
+    pub max_destinations_per_core: usize,
+    /// Whether `flowControl` has an effect. The catalog's policies already allow for it.
+    pub flow_control: bool,
     pub handshake_timeout: Duration,
     pub heartbeats: Heartbeats,
     /// Empty unless multicast is enabled.
@@ -67,6 +72,8 @@ impl Default for Config {
             max_msg_memory: GB,
             max_client_msg_size: MAX_MESSAGE_BYTES,
             max_subscriber_backlog: 64 * MB as usize,
+            max_destinations_per_core: 1_000_000,
+            flow_control: false,
             handshake_timeout: Duration::from_secs(3),
             heartbeats: Heartbeats::default(),
             channels: Vec::new(),

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::diagnostic::Report;
 use super::units::{KB, MB, format_size};
+use super::value::Fault;
 
 /// Room for half a million entries of 64 characters.
 const MAX_FILE_BYTES: u64 = 32 * MB;
@@ -19,6 +20,36 @@ pub(super) struct Source(String);
 pub(super) struct Line<'a> {
     pub number: usize,
     pub text: &'a str,
+    /// The characters that were trimmed from its start.
+    pub indent: usize,
+}
+
+/// A fault, and the part of a line that starts where it is.
+#[derive(Debug)]
+pub(super) struct Flaw<'a> {
+    pub at: &'a str,
+    pub fault: Fault,
+}
+
+impl<'a> Flaw<'a> {
+    pub fn new(at: &'a str, fault: impl Into<Fault>) -> Self {
+        Self { at, fault: fault.into() }
+    }
+
+    /// A fault at character `position` of `text`, counted from 1.
+    pub fn within(text: &'a str, position: usize, fault: impl Into<Fault>) -> Self {
+        let found = text.char_indices().nth(position.saturating_sub(1));
+        Self::new(&text[found.map_or(text.len(), |(offset, _)| offset)..], fault)
+    }
+}
+
+impl<'a> Line<'a> {
+    /// Reports `flaw`, which points into this line, with its column.
+    pub fn refuse(&self, flaw: Flaw<'a>, report: &mut Report) {
+        let offset = flaw.at.as_ptr().addr().wrapping_sub(self.text.as_ptr().addr());
+        let before = self.text.get(..offset).map_or(0, |before| before.chars().count());
+        report.error_at(self.number, self.indent + before + 1, flaw.fault.to_string());
+    }
 }
 
 impl Source {
@@ -63,6 +94,9 @@ impl Source {
     pub fn lines(&self, report: &mut Report) -> Vec<Line<'_>> {
         let mut lines = Vec::new();
         for (text, number) in self.0.split('\n').zip(1..) {
+            // An editor shows no column for a byte order mark.
+            let indent =
+                text.chars().take_while(|&c| is_blank(c)).filter(|&c| c != '\u{FEFF}').count();
             let text = without_comment(text.trim_matches(is_blank)).trim_end_matches(is_blank);
             if text.len() as u64 > MAX_LINE_BYTES {
                 let limit = format_size(MAX_LINE_BYTES);
@@ -74,7 +108,7 @@ impl Source {
                 report
                     .error(number, format!("the line hides the character U+{code:04X}; retype it"));
             } else if !text.is_empty() {
-                lines.push(Line { number, text });
+                lines.push(Line { number, text, indent });
             }
         }
         lines

@@ -10,9 +10,8 @@ use super::units::{GB, KB, MB};
 use super::value::{self, Fault};
 use crate::store::Settings;
 
-/// The indexes of the built-in stores in [`Config::stores`](super::Config::stores).
+/// The indexes of two of the built-in stores in [`Config::stores`](super::Config::stores).
 pub const META_STORE: u16 = 0;
-pub const FAILSAFE_STORE: u16 = 1;
 pub const NONFAILSAFE_STORE: u16 = 2;
 const MAX_STORES: usize = 256;
 const MAX_NAME_BYTES: usize = 127;

@@ -2,8 +2,9 @@
 //! Knows nothing of what any name means.
 
 use super::diagnostic::{Report, quote};
-use super::source::{Line, closing_quote};
+use super::source::{Flaw, Line, closing_quote};
 use super::value::Fault;
+use crate::destination::Pattern;
 
 /// A `name = value` line. The value keeps its quotes, since only a key that is used has to
 /// have a well-formed one.
@@ -28,10 +29,22 @@ pub(super) struct Property<'a> {
     pub value: Option<&'a str>,
 }
 
+impl<'a> Property<'a> {
+    /// Places a fault of this property's value. `name` is its usual spelling.
+    pub fn flaw(&self, name: &str, fault: Fault) -> Flaw<'a> {
+        match self.value {
+            Some(text) => {
+                Flaw::new(text, format!("bad value {} for `{name}`: {fault}", quote(text)))
+            }
+            None => Flaw::new(self.name, format!("`{name}` {fault}")),
+        }
+    }
+}
+
 pub(super) fn assignments<'a>(lines: &[Line<'a>], report: &mut Report) -> Vec<Assignment<'a>> {
     let is_key = |key: &str| !key.is_empty() && !key.contains(ends_key);
     let mut assignments = Vec::new();
-    for &Line { number, text } in lines {
+    for &Line { number, text, .. } in lines {
         match text.split_once('=').map(|(key, value)| (key.trim_end(), value.trim_start())) {
             Some((key, value)) if is_key(key) => {
                 assignments.push(Assignment { line: number, key, value })
@@ -57,7 +70,7 @@ fn ends_key(c: char) -> bool {
 pub(super) fn sections<'a>(lines: &'a [Line<'a>], report: &mut Report) -> Vec<Section<'a>> {
     let mut sections = Vec::new();
     for run in lines.chunk_by(|_, next| !next.text.starts_with('[')) {
-        let (Line { number, text }, body) = (run[0], &run[1..]);
+        let (Line { number, text, .. }, body) = (run[0], &run[1..]);
         let Some(header) = text.strip_prefix('[') else {
             report.error(number, "this line is in no section; put a `[name]` line above it");
             continue;
@@ -74,7 +87,7 @@ pub(super) fn sections<'a>(lines: &'a [Line<'a>], report: &mut Report) -> Vec<Se
 
 /// `text` without the quotes around it, if it has them.
 pub(super) fn unquote(text: &str) -> Result<&str, Fault> {
-    match split_quoted(text)? {
+    match split_quoted(text).map_err(|flaw| flaw.fault)? {
         None => Ok(text),
         Some((inner, "")) => Ok(inner),
         Some(_) => Err("there is text after the closing quote; move it inside".into()),
@@ -82,15 +95,15 @@ pub(super) fn unquote(text: &str) -> Result<&str, Fault> {
 }
 
 /// If `text` opens with a quote: what is inside, and what follows.
-fn split_quoted(text: &str) -> Result<Option<(&str, &str)>, Fault> {
+fn split_quoted(text: &str) -> Result<Option<(&str, &str)>, Flaw<'_>> {
     let mut chars = text.chars();
     let Some(closing) = chars.next().and_then(closing_quote) else { return Ok(None) };
     let parts = chars.as_str().split_once(closing);
-    parts.map(Some).ok_or_else(|| format!("a quote is not closed; add {closing}").into())
+    parts.map(Some).ok_or_else(|| Flaw::new(text, format!("a quote is not closed; add {closing}")))
 }
 
 /// The name that opens a destination's line, and the rest.
-pub(super) fn split_name(text: &str) -> Result<(&str, &str), Fault> {
+pub(super) fn split_name(text: &str) -> Result<(&str, &str), Flaw<'_>> {
     if let Some(parts) = split_quoted(text)? {
         return Ok(parts);
     }
@@ -99,11 +112,16 @@ pub(super) fn split_name(text: &str) -> Result<(&str, &str), Fault> {
     {
         let remedy = "write the name, a space, then its properties, all on one line; \
                       put quotes around a name that really is spelled so";
-        return Err(
-            format!("{} does not look like a destination's name; {remedy}", quote(name)).into()
-        );
+        let fault = format!("{} does not look like a destination's name; {remedy}", quote(name));
+        return Err(Flaw::new(name, fault));
     }
     Ok((name, rest))
+}
+
+/// `name` as a pattern.
+pub(super) fn pattern(name: &str) -> Result<Pattern, Flaw<'_>> {
+    Pattern::new(name)
+        .map_err(|error| Flaw::within(name, error.position(), format!("{error}; correct the name")))
 }
 
 /// Splits a list of properties at commas and blanks. Blanks may surround `=`, so `is_name` has
@@ -111,7 +129,7 @@ pub(super) fn split_name(text: &str) -> Result<(&str, &str), Fault> {
 pub(super) fn properties(
     mut text: &str,
     is_name: fn(&str) -> bool,
-) -> Result<Vec<Property<'_>>, Fault> {
+) -> Result<Vec<Property<'_>>, Flaw<'_>> {
     let is_separator = |c: char| c == ',' || c.is_whitespace();
     let ends_name = |c: char| c == '=' || is_separator(c);
     let mut properties = Vec::new();
@@ -132,7 +150,7 @@ pub(super) fn properties(
             && is_name(split_before(start, ends_name).0);
         let (value, rest) = match split_quoted(start)? {
             Some(parts) => parts,
-            None if is_empty => ("", start),
+            None if is_empty => (&start[..0], start),
             None => split_before(start, is_separator),
         };
         properties.push(Property { name, value: Some(value) });

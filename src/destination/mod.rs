@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 
 pub use name::{
-    MAX_NAME_CHARS, NameError, REDELIVERY_DELAY, UNDELIVERED, is_system, is_temporary,
-    temporary_prefix,
+    MAX_NAME_CHARS, MONITOR_PREFIX, NameError, REDELIVERY_DELAY, UNDELIVERED, is_monitor,
+    is_system, is_system_queue, is_temporary, temporary_prefix,
 };
 pub use pattern::Pattern;
 #[cfg(feature = "server")]

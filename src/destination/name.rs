@@ -5,6 +5,8 @@ pub const MAX_NAME_CHARS: usize = 249;
 pub const UNDELIVERED: &str = "$sys.undelivered";
 /// The queue in which messages that wait for a redelivery can be browsed.
 pub const REDELIVERY_DELAY: &str = "$sys.redelivery.delay";
+/// What the names of the topics that report the broker's events start with.
+pub const MONITOR_PREFIX: &str = "$sys.monitor.";
 const MAX_ELEMENTS: usize = 64;
 const MAX_ELEMENT_CHARS: usize = 127;
 
@@ -35,6 +37,15 @@ pub fn is_system(name: &str) -> bool {
     name.starts_with('$')
 }
 
+/// Whether `name` is that of one of the two queues that every broker has.
+pub fn is_system_queue(name: &str) -> bool {
+    matches!(name, UNDELIVERED | REDELIVERY_DELAY)
+}
+
+pub fn is_monitor(name: &str) -> bool {
+    name.starts_with(MONITOR_PREFIX)
+}
+
 pub fn is_temporary(name: &str) -> bool {
     name.starts_with("$TMP$.")
 }
@@ -44,19 +55,33 @@ pub fn temporary_prefix(connection_id: u64) -> String {
     format!("$TMP$.{connection_id:016x}.")
 }
 
-pub(super) fn check(name: &str, wildcards: Wildcards) -> Result<(), NameError> {
-    let fail = |position, fault| {
-        Err(NameError { name: name.chars().take(MAX_NAME_CHARS + 1).collect(), position, fault })
-    };
-    if name.chars().nth(MAX_NAME_CHARS).is_some() {
-        return fail(MAX_NAME_CHARS + 1, "a name has at most 249 characters");
+/// The length of the `$sys.monitor.D.E.` that opens `name`, or 0. The limits apply to what follows
+/// it, so that the longest name still has monitor topics.
+fn monitor_head_bytes(name: &str) -> usize {
+    match name.strip_prefix(MONITOR_PREFIX).map(str::as_bytes) {
+        Some([b'Q' | b'q' | b'T' | b't' | b'*', b'.', b'a'..=b'z' | b'*', b'.', ..]) => {
+            MONITOR_PREFIX.len() + 4
+        }
+        _ => 0,
     }
+}
+
+pub(super) fn check(name: &str, wildcards: Wildcards) -> Result<(), NameError> {
+    let (head, tail) = name.split_at(monitor_head_bytes(name));
+    let too_long = head.len() + MAX_NAME_CHARS + 1;
+    let fail = |position, fault| {
+        Err(NameError { name: name.chars().take(too_long).collect(), position, fault })
+    };
+    if tail.chars().nth(MAX_NAME_CHARS).is_some() {
+        return fail(too_long, "a name has at most 249 characters");
+    }
+    let most_elements = MAX_ELEMENTS + head.matches('.').count();
     let mut position = 1;
     let mut elements = name.split('.').enumerate().peekable();
     while let Some((index, element)) = elements.next() {
         let length = element.chars().count();
         let is_wildcard = matches!(element, "*" | ">");
-        if index == MAX_ELEMENTS {
+        if index == most_elements {
             return fail(position, "a name has at most 64 elements");
         } else if length == 0 {
             return fail(position, "an element is empty");
@@ -101,5 +126,18 @@ mod tests {
         assert_eq!(fault_at(&"x".repeat(128), Wildcards::Refused), Some(1));
         assert_eq!(fault_at(&["a"; 64].join("."), Wildcards::Refused), None);
         assert_eq!(fault_at(&["a"; 65].join("."), Wildcards::Refused), Some(129));
+    }
+
+    #[test]
+    fn the_longest_names_have_monitor_topics() {
+        for longest in [format!("{}.{}", "é".repeat(127), "é".repeat(121)), ["a"; 64].join(".")] {
+            let monitor = format!("$sys.monitor.Q.r.{longest}");
+            assert_eq!(fault_at(&monitor, Wildcards::Refused), None);
+            assert!(fault_at(&format!("{monitor}.x"), Wildcards::Refused).is_some());
+            let pattern = format!("$sys.monitor.*.*.{longest}");
+            assert_eq!(fault_at(&pattern, Wildcards::Allowed), None);
+            assert_eq!(fault_at(&pattern, Wildcards::Refused), Some(14));
+            assert!(fault_at(&format!("$sys.other.Q.r.{longest}"), Wildcards::Refused).is_some());
+        }
     }
 }

@@ -32,6 +32,11 @@ impl Pattern {
     pub fn overlaps(&self, other: &Self) -> bool {
         intersect(&self.0, &other.0)
     }
+
+    /// Whether this matches some name under `$sys.monitor`.
+    pub fn reaches_monitor_topics(&self) -> bool {
+        intersect(&self.0, "$sys.monitor.>")
+    }
 }
 
 fn intersect(left: &str, right: &str) -> bool {
