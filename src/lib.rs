@@ -41,6 +41,8 @@ pub mod message;
 #[doc(hidden)]
 pub mod multicast;
 #[doc(hidden)]
+pub mod selector;
+#[doc(hidden)]
 pub mod wire;
 
 #[cfg(feature = "server")]
