@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::bridges::{Bridge, Bridges, Span};
 use super::entry::{Declared, Entries, Entry, Inherited, Prefetch};
 use super::overlap::OverlapIndex;
 use super::policy::{Policies, Policy};
@@ -55,11 +56,12 @@ impl SubscriptionProperties {
     }
 }
 
-/// The entries of queues.conf and topics.conf. Clones share them. The default allows only
-/// temporary and system destinations.
+/// The entries of queues.conf, topics.conf and bridges.conf. Clones share them. The default allows
+/// only temporary and system destinations.
 #[derive(Clone, Default)]
 pub struct Catalog {
     indexes: Arc<Indexes>,
+    bridges: Arc<Bridges>,
 }
 
 #[derive(Default)]
@@ -88,7 +90,11 @@ impl Catalog {
             topics: Entries::new(topics),
             policies: Policies::default(),
         };
-        Self { indexes: Arc::new(indexes) }
+        Self { indexes: Arc::new(indexes), bridges: Arc::default() }
+    }
+
+    pub(super) fn set_bridges(&mut self, spans: Vec<Span>) {
+        self.bridges = Arc::new(Bridges::new(spans));
     }
 
     /// The properties of `destination`, or `None` if it may not exist. Temporary destinations and
@@ -119,6 +125,12 @@ impl Catalog {
     pub fn policy(&self, destination: &Destination) -> Arc<Policy> {
         let inherited = self.inherit(destination.kind(), destination.name()).unwrap_or_default();
         self.indexes.policies.share(inherited.declared.policy)
+    }
+
+    /// Where copies of what is sent to `source` go, in file order. Each target comes once, may
+    /// exist, and is not `source` itself.
+    pub fn bridges(&self, source: &Destination) -> Vec<Bridge> {
+        self.bridges.leaving(source)
     }
 
     /// The properties of a subscription to the topics that match `pattern`, or `None` if no such
@@ -166,6 +178,21 @@ impl Catalog {
     /// System destinations are left out, since they exist with or without one.
     pub fn static_destinations(&self) -> impl Iterator<Item = &Destination> {
         self.indexes.statics.iter()
+    }
+
+    /// Whether some destination that matches `pattern` may exist.
+    pub(super) fn allows_some(&self, kind: DestinationKind, pattern: &Pattern) -> bool {
+        let name = pattern.as_str();
+        let has_entry = |entries: &Entries| match pattern.is_literal() {
+            true => entries.inherit(name).is_some(),
+            false => entries.list.iter().any(|entry| entry.pattern.overlaps(pattern)),
+        };
+        match kind {
+            _ if is_temporary(name) => true,
+            Queue if is_system(name) => pattern.reaches_system_queues(),
+            Queue => has_entry(&self.indexes.queues),
+            Topic => self.resolve_subscription(pattern).is_some(),
+        }
     }
 
     fn inherit(&self, kind: DestinationKind, name: &str) -> Option<Inherited> {

@@ -23,22 +23,24 @@ pub(super) fn read(lines: &[Line<'_>], report: &mut Report) -> Vec<ChannelConfig
     let sections = syntax::sections(lines, report);
     if let Some(excess) = sections.get(MAX_CHANNELS) {
         let message = format!("there are more than {MAX_CHANNELS} channels; let topics share them");
-        report.error(excess.line, message);
+        report.error(excess.line(), message);
     }
     let mut channels = Vec::new();
     for section in sections.iter().take(MAX_CHANNELS) {
         let name = quote(section.name);
         if section.name.len() > MAX_NAME_BYTES {
             report.error(
-                section.line,
+                section.line(),
                 format!("{name} is over {MAX_NAME_BYTES} bytes long; shorten it"),
             );
         } else if let Some(first) =
             sections[..channels.len()].iter().find(|s| s.name == section.name)
         {
-            let message =
-                format!("line {} already defines channel {name}; rename or remove one", first.line);
-            report.error(section.line, message);
+            let message = format!(
+                "line {} already defines channel {name}; rename or remove one",
+                first.line()
+            );
+            report.error(section.line(), message);
         }
         let channel = channel(section, &channels, report);
         channels.push(channel);
@@ -83,7 +85,7 @@ fn address(
     if line.is_none() {
         let remedy = "add a line such as `address = 239.255.0.1:7223`";
         table.report.error(
-            section.line,
+            section.line(),
             format!("channel {} has no address; {remedy}", quote(section.name)),
         );
     }

@@ -14,7 +14,7 @@ use super::settings::ChannelConfig;
 use super::source::{Flaw, Line};
 use super::value::Fault;
 use super::{META_STORE, StoreConfig, syntax};
-use crate::destination::{DestinationKind, Pattern, REDELIVERY_DELAY, UNDELIVERED, is_system};
+use crate::destination::{DestinationKind, Pattern, is_system};
 
 /// The channels that topics may name, and the file that defines them.
 #[derive(Clone, Copy)]
@@ -118,10 +118,9 @@ impl Reader<'_> {
     fn system_entry(&mut self, mut entry: Entry, line: usize) -> Option<Entry> {
         let pattern = &entry.pattern;
         let (reaches_any, known) = match self.kind {
-            DestinationKind::Queue => (
-                pattern.matches(UNDELIVERED) || pattern.matches(REDELIVERY_DELAY),
-                "`$sys.undelivered`, `$sys.redelivery.delay`",
-            ),
+            DestinationKind::Queue => {
+                (pattern.reaches_system_queues(), "`$sys.undelivered`, `$sys.redelivery.delay`")
+            }
             DestinationKind::Topic => (pattern.reaches_monitor_topics(), "`$sys.monitor.` topics"),
         };
         if !reaches_any && pattern.as_str() != "$TMP$.>" {

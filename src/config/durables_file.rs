@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use super::catalog::Catalog;
-use super::diagnostic::{Report, quote, suggest};
-use super::source::Line;
+use super::diagnostic::{Report, quote};
+use super::properties::{self, flag, required};
+use super::source::{Flaw, Line};
 use super::syntax;
-use super::value::{self, Fault};
 use crate::destination::Pattern;
+use crate::selector::Selector;
 use crate::wire::{MAX_DURABLE_NAME_BYTES, MAX_DURABLES};
 
 const PROPERTIES: [&str; 5] = ["clientid", "nolocal", "route", "selector", "shared"];
@@ -20,6 +21,9 @@ pub struct DurableConfig {
     /// May be empty.
     pub client_id: String,
     pub is_shared: bool,
+    pub selector: Option<Selector>,
+    /// Whether it leaves out what connections with its client id publish.
+    pub no_local: bool,
 }
 
 pub(super) fn read(
@@ -36,7 +40,7 @@ pub(super) fn read(
     let (mut durables, mut lines_of) = (Vec::new(), HashMap::new());
     for &line in lines {
         match durable(line, report) {
-            Err(fault) => report.error(line.number, fault.to_string()),
+            Err(flaw) => line.refuse(flaw, report),
             Ok(durable) => {
                 if let Some(first) =
                     lines_of.insert((durable.client_id.clone(), durable.name.clone()), line.number)
@@ -64,62 +68,52 @@ pub(super) fn read(
     durables
 }
 
-fn durable(line: Line<'_>, report: &mut Report) -> Result<DurableConfig, Fault> {
-    let (topic, rest) = syntax::split_name(line.text).map_err(|flaw| flaw.fault)?;
-    let pattern = Pattern::new(topic).map_err(|error| format!("{error}; correct the topic"))?;
-    if rest
-        .split_whitespace()
-        .next()
-        .is_none_or(|word| word.contains('=') && !word.starts_with(['"', '\'']))
-    {
-        return Err("the durable has no name; the form is `TOPIC NAME clientid=ID`".into());
+fn durable<'a>(line: Line<'a>, report: &mut Report) -> Result<DurableConfig, Flaw<'a>> {
+    let (topic, rest) = syntax::split_name(line.text)?;
+    let pattern = syntax::pattern(topic)?;
+    let rest = rest.trim_start();
+    let is_property = |word: &str| word.contains('=') && !word.starts_with(['"', '\'']);
+    if rest.split_whitespace().next().is_none_or(is_property) {
+        let fault = "the durable has no name; the form is `TOPIC NAME clientid=ID`";
+        return Err(Flaw::new(rest, fault));
     }
-    let (name, rest) = syntax::split_name(rest.trim_start()).map_err(|flaw| flaw.fault)?;
-    let mut durable =
-        DurableConfig { pattern, name: checked(name)?, client_id: String::new(), is_shared: false };
-    for property in
-        syntax::properties(rest, |word| known(word).is_some()).map_err(|flaw| flaw.fault)?
-    {
-        match (known(property.name), property.value) {
-            (Some("clientid"), None) => {
-                return Err("`clientid` needs a value; add `=` and the value".into());
-            }
-            (Some("clientid"), Some(id)) => durable.client_id = checked(id)?,
-            (Some("shared"), text) => durable.is_shared = text.map_or(Ok(true), value::boolean)?,
-            (Some(name), _) => report.warn(
-                line.number,
-                format!(
-                    "`{name}` has no effect in this version, so the durable collects every message"
-                ),
-            ),
-            (None, _) => {
-                let remedy = suggest(
-                    property.name,
-                    PROPERTIES,
-                    "remove it, or quote a value that has blanks or commas",
-                );
-                return Err(format!("unknown property {}; {remedy}", quote(property.name)).into());
-            }
+    let (name, rest) = syntax::split_name(rest)?;
+    if name.is_empty() {
+        return Err(Flaw::new(name, "the durable's name is empty; write one"));
+    }
+    let mut durable = DurableConfig {
+        pattern,
+        name: checked(name)?,
+        client_id: String::new(),
+        is_shared: false,
+        selector: None,
+        no_local: false,
+    };
+    for property in syntax::properties(rest, |word| known(word).is_some())? {
+        let name =
+            known(property.name).ok_or_else(|| properties::unknown(&property, PROPERTIES))?;
+        let flaw = |fault| property.flaw(name, fault);
+        match name {
+            _ if property.value == Some("") => {}
+            "clientid" => durable.client_id = checked(required(property.value).map_err(flaw)?)?,
+            "nolocal" => durable.no_local = flag(property.value).map_err(flaw)?,
+            "selector" => durable.selector = properties::selector(&property)?,
+            "shared" => durable.is_shared = flag(property.value).map_err(flaw)?,
+            _ => report.warn(line.number, format!("`{name}` has no effect in this version")),
         }
     }
-    if durable.name.is_empty() {
-        Err("the durable's name is empty; write one".into())
-    } else {
-        Ok(durable)
-    }
+    Ok(durable)
 }
 
 fn known(word: &str) -> Option<&'static str> {
     PROPERTIES.into_iter().find(|name| name.eq_ignore_ascii_case(word))
 }
 
-fn checked(name: &str) -> Result<String, Fault> {
+fn checked(name: &str) -> Result<String, Flaw<'_>> {
     if name.len() > MAX_DURABLE_NAME_BYTES || name.contains(char::is_control) {
-        return Err(format!(
-            "{} is over {MAX_DURABLE_NAME_BYTES} bytes long or has a control character; change it",
-            quote(name)
-        )
-        .into());
+        let fault =
+            format!("is over {MAX_DURABLE_NAME_BYTES} bytes long or has a control character");
+        return Err(Flaw::new(name, format!("{} {fault}; change it", quote(name))));
     }
     Ok(name.to_owned())
 }

@@ -9,7 +9,7 @@ use super::entry::Entry;
 use super::main_file::{self, MainFile};
 use super::settings::Config;
 use super::source::{Line, Source};
-use super::{channels_file, durables_file, stores_file};
+use super::{bridges_file, channels_file, durables_file, stores_file};
 use crate::destination::{DestinationKind, is_system};
 
 /// What a folder's main file may be called, in order of preference.
@@ -39,7 +39,7 @@ struct Loader {
 
 impl Loader {
     fn config(&mut self, file_or_dir: &Path) -> Config {
-        let Some(MainFile { mut config, queues, topics, stores, durables, channels }) =
+        let Some(MainFile { mut config, queues, topics, stores, durables, bridges, channels }) =
             self.main_file(file_or_dir)
         else {
             return Config::default();
@@ -54,7 +54,7 @@ impl Loader {
             });
         }
         let channels = channels.as_deref().map(|path| Channels { defined: &config.channels, path });
-        // Most configurations need neither of these two files, so a missing one draws no warning.
+        // Most configurations need no stores, bridges or durables file, so a missing one is quiet.
         config.stores = self.read(&stores, stores_file::read).unwrap_or(config.stores);
         let surroundings =
             Surroundings { channels, stores: &config.stores, flow_control: config.flow_control };
@@ -62,6 +62,11 @@ impl Loader {
             self.entries(&queues, DestinationKind::Queue, surroundings),
             self.entries(&topics, DestinationKind::Topic, surroundings),
         );
+        let read_bridges = |lines: &[Line<'_>], report: &mut Report| {
+            bridges_file::read(lines, &config.catalog, report)
+        };
+        let spans = self.read(&bridges, read_bridges).unwrap_or_default();
+        config.catalog.set_bridges(spans);
         let read_durables = |lines: &[Line<'_>], report: &mut Report| {
             durables_file::read(lines, &config.catalog, report)
         };

@@ -22,7 +22,6 @@ const MIN_TIMER: Duration = Duration::from_millis(10);
 /// Keys of EMS that are recognised, and have no effect.
 const INERT_KEYS: &[&str] = &[
     "acl_list",
-    "bridges",
     "factories",
     "ft_activation",
     "ft_active",
@@ -56,6 +55,7 @@ pub(super) struct MainFile {
     pub topics: PathBuf,
     pub stores: PathBuf,
     pub durables: PathBuf,
+    pub bridges: PathBuf,
     /// `None` while multicast is off.
     pub channels: Option<PathBuf>,
 }
@@ -72,7 +72,7 @@ pub(super) fn read(lines: &[Line<'_>], report: &mut Report) -> MainFile {
     let mut file =
         |key| path(&mut table, key, &folder).unwrap_or_else(|| folder.join(format!("{key}.conf")));
     let (queues, topics, channels) = (file("queues"), file("topics"), file("channels"));
-    let (stores, durables) = (file("stores"), file("durables"));
+    let (stores, durables, bridges) = (file("stores"), file("durables"), file("bridges"));
     let is_multicast = table.get("multicast", value::boolean).unwrap_or(false);
     table.finish(INERT_KEYS);
     MainFile {
@@ -81,6 +81,7 @@ pub(super) fn read(lines: &[Line<'_>], report: &mut Report) -> MainFile {
         topics,
         stores,
         durables,
+        bridges,
         channels: is_multicast.then_some(channels),
     }
 }

@@ -5,6 +5,8 @@
 //! properties); `value`; `table` (keys to typed settings); a module for each kind of file; `load`.
 
 mod address;
+mod bridges;
+mod bridges_file;
 mod catalog;
 mod channels_file;
 mod destinations_file;
@@ -26,6 +28,7 @@ mod value;
 
 pub use crate::Idle;
 pub use address::{AddressError, parse_interface, parse_listen};
+pub use bridges::Bridge;
 pub use catalog::{Catalog, Properties, SubscriptionProperties};
 pub use diagnostic::{ConfigError, Diagnostic};
 pub use durables_file::DurableConfig;

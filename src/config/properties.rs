@@ -11,6 +11,7 @@ use super::syntax::Property;
 use super::units::{KB, parse_size};
 use super::value::{self, DAY, Fault};
 use crate::destination::DestinationKind::{self, Queue, Topic};
+use crate::selector::Selector;
 use crate::wire::MAX_PREFETCH;
 
 const MAX_REDELIVERY_DELAY: Duration = Duration::from_secs(8 * 3_600);
@@ -133,6 +134,15 @@ pub(super) fn unknown<'a>(
     let otherwise = "remove it, or quote a name or value that has blanks or commas";
     let remedy = suggest(property.name, known, otherwise);
     Flaw::new(property.name, format!("unknown property {}; {remedy}", quote(property.name)))
+}
+
+/// The `selector` of a bridge or a durable. `None` if it is empty.
+pub(super) fn selector<'a>(property: &Property<'a>) -> Result<Option<Selector>, Flaw<'a>> {
+    let text = required(property.value).map_err(|fault| property.flaw("selector", fault))?;
+    Selector::parse(text).map_err(|error| {
+        let remedy = "correct it, and keep the whole of it in double quotes";
+        Flaw::within(text, error.position(), format!("{error}; {remedy}"))
+    })
 }
 
 fn policy<T>(value: T, set: impl FnOnce(&mut DeclaredPolicy, T)) -> Parsed<'static> {

@@ -87,11 +87,11 @@ pub(super) fn read(lines: &[Line<'_>], report: &mut Report) -> Vec<StoreConfig> 
             match (sections[..position].iter().find(|other| other.name == section.name), index) {
                 (Some(first), _) => format!(
                     "line {} already defines store {name}; rename or remove one",
-                    first.line
+                    first.line()
                 ),
                 (None, None) if stores.len() == MAX_STORES => {
                     report.error(
-                        section.line,
+                        section.line(),
                         format!(
                             "there are more than {MAX_STORES} stores; let destinations share them"
                         ),
@@ -113,7 +113,7 @@ pub(super) fn read(lines: &[Line<'_>], report: &mut Report) -> Vec<StoreConfig> 
                     continue;
                 }
             };
-        report.error(section.line, fault);
+        report.error(section.line(), fault);
     }
     for (index, store) in
         stores.iter().enumerate().filter(|(_, store)| !store.file.as_os_str().is_empty())
@@ -122,7 +122,7 @@ pub(super) fn read(lines: &[Line<'_>], report: &mut Report) -> Vec<StoreConfig> 
             let line = sections
                 .iter()
                 .find(|section| [&store.name, &other.name].iter().any(|name| *name == section.name))
-                .map(|section| section.line);
+                .map(|section| section.line());
             report.error(
                 line,
                 format!(
@@ -143,7 +143,7 @@ fn store(section: &Section<'_>, default: StoreConfig, report: &mut Report) -> St
     let has_bad_type = keeps_index.is_none() && table.line_of("type").is_some();
     if !has_bad_type && table.line_of("file").is_none() && default.file.as_os_str().is_empty() {
         table.report.error(
-            section.line,
+            section.line(),
             format!(
                 "store {} has no file; add a line such as `file = orders.db`",
                 quote(section.name)

@@ -17,9 +17,15 @@ pub(super) struct Assignment<'a> {
 
 /// A `[name]` line and the lines beneath it.
 pub(super) struct Section<'a> {
-    pub line: usize,
+    pub header: Line<'a>,
     pub name: &'a str,
     pub body: &'a [Line<'a>],
+}
+
+impl Section<'_> {
+    pub fn line(&self) -> usize {
+        self.header.number
+    }
 }
 
 /// A property as it is written: a flag has no value.
@@ -77,7 +83,7 @@ pub(super) fn sections<'a>(lines: &'a [Line<'a>], report: &mut Report) -> Vec<Se
         };
         match header.strip_suffix(']').map(|name| unquote(name.trim())) {
             Some(Ok(name)) if !name.is_empty() => {
-                sections.push(Section { line: number, name, body })
+                sections.push(Section { header: run[0], name, body })
             }
             _ => report.error(number, "bad section header; write `[name]` on a line of its own"),
         }

@@ -33,6 +33,11 @@ impl Pattern {
         intersect(&self.0, &other.0)
     }
 
+    /// Whether this matches `$sys.undelivered` or `$sys.redelivery.delay`.
+    pub fn reaches_system_queues(&self) -> bool {
+        self.matches(name::UNDELIVERED) || self.matches(name::REDELIVERY_DELAY)
+    }
+
     /// Whether this matches some name under `$sys.monitor`.
     pub fn reaches_monitor_topics(&self) -> bool {
         intersect(&self.0, "$sys.monitor.>")
