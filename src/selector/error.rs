@@ -71,13 +71,14 @@ pub enum Cause {
 /// A cause at a byte offset. Characters are counted only once, when compiling has failed.
 #[derive(Debug)]
 pub(super) struct Fault {
-    cause: Cause,
+    /// Boxed to keep the parser's stack frames small, which hold many results each.
+    cause: Box<Cause>,
     offset: usize,
 }
 
 impl Cause {
     pub(super) fn at(self, offset: usize) -> Fault {
-        Fault { cause: self, offset }
+        Fault { cause: Box::new(self), offset }
     }
 }
 
@@ -85,6 +86,6 @@ impl Fault {
     pub(super) fn locate(self, text: &str) -> SelectorError {
         let started = text.char_indices().take_while(|&(offset, _)| offset <= self.offset).count();
         let position = started + usize::from(self.offset == text.len());
-        SelectorError { cause: self.cause, position }
+        SelectorError { cause: *self.cause, position }
     }
 }

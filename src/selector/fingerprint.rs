@@ -15,8 +15,8 @@ use crate::message::envelope::Envelope;
 use crate::message::header::{self, Header};
 use crate::message::value::Entries;
 
-/// With 5 of 64 bits for each, an equality that does not hold seems to in about 1 of 2,500
-/// messages with 3 properties, 1 of 270 with 5, and 1 of 20 with 10.
+/// With 5 of 64 bits for each, an equality that does not hold seems to in about 1 of 2,000
+/// messages with 3 properties, 1 of 250 with 5, and 1 of 20 with 10.
 const BITS_PER_EQUALITY: u32 = 5;
 
 /// Below this, no integer is rounded on its way to a float.
