@@ -1,11 +1,11 @@
 //! Fingerprints rule out most messages that do not match. Every other test checks, through
 //! `matches`, that they never rule out one that does.
 
-use ringcast::Message;
 use ringcast::message::envelope::Stamp;
 use ringcast::selector::Fingerprint;
+use ringcast::{Message, Value};
 
-use crate::{compile, message};
+use crate::{compile, matches, message};
 
 const ORDERS: i64 = 10_000;
 
@@ -52,5 +52,22 @@ fn equalities_rule_out_nearly_every_other_message() {
         let selector = compile(text);
         let passed = orders.iter().filter(|&&order| selector.may_match(order)).count();
         assert!((least..=most).contains(&passed), "{text} lets {passed} through");
+    }
+}
+
+#[test]
+fn numbers_that_are_equal_only_by_rounding_are_not_ruled_out() {
+    let edges = [0, 1 << 24, -1 << 24, 1 << 53, (1 << 60) + (1 << 36), i64::MAX - 2];
+    for edge in edges {
+        let near = || (-2..=2).map(|step| edge + step);
+        let values =
+            near().flat_map(|n| [n.into(), Value::Float(n as f32), Value::Double(n as f64)]);
+        for value in values {
+            let message = message(&[("n", value.clone())]);
+            let envelope = message.envelope(Stamp::default());
+            let texts =
+                near().flat_map(|n| ["", "L", "F", "D"].map(|suffix| format!("n = {n}{suffix}")));
+            assert!(texts.filter(|text| matches(text, &envelope, 1)).count() > 0, "{value:?}");
+        }
     }
 }
