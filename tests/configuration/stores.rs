@@ -1,0 +1,61 @@
+//! stores.conf, and the store of each destination.
+
+use ringcast::config::StoreConfig;
+
+use crate::support::{MAIN, QUEUES, STORES, TOPICS, clean, queue, refused, warned};
+
+#[test]
+fn every_key_of_a_store_takes_effect_and_a_built_in_one_keeps_its_other_settings() {
+    let stores = "[deep]\ntype=MSTORE\nfile=./a/deep.db\nmode=sync\nfile_minimum=32MB\n\
+                  file_truncate=false\nfile_crc=true\n[$sys.failsafe]\nfile=/disk/safe.db";
+    let config = clean(&[(MAIN, "stores=s.txt\nmsg_swapping=disabled"), ("s.txt", stores)]);
+    let mut expected = StoreConfig::built_in();
+    expected[1].file = "/disk/safe.db".into();
+    let deep = StoreConfig::new("deep", "a/deep.db", true);
+    expected.push(StoreConfig {
+        keeps_index: true,
+        minimum_bytes: 32 << 20,
+        shrinks: false,
+        ..deep
+    });
+    assert_eq!((config.stores, config.msg_swapping), (expected, false));
+}
+
+#[test]
+fn the_meta_store_stays_synced_and_checksums_stay_on() {
+    let (config, warnings) = warned(&[(STORES, "[$sys.meta]\nmode=async\nfile_crc=false")]);
+    assert_eq!(config.stores, StoreConfig::built_in());
+    assert!(warnings[0].contains("always synced") && warnings[1].contains("always on"));
+}
+
+#[test]
+fn a_destination_takes_its_own_store_or_else_a_parents() {
+    let queues = ">\na.> store=own\na.safe failsafe\na.plain store=$sys.nonfailsafe";
+    let config = clean(&[(STORES, "[own]\nfile=own.db"), (QUEUES, queues)]);
+    let store =
+        |name| config.stores[usize::from(queue(&config, name).unwrap().store)].name.as_str();
+    let expected = ["$sys.nonfailsafe", "own", "$sys.failsafe", "$sys.nonfailsafe"];
+    assert_eq!(["b", "a.b", "a.safe", "a.plain"].map(store), expected);
+}
+
+#[test]
+fn a_bad_store_is_named_with_its_remedy() {
+    for (file, text, line, cause) in [
+        (STORES, "[a]\nmode=sync", 1, "has no file"),
+        (STORES, "[a]\nfile=", 1, "has no file"),
+        (STORES, "[a]\nfile=..", 2, "name of a file"),
+        (STORES, "[a]\nfile=C:\\ems\\a.db", 2, "Windows path"),
+        (STORES, "[a]\nfile=a\nmode=synch", 3, "sync"),
+        (STORES, "[a]\nfile=a\ntype=dbstore", 3, "no database store"),
+        (STORES, "[a]\ntype=dbstore\ndbstore_driver_url=x", 2, "no database store"),
+        (STORES, "[a]\nfile=a\nfile_minimum=lots", 3, "file_minimum"),
+        (STORES, "[a]\nfile=a\n[a]\nfile=b", 3, "line 1 already defines"),
+        (STORES, "[a]\nfile=./meta.db", 1, "the same `file`"),
+        (STORES, "[$sys.other]\nfile=a", 1, "not a built-in store"),
+        (QUEUES, "a store=$sys.failsave", 1, "`$sys.failsafe`"),
+        (QUEUES, "a store=$sys.meta", 1, "holds no messages"),
+        (TOPICS, "a.* failsafe\n*.b store=$sys.nonfailsafe", 2, "give them one store"),
+    ] {
+        refused(file, text, line, cause);
+    }
+}
