@@ -3,6 +3,7 @@
 //! Reads files and looks up host and interface names; writes nothing. Each layer uses only those
 //! before it: `diagnostic`; `source` (bytes to lines); `syntax` (lines to keys, sections and
 //! properties); `value`; `table` (keys to typed settings); a module for each kind of file; `load`.
+//! What they build is in `settings`, and in `catalog` with its `entry`, `policy` and `bridges`.
 
 mod address;
 mod bridges;

@@ -28,7 +28,8 @@ fn a_source_has_the_targets_of_every_section_that_matches_it() {
 
 #[test]
 fn a_target_gets_one_copy_if_any_of_its_selectors_matches() {
-    let bridges = "[topic:a.b]\n queue=ends selector=\"size < 10\"\n queue=all selector=\"size = 1\"\n\
+    let bridges = "[topic:a.b]\n queue=ends selector=\"size < 10\"\n\
+                   queue=all selector=\"size = 1\"\n\
                    [topic:a.*]\n queue=ends, selector=\"size > 90 or size = 1\"\n queue=all";
     let (config, source) = (clean(&[(BRIDGES, bridges)]), Destination::topic("a.b").unwrap());
     for size in [1, 5, 95] {

@@ -124,8 +124,8 @@ fn an_error_gives_the_column_of_its_fault_in_characters() {
 
 #[test]
 fn a_subscription_knows_what_the_topics_that_it_matches_ask_for() {
-    let topics = ">\nbig.> maxbytes=1MB\nbig.free maxbytes=0\nfew.one maxmsgs=1\nslow.* flowControl\n\
-                  none.> maxmsgs=0\nq.> lastValue\nq.fx.* conflate";
+    let topics = ">\nbig.> maxbytes=1MB\nbig.free maxbytes=0\nfew.one maxmsgs=1\n\
+                  slow.* flowControl\nnone.> maxmsgs=0\nq.> lastValue\nq.fx.* conflate";
     let config = clean(&[(TOPICS, topics)]);
     for (pattern, expected) in [
         (">", (true, true, true)),
