@@ -55,7 +55,9 @@ fn codec(criterion: &mut Criterion) {
         .clone()
         .with_correlation_id("order-17")
         .with_property("venue", "XLON")
-        .with_property("size", 500);
+        .unwrap()
+        .with_property("size", 500)
+        .unwrap();
     let (mut records, mut frame, mut deframer) = (Vec::new(), Vec::new(), Deframer::default());
     // A connection's first frame must be short.
     ClientFrame::Heartbeat.write(&mut frame);

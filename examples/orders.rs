@@ -15,7 +15,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let orders = Destination::queue("orders.fx")?;
     let mut producer = connection.producer(DeliveryMode::Persistent)?;
     for size in [100, 250, 75] {
-        producer.send(&orders, &Message::text("buy EURUSD").with_property("size", size))?;
+        producer.send(&orders, &Message::text("buy EURUSD").with_property("size", size)?)?;
     }
 
     let mut consumer = connection

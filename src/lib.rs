@@ -70,16 +70,16 @@ pub mod session;
 #[doc(hidden)]
 pub mod store;
 
-pub use client::blocking::{Connection, Consumer, Producer, Transaction};
+pub use client::blocking::{Connection, Consumer, Producer, Requester, Transaction};
 #[cfg(feature = "tokio")]
 pub use client::tokio;
 pub use client::{
     Acknowledge, ConnectOptions, DEFAULT_URL, Delivery, Error, Event, Fallback, Gap, Multicast,
-    Result, Subscription, Tag,
+    Result, Subscription, Tag, Unreadable,
 };
 pub use destination::{Destination, DestinationKind, NameError};
 pub use idle::Idle;
-pub use message::{BodyKind, DeliveryMode, FormatError, Message, MessageId, Value};
+pub use message::{BodyKind, DeliveryMode, FormatError, Message, MessageId, Value, ValueError};
 pub use wire::{ErrorCode, Refusal, Statistic};
 
 /// Compiles the manual's examples.

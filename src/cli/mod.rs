@@ -2,13 +2,17 @@
 //! done, 1 for failed and 2 for wrong usage.
 
 mod arguments;
+mod compose;
 mod demo;
 mod doctor;
 mod perf;
 mod receive;
 mod render;
+mod reply;
+mod request;
 mod send;
 mod serve;
+mod source;
 mod stats;
 mod store;
 mod unsubscribe;
@@ -34,6 +38,10 @@ enum Command {
     Send(send::Send),
     /// Print the messages of a queue or of topics
     Receive(receive::Receive),
+    /// Send one message, and print its reply
+    Request(request::Request),
+    /// Answer the requests on a queue or on topics
+    Reply(reply::Reply),
     /// Measure the rate and latency of a running broker
     Perf(perf::Perf),
     /// Show a broker, a quote feed and multicast subscribers at work, on loopback
@@ -49,6 +57,17 @@ enum Command {
     Doctor(doctor::Doctor),
 }
 
+/// A fault in the command line that its parser cannot see.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct WrongUsage(String);
+
+impl WrongUsage {
+    fn new(cause: impl std::fmt::Display) -> Self {
+        Self(cause.to_string())
+    }
+}
+
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
     // A reader that has seen enough is no failure, unless it leaves messages unsent.
@@ -58,6 +77,8 @@ pub fn main() -> ExitCode {
         Command::Serve(command) => command.run(),
         Command::Send(command) => command.run(),
         Command::Receive(command) => command.run(),
+        Command::Request(command) => command.run(),
+        Command::Reply(command) => command.run(),
         Command::Perf(command) => command.run(),
         Command::Demo(command) => command.run(),
         Command::Unsubscribe(command) => command.run(),
@@ -70,7 +91,7 @@ pub fn main() -> ExitCode {
         Err(error) if is_closed_pipe(&error) => on_closed_pipe,
         Err(error) => {
             notice(format_args!("error: {error:#}"));
-            ExitCode::FAILURE
+            if error.is::<WrongUsage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
         }
     }
 }

@@ -4,57 +4,48 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail};
-use clap::{ArgGroup, Args, ValueEnum};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use anyhow::Context;
+use clap::builder::NonEmptyStringValueParser;
+use clap::{Args, ValueEnum};
 
-use super::arguments::{Server, parse_duration};
-use super::notice;
+use super::WrongUsage;
+use super::arguments::Server;
 use super::render::Format;
-use crate::destination::Pattern;
-use crate::{
-    Acknowledge, Connection, Consumer, Destination, Event, Idle, Multicast, Subscription, config,
-};
+use super::source::{Intake, Source, checked};
+use crate::{Acknowledge, Connection, Idle, Multicast, Subscription, config};
 
 /// Messages written between two flushes, and so between two acknowledgements.
 const BATCH: usize = 4096;
 /// Small, so that the broker sees progress even when stdout is read slowly.
 const OUTPUT_BUFFER_BYTES: usize = 8 * 1024;
-/// How soon an interrupt is noticed.
-const INTERRUPT_CHECK: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Args)]
-#[command(group(ArgGroup::new("source").required(true)))]
 pub struct Receive {
-    /// Consume from this queue
-    #[arg(long, value_name = "NAME", group = "source", value_parser = Destination::queue)]
-    queue: Option<Destination>,
-    /// Subscribe to the topics that match: `*` is one element, `>` one or more at the end
-    #[arg(long, value_name = "PATTERN", group = "source", value_parser = Pattern::new)]
-    topic: Option<Pattern>,
+    #[command(flatten)]
+    source: Source,
     /// Subscribe durably under this name, so that messages are collected while it is away
-    #[arg(long, value_name = "NAME", conflicts_with = "queue", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "NAME", conflicts_with = "queue", value_parser = NonEmptyStringValueParser::new())]
     durable: Option<String>,
-    /// Share the durable subscription's messages with other consumers of it
-    #[arg(long, requires = "durable")]
-    shared: bool,
-    /// Stop after this many messages, and take no more than that
-    #[arg(long, value_name = "N")]
-    count: Option<u64>,
-    /// Stop after this long with no message; exit 1 if --count was not reached
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    timeout: Option<Duration>,
+    /// Share the topics' messages with other consumers of this name; with --durable, give no name
+    #[arg(long, value_name = "NAME", conflicts_with = "queue", value_parser = NonEmptyStringValueParser::new())]
+    shared: Option<Option<String>>,
+    /// Print the queue's messages without taking them, and exit at its end
+    #[arg(long, conflicts_with_all = ["topic", "ack"])]
+    browse: bool,
+    /// Begin with the last values of the topics that keep them, and get them again after a gap
+    #[arg(long, conflicts_with_all = ["queue", "durable", "shared"])]
+    snapshot: bool,
+    /// Leave out what this connection publishes; a durable subscription remembers it
+    #[arg(long, conflicts_with_all = ["queue", "shared"])]
+    no_local: bool,
     /// Print an object a line, with the headers and properties
     #[arg(long)]
     json: bool,
     /// Write the raw body to this file; takes one message unless --count says more
     #[arg(long, value_name = "PATH", conflicts_with = "json")]
     output: Option<PathBuf>,
-    /// The acknowledge mode [default: none for a topic that is not durable, else auto]
+    /// The acknowledge mode [default: none for a topic that is neither durable nor shared, else auto]
     #[arg(long)]
     ack: Option<Ack>,
     /// How many messages to hold unread [default: the destination's prefetch]
@@ -103,128 +94,67 @@ impl From<Ack> for Acknowledge {
 }
 
 impl Receive {
-    pub fn run(self) -> anyhow::Result<()> {
-        let count = self.count.or(self.output.is_some().then_some(1));
+    pub fn run(mut self) -> anyhow::Result<()> {
+        self.source.count = self.source.count.or(self.output.is_some().then_some(1));
+        let subscription = self.subscription()?;
         let (format, sink): (_, Box<dyn Write>) = match &self.output {
             Some(path) => {
                 let file = File::create(path)
                     .with_context(|| format!("cannot create {}", path.display()))?;
                 (Format::Raw, Box::new(file))
             }
-            None => (if self.json { Format::Json } else { Format::Line }, Box::new(io::stdout())),
+            None => (Format::printed(self.json), Box::new(io::stdout())),
         };
-        let (mut consumer, source) = self.subscribe(count)?;
-        // Before the line that scripts wait for, so that they may interrupt at once.
-        let interrupted = catch_interrupts()?;
-        let transport = if consumer.is_multicast() { "multicast" } else { "tcp" };
-        notice(format_args!("subscribed to {source} by {transport}"));
-        let out = BufWriter::with_capacity(OUTPUT_BUFFER_BYTES, sink);
-        let received = self.copy(&mut consumer, count, format, out, &interrupted)?;
-        match (consumer.close(), received, count) {
-            (_, Outcome::TimedOut(received), Some(count)) => {
-                bail!("timed out after {received} of {count} messages")
+        let mut intake = Intake::open(&self.connect()?, subscription, &self.source)?;
+        let (mut out, mut written) = (BufWriter::with_capacity(OUTPUT_BUFFER_BYTES, sink), Ok(()));
+        while intake.next_batch(BATCH, |delivery| {
+            if written.is_ok() {
+                written = format.write(&delivery, &mut out);
             }
-            // A plain subscription has no acknowledgements that could have been lost.
-            (closed, ..) if self.queue.is_some() || self.durable.is_some() => Ok(closed?),
-            _ => Ok(()),
+        })? {
+            let outcome = std::mem::replace(&mut written, Ok(())).and_then(|()| out.flush());
+            outcome.context("cannot write a message out")?;
+            if self.is_held() || self.ack() != Ack::None {
+                intake.acknowledge()?;
+            }
         }
+        intake.close(self.is_held())
     }
 
-    /// Returns the consumer, and what it consumes in words.
-    fn subscribe(&self, count: Option<u64>) -> anyhow::Result<(Consumer, String)> {
-        let (subscription, default_ack, source) = match (&self.queue, &self.topic) {
-            (Some(queue), _) => (Subscription::queue(queue.name())?, Ack::Auto, queue.to_string()),
-            (None, Some(pattern)) => {
-                (Subscription::topic(pattern.as_str())?, Ack::None, format!("topic {pattern}"))
-            }
-            (None, None) => bail!("no destination is given"),
+    /// Whether the broker keeps messages until they are acknowledged.
+    fn is_held(&self) -> bool {
+        (self.source.is_queue() && !self.browse) || self.durable.is_some() || self.shared.is_some()
+    }
+
+    fn ack(&self) -> Ack {
+        self.ack.unwrap_or(if self.is_held() { Ack::Auto } else { Ack::None })
+    }
+
+    fn subscription(&self) -> anyhow::Result<Subscription> {
+        let plain = self.source.subscription(self.browse)?;
+        let mut subscription = match (&self.durable, &self.shared) {
+            (None, None) => plain,
+            (Some(name), None) => plain.durable(name),
+            (Some(name), Some(None)) => plain.shared_durable(name),
+            (None, Some(Some(name))) => plain.shared(name),
+            _ => Err(WrongUsage::new("give --shared NAME, or --durable NAME --shared"))?,
         };
-        let (subscription, default_ack) = match &self.durable {
-            Some(name) if self.shared => (subscription.shared_durable(name), Ack::Auto),
-            Some(name) => (subscription.durable(name), Ack::Auto),
-            None => (subscription, default_ack),
-        };
-        let subscription = subscription
-            .acknowledge(self.ack.unwrap_or(default_ack).into())
-            .multicast(self.multicast)
-            .prefetch(self.prefetch.unwrap_or(0))
-            .max_messages(count.unwrap_or(u64::MAX));
-        let mut options = self
-            .server
-            .options()?
-            .idle(self.idle)
-            .client_id(self.client_id.clone().unwrap_or_default());
+        if self.snapshot {
+            subscription = subscription.snapshot();
+        }
+        if self.no_local {
+            subscription = subscription.no_local();
+        }
+        let subscription = subscription.acknowledge(self.ack().into()).multicast(self.multicast);
+        checked(subscription.prefetch(self.prefetch.unwrap_or(0)))
+    }
+
+    fn connect(&self) -> anyhow::Result<Connection> {
+        let client_id = self.client_id.clone().unwrap_or_default();
+        let mut options = self.server.options()?.idle(self.idle).client_id(client_id);
         if let Some(interface) = self.interface {
             options = options.multicast_interface(interface);
         }
-        let consumer = Connection::connect(options)?.subscribe(subscription)?;
-        consumer
-            .warning()
-            .into_iter()
-            .for_each(|warning| notice(format_args!("warning: {warning}")));
-        Ok((consumer, source))
+        Ok(Connection::connect(options)?)
     }
-
-    fn copy(
-        &self,
-        consumer: &mut Consumer,
-        count: Option<u64>,
-        format: Format,
-        mut out: impl Write,
-        interrupted: &AtomicBool,
-    ) -> anyhow::Result<Outcome> {
-        let (mut received, mut last_message, mut tags) = (0, Instant::now(), Vec::new());
-        while count != Some(received) && !interrupted.load(Ordering::Relaxed) {
-            let remaining = self
-                .timeout
-                .map_or(Duration::MAX, |timeout| timeout.saturating_sub(last_message.elapsed()));
-            let mut written = Ok(());
-            let events = consumer.receive_batch(
-                BATCH,
-                remaining.min(INTERRUPT_CHECK),
-                |event| match event {
-                    Event::Message(delivery) if written.is_ok() => {
-                        written = format.write(&delivery, &mut out);
-                        tags.push(delivery.tag());
-                    }
-                    Event::Message(_) => {}
-                    Event::Gap(gap) => {
-                        notice(format_args!("gap: {} messages were lost", gap.messages()))
-                    }
-                    Event::MovedToTcp(fallback) => notice(format_args!("moved to tcp: {fallback}")),
-                },
-            )?;
-            written.and_then(|()| out.flush()).context("cannot write a message out")?;
-            if !tags.is_empty() {
-                (received, last_message) = (received + tags.len() as u64, Instant::now());
-                if self.queue.is_some()
-                    || self.durable.is_some()
-                    || self.ack.is_some_and(|ack| ack != Ack::None)
-                {
-                    consumer.acknowledge(tags.iter().copied())?;
-                }
-                tags.clear();
-            } else if events == 0 && remaining <= INTERRUPT_CHECK {
-                return Ok(Outcome::TimedOut(received));
-            }
-        }
-        Ok(Outcome::Done)
-    }
-}
-
-#[derive(Debug, Clone, Copy)]
-enum Outcome {
-    Done,
-    /// With this many messages received.
-    TimedOut(u64),
-}
-
-/// The first signal asks for an orderly close, and a second one ends the process.
-pub fn catch_interrupts() -> io::Result<Arc<AtomicBool>> {
-    let interrupted = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_conditional_default(signal, interrupted.clone())?;
-        signal_hook::flag::register(signal, interrupted.clone())?;
-    }
-    Ok(interrupted)
 }

@@ -1,4 +1,4 @@
-//! How `receive` prints a message.
+//! How commands print a message.
 
 use std::io::{self, Write};
 use std::time::SystemTime;
@@ -17,6 +17,11 @@ pub enum Format {
 }
 
 impl Format {
+    /// The format for stdout, with or without `--json`.
+    pub fn printed(is_json: bool) -> Self {
+        if is_json { Self::Json } else { Self::Line }
+    }
+
     pub fn write(self, delivery: &Delivery<'_>, out: &mut impl Write) -> io::Result<()> {
         match (self, structured_body(delivery)) {
             (Self::Raw, _) => return out.write_all(delivery.body()),
@@ -45,12 +50,16 @@ fn delivery_object(delivery: &Delivery<'_>, structured_body: Option<Json>) -> Js
     object["destination_kind"] = delivery.destination().kind().to_string().into();
     object["redelivered"] = delivery.is_redelivered().into();
     object["delivery_count"] = delivery.delivery_count().into();
+    object["snapshot"] = delivery.is_snapshot().into();
     object
 }
 
 /// What `--json` shows of the message itself.
 pub fn message_object(message: &Message<'_>) -> Json {
-    object(message, structured_body(message))
+    // A body that cannot be inflated is shown as it is stored.
+    let mut message = message.borrowed();
+    let structured_body = message.inflate().ok().and_then(|()| structured_body(&message));
+    object(&message, structured_body)
 }
 
 fn object(message: &Message<'_>, structured_body: Option<Json>) -> Json {

@@ -1,54 +1,28 @@
 //! `ringcast send`
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Stdout, Write};
 use std::num::NonZeroU64;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, anyhow, bail, ensure};
-use clap::{ArgGroup, Args};
+use anyhow::{Context, bail};
+use clap::Args;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-use super::arguments::{Mode, Server};
-use super::notice;
-use crate::{Connection, Destination, Error, Message, Producer, Value};
+use super::arguments::Server;
+use super::compose::{Body, Labels, MAX_BODY_BYTES, Target, Terms, apply_terms, from_input};
+use super::{WrongUsage, notice};
+use crate::{Connection, Destination, Error, Message, Producer};
 
-const MAX_BODY_BYTES: u64 = 512 << 20;
 const INPUT_BUFFER_BYTES: usize = 64 * 1024;
 
 #[derive(Debug, Args)]
-#[command(group(ArgGroup::new("destination").required(true)))]
+#[command(after_help = "With neither BODY nor --file, each line of stdin is a message.")]
 pub struct Send {
-    /// Send to this queue
-    #[arg(long, value_name = "NAME", group = "destination", value_parser = Destination::queue)]
-    queue: Option<Destination>,
-    /// Publish to this topic
-    #[arg(long, value_name = "NAME", group = "destination", value_parser = Destination::topic)]
-    topic: Option<Destination>,
-    /// The text of one message. With neither this nor --file, each line of stdin is a message
-    #[arg(allow_negative_numbers = true)]
-    body: Option<String>,
-    /// Send this file as one bytes message; `-` is stdin
-    #[arg(long, value_name = "PATH", conflicts_with = "body")]
-    file: Option<PathBuf>,
-    /// The delivery mode
-    #[arg(long, default_value = "persistent")]
-    mode: Mode,
-    /// Set JMSCorrelationID
-    #[arg(long, value_name = "ID")]
-    correlation_id: Option<String>,
-    /// Set JMSType
-    #[arg(long = "type", value_name = "NAME")]
-    message_type: Option<String>,
-    /// Set JMSReplyTo: a queue's name, queue:NAME or topic:NAME
-    #[arg(long, value_name = "DESTINATION", value_parser = parse_reply_to)]
-    reply_to: Option<Destination>,
-    /// Set a property: NAME=TEXT, or NAME:TYPE=VALUE with bool, byte, short, int, long, float,
-    /// double or string; may be repeated
-    #[arg(long = "property", value_name = "NAME=VALUE", value_parser = parse_property)]
-    properties: Vec<(String, Value)>,
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    body: Body,
     /// Send at most this many messages a second
     #[arg(long, value_name = "N")]
     rate: Option<NonZeroU64>,
@@ -56,21 +30,28 @@ pub struct Send {
     #[arg(long)]
     print_confirmed: bool,
     #[command(flatten)]
+    terms: Terms,
+    #[command(flatten)]
+    labels: Labels,
+    /// Set JMSReplyTo: a queue's name, queue:NAME or topic:NAME
+    #[arg(long, value_name = "DESTINATION", value_parser = parse_reply_to)]
+    reply_to: Option<Destination>,
+    #[command(flatten)]
     server: Server,
 }
 
 impl Send {
     pub fn run(self) -> anyhow::Result<()> {
-        let destination =
-            self.queue.as_ref().or(self.topic.as_ref()).context("no destination is given")?;
-        let file = self.file.as_deref().map(read_file).transpose()?;
+        let destination = self.target.destination()?;
+        let message = self.body.read()?.map(|message| self.decorate(message)).transpose()?;
         let connection = Connection::connect(self.server.options()?)?;
         connection.check_destination(destination)?;
-        let mut sender = Sender::new(connection.producer(self.mode.into())?, destination, &self);
-        let outcome = match (&self.body, file) {
-            (Some(text), _) => sender.feed(self.decorate(Message::text(text))),
-            (None, Some(bytes)) => sender.feed(self.decorate(Message::bytes(bytes))),
-            (None, None) => self.feed_lines(&mut sender),
+        let mut producer = connection.producer(self.terms.mode.into())?;
+        apply_terms!(self.terms, producer)?;
+        let mut sender = Sender::new(producer, destination, &self);
+        let outcome = match message {
+            Some(message) => sender.feed(message),
+            None => self.feed_lines(&mut sender),
         };
         // Even after a failure, what was sent before it is seen through and reported.
         let settled = sender.settle();
@@ -94,31 +75,17 @@ impl Send {
             if line.is_empty() || sender.refusal.is_some() {
                 break;
             }
-            let body = line
-                .strip_suffix(b"\n")
-                .map_or(&*line, |body| body.strip_suffix(b"\r").unwrap_or(body));
-            let body =
-                body.strip_prefix("\u{feff}".as_bytes()).filter(|_| number == 1).unwrap_or(body);
-            // A line that is not UTF-8 cannot be text, and goes unchanged as bytes.
-            let message = str::from_utf8(body).map_or_else(|_| Message::bytes(body), Message::text);
-            sender.feed(self.decorate(message)).with_context(|| format!("line {number}"))?;
+            let message = self.decorate(from_input(&line, number == 1))?;
+            sender.feed(message).with_context(|| format!("line {number}"))?;
         }
         Ok(())
     }
 
-    fn decorate<'a>(&self, mut message: Message<'a>) -> Message<'a> {
-        if let Some(id) = &self.correlation_id {
-            message = message.with_correlation_id(id);
-        }
-        if let Some(name) = &self.message_type {
-            message = message.with_type(name);
-        }
-        if let Some(destination) = &self.reply_to {
-            message = message.with_reply_to(destination);
-        }
-        self.properties
-            .iter()
-            .fold(message, |message, (name, value)| message.with_property(name, value.clone()))
+    fn decorate<'a>(&self, message: Message<'a>) -> Result<Message<'a>, WrongUsage> {
+        self.labels.apply(match &self.reply_to {
+            Some(destination) => message.with_reply_to(destination),
+            None => message,
+        })
     }
 }
 
@@ -235,44 +202,9 @@ fn stdin_is_ready() -> bool {
         == Ok(1)
 }
 
-fn read_file(path: &Path) -> anyhow::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let mut read = |source: &mut dyn Read| source.take(MAX_BODY_BYTES + 1).read_to_end(&mut bytes);
-    let outcome = if path == Path::new("-") {
-        read(&mut io::stdin())
-    } else {
-        File::open(path).and_then(|mut file| read(&mut file))
-    };
-    let length = outcome.with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(
-        length as u64 <= MAX_BODY_BYTES,
-        "{} is larger than 512 MB, the limit for a message",
-        path.display()
-    );
-    Ok(bytes)
-}
-
 fn parse_reply_to(text: &str) -> anyhow::Result<Destination> {
     Ok(match text.strip_prefix("topic:") {
         Some(name) => Destination::topic(name)?,
         None => Destination::queue(text.strip_prefix("queue:").unwrap_or(text))?,
     })
-}
-
-fn parse_property(text: &str) -> anyhow::Result<(String, Value)> {
-    let (key, value) = text.split_once('=').context("the form is NAME=TEXT or NAME:TYPE=VALUE")?;
-    let (name, kind) = key.split_once(':').unwrap_or((key, "string"));
-    ensure!(!name.is_empty(), "the property has no name");
-    let parsed = match kind.to_ascii_lowercase().as_str() {
-        "string" | "text" => Some(value.into()),
-        "bool" | "boolean" => value.to_ascii_lowercase().parse().ok().map(Value::Bool),
-        "byte" => value.parse().ok().map(Value::Byte),
-        "short" => value.parse().ok().map(Value::Short),
-        "int" => value.parse().ok().map(Value::Int),
-        "long" => value.parse().ok().map(Value::Long),
-        "float" => value.parse().ok().map(Value::Float),
-        "double" => value.parse().ok().map(Value::Double),
-        _ => bail!("{kind:?} is not bool, byte, short, int, long, float, double or string"),
-    };
-    Ok((name.to_owned(), parsed.ok_or_else(|| anyhow!("{value:?} is not a valid {kind}"))?))
 }

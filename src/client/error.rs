@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::destination::NameError;
+use crate::message::{FormatError, ValueError};
 use crate::wire::{ErrorCode, Refusal};
 
 /// The result of a client call.
@@ -35,6 +36,21 @@ pub enum Error {
     /// A name or pattern breaks the naming rules.
     #[error(transparent)]
     Name(#[from] NameError),
+    /// A selector breaks the grammar, or one of its limits.
+    #[error("{problem}")]
+    #[non_exhaustive]
+    Selector {
+        /// Where the fault starts, counting characters from 1.
+        position: usize,
+        /// The position and the cause, in words.
+        problem: String,
+    },
+    /// A message cannot hold a property, or an element of its body.
+    #[error(transparent)]
+    Value(#[from] ValueError),
+    /// A received message's properties or body cannot be read.
+    #[error(transparent)]
+    Format(#[from] FormatError),
     /// The broker refused a request, or would have. The connection goes on.
     #[error("refused: {0}")]
     Refused(Refusal),
@@ -75,6 +91,7 @@ impl Error {
             | Self::RolledBack(refusal)
             | Self::SendRefused { refusal, .. }
             | Self::Disconnected(refusal) => Some(refusal.code()),
+            Self::Selector { .. } => Some(ErrorCode::INVALID_SELECTOR),
             _ => None,
         }
     }

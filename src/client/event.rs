@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Deref;
 
 use crate::destination::Destination;
-use crate::message::Message;
+use crate::message::{FormatError, Message};
 
 /// The next thing that happened on a subscription.
 #[derive(Debug, Clone)]
@@ -17,6 +17,12 @@ pub enum Event<'a> {
     Gap(Gap),
     /// A multicast channel cannot be heard, and its messages come by TCP from here on.
     MovedToTcp(Fallback),
+    /// A [snapshot](crate::Subscription::snapshot) is complete.
+    SnapshotEnd,
+    /// A [browser](crate::Subscription::browse) has seen the whole queue, and gets nothing more.
+    BrowseEnd,
+    /// A message whose compressed body cannot be inflated. The consumer goes on.
+    Unreadable(Unreadable),
 }
 
 impl<'a> Event<'a> {
@@ -34,6 +40,19 @@ impl<'a> Event<'a> {
             Self::Message(delivery) => Event::Message(delivery.into_owned()),
             Self::Gap(gap) => Event::Gap(gap),
             Self::MovedToTcp(fallback) => Event::MovedToTcp(fallback),
+            Self::SnapshotEnd => Event::SnapshotEnd,
+            Self::BrowseEnd => Event::BrowseEnd,
+            Self::Unreadable(unreadable) => Event::Unreadable(unreadable),
+        }
+    }
+
+    /// What the application gets for `delivery`, whose body may be compressed.
+    pub(super) fn inflating(mut delivery: Delivery<'a>) -> Self {
+        match delivery.message.inflate() {
+            Ok(()) => Self::Message(delivery),
+            Err(cause) => {
+                Self::Unreadable(Unreadable { delivery: delivery.into_owned().into(), cause })
+            }
         }
     }
 }
@@ -45,6 +64,7 @@ pub struct Delivery<'a> {
     pub(super) destination: Cow<'a, Destination>,
     pub(super) tag: Tag,
     pub(super) count: u32,
+    pub(super) is_snapshot: bool,
 }
 
 impl<'a> Delivery<'a> {
@@ -70,6 +90,12 @@ impl<'a> Delivery<'a> {
         self.count > 1
     }
 
+    /// Whether this is a last value from a [snapshot](crate::Subscription::snapshot), and not live.
+    #[inline]
+    pub fn is_snapshot(&self) -> bool {
+        self.is_snapshot
+    }
+
     /// The message alone.
     pub fn into_message(self) -> Message<'a> {
         self.message
@@ -77,12 +103,13 @@ impl<'a> Delivery<'a> {
 
     /// The same delivery, borrowing nothing.
     pub fn into_owned(self) -> Delivery<'static> {
-        let Self { message, destination, tag, count } = self;
+        let Self { message, destination, tag, count, is_snapshot } = self;
         Delivery {
             message: message.into_owned(),
             destination: Cow::Owned(destination.into_owned()),
             tag,
             count,
+            is_snapshot,
         }
     }
 }
@@ -93,6 +120,36 @@ impl<'a> Deref for Delivery<'a> {
     #[inline]
     fn deref(&self) -> &Message<'a> {
         &self.message
+    }
+}
+
+/// A delivery whose body is corrupt, or would inflate past its limit. It is acknowledged as any
+/// other is, and prints as a sentence.
+#[derive(Debug, Clone)]
+pub struct Unreadable {
+    delivery: Box<Delivery<'static>>,
+    cause: FormatError,
+}
+
+impl Unreadable {
+    /// The delivery, with its tag, headers and properties. Its body is still compressed, and stays
+    /// so if the message is sent on.
+    pub fn delivery(&self) -> &Delivery<'static> {
+        &self.delivery
+    }
+
+    /// What is wrong with the body.
+    pub fn cause(&self) -> &FormatError {
+        &self.cause
+    }
+}
+
+impl fmt::Display for Unreadable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(id) = self.delivery.id() {
+            write!(f, "{id} on ")?;
+        }
+        write!(f, "{}: {}", self.delivery.destination(), self.cause)
     }
 }
 

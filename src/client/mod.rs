@@ -16,13 +16,14 @@ mod event;
 mod link;
 mod options;
 mod poller;
+mod setters;
 mod subscription;
 #[cfg(feature = "tokio")]
 pub mod tokio;
 mod url;
 
 pub use error::{Error, Result};
-pub use event::{Delivery, Event, Fallback, Gap, Tag};
+pub use event::{Delivery, Event, Fallback, Gap, Tag, Unreadable};
 pub use options::ConnectOptions;
 pub use subscription::{Acknowledge, Multicast, Subscription};
 pub use url::DEFAULT_URL;

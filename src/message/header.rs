@@ -129,3 +129,13 @@ pub fn with(block: &[u8], header: Header, field: &[u8]) -> Vec<u8> {
     }
     out
 }
+
+/// `block` without `header`.
+pub fn without(block: &[u8], header: Header) -> Vec<u8> {
+    let mut out = Vec::with_capacity(block.len());
+    for (tag, field) in fields(block).filter(|&(tag, _)| tag != header as u8) {
+        out.put_u8(tag);
+        out.put_bytes(field);
+    }
+    out
+}

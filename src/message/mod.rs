@@ -1,23 +1,26 @@
 //! A message, as applications build and read it, and as bytes. Depends on `destination` and on
 //! the primitives of `wire`.
 
+mod check;
+pub mod compression;
 pub mod envelope;
 pub mod header;
 pub mod property;
+mod reading;
 pub mod value;
 
 use std::borrow::Cow;
 use std::fmt;
-use std::time::{Duration, SystemTime};
 
+pub use check::ValueError;
 pub use envelope::{BodyKind, DeliveryMode, MessageId};
 use envelope::{Envelope, Stamp};
 use header::Header;
 pub use value::Value;
 
 use crate::destination::Destination;
-use crate::wire::codec::{Malformed, Put, Reader, utf8};
-use crate::wire::record::{read_kind, write_kind};
+use crate::wire::codec::{Malformed, Put};
+use crate::wire::record::write_kind;
 
 /// The properties or the body of a message are not what its sender declared them to be.
 ///
@@ -34,10 +37,10 @@ pub struct FormatError(Malformed);
 /// ```
 /// use ringcast::{Message, Value};
 ///
-/// let order = Message::text("buy 100").with_correlation_id("order-7").with_property("size", 100);
+/// let order = Message::text("buy 100").with_correlation_id("order-7").with_property("size", 100)?;
 /// assert_eq!(order.as_text(), Some("buy 100"));
 /// assert_eq!(order.property("size")?, Some(Value::Int(100)));
-/// # Ok::<(), ringcast::FormatError>(())
+/// # Ok::<(), ringcast::Error>(())
 /// ```
 #[derive(Clone, PartialEq, Eq)]
 pub struct Message<'a> {
@@ -80,22 +83,35 @@ impl<'a> Message<'a> {
         Self::new(BodyKind::Object, bytes.into())
     }
 
-    /// A message whose body is named values.
-    pub fn map(entries: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value>)>) -> Self {
-        let mut body = Vec::new();
-        for (name, value) in entries {
-            value::write_entry(&mut body, name.as_ref(), &value.into());
+    /// A message whose body is named values. No name may be empty, and lists and maps nest up to
+    /// 32 deep. A message that has any gets the property `JMS_TIBCO_MSG_EXT`.
+    pub fn map(
+        entries: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value>)>,
+    ) -> Result<Self, ValueError> {
+        let (mut body, mut nests) = (Vec::new(), false);
+        for (index, (name, value)) in entries.into_iter().enumerate() {
+            let (name, value) = (name.as_ref(), value.into());
+            check::element(index, Some(name), &value)?;
+            nests |= value.nests();
+            value::write_entry(&mut body, name, &value);
         }
-        Self::new(BodyKind::Map, body.into())
+        Self::structured(BodyKind::Map, body, nests)
     }
 
-    /// A message whose body is a sequence of values.
-    pub fn stream(values: impl IntoIterator<Item = impl Into<Value>>) -> Self {
-        let mut body = Vec::new();
-        for value in values {
-            value.into().write(&mut body);
+    /// A message whose body is a sequence of values, which nest as in a [`map`](Self::map).
+    pub fn stream(values: impl IntoIterator<Item = impl Into<Value>>) -> Result<Self, ValueError> {
+        let (mut body, mut nests) = (Vec::new(), false);
+        for (index, value) in values.into_iter().map(Into::into).enumerate() {
+            check::element(index, None, &value)?;
+            nests |= value.nests();
+            value.write(&mut body);
         }
-        Self::new(BodyKind::Stream, body.into())
+        Self::structured(BodyKind::Stream, body, nests)
+    }
+
+    fn structured(kind: BodyKind, body: Vec<u8>, nests: bool) -> Result<Self, ValueError> {
+        let message = Self::new(kind, body.into());
+        if nests { message.with_property(property::MSG_EXT, true) } else { Ok(message) }
     }
 
     /// Sets JMSCorrelationID, which ties a reply to its request.
@@ -120,17 +136,46 @@ impl<'a> Message<'a> {
     }
 
     /// Sets a property, in place of any other of that name.
+    ///
+    /// The name is one that a selector can use: up to 255 letters, digits, `_` and `$`, with no
+    /// digit first, and neither a word of the selector language nor a name that the broker sets.
+    /// The value is null, a boolean, a number or a string. Headers and properties may have
+    /// 1,000,000 bytes together.
+    pub fn with_property(self, name: &str, value: impl Into<Value>) -> Result<Self, ValueError> {
+        let value = value.into();
+        check::property(name, &value)?;
+        let message = self.with_unchecked_property(name, &value);
+        check::room(name, message.headers.len()).map(|()| message)
+    }
+
+    /// Sets the property `JMS_TIBCO_COMPRESS`: the producer compresses the body, which is stored
+    /// and sent so, and consumers see it plain.
     #[must_use]
-    pub fn with_property(self, name: &str, value: impl Into<Value>) -> Self {
-        let mut properties = value::without_entry(self.property_bytes(), name);
-        value::write_entry(&mut properties, name, &value.into());
-        self.with_header(Header::Properties, &properties)
+    pub fn with_compression(self) -> Self {
+        self.with_unchecked_property(property::COMPRESS, &Value::Bool(true))
+    }
+
+    /// Sets what only a broker, or another client, could.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_unchecked_property(self, name: &str, value: &Value) -> Self {
+        let header = property::header_of(name);
+        let mut properties = value::without_entry(self.property_bytes(header), name);
+        value::write_entry(&mut properties, name, value);
+        self.with_header(header, &properties)
     }
 
     #[doc(hidden)]
     #[must_use]
     pub fn with_header(mut self, header: Header, field: &[u8]) -> Self {
         self.headers = header::with(&self.headers, header, field).into();
+        self
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn without_header(mut self, header: Header) -> Self {
+        self.headers = header::without(&self.headers, header).into();
         self
     }
 
@@ -145,114 +190,6 @@ impl<'a> Message<'a> {
     }
 }
 
-/// Reading the body and the properties.
-impl Message<'_> {
-    /// What the sender declared the body to be.
-    #[inline]
-    pub fn body_kind(&self) -> BodyKind {
-        self.body_kind
-    }
-
-    /// The body's bytes, whatever its kind.
-    #[inline]
-    pub fn body(&self) -> &[u8] {
-        &self.body
-    }
-
-    /// The body, if it is declared as text and is valid UTF-8.
-    pub fn as_text(&self) -> Option<&str> {
-        (self.body_kind == BodyKind::Text).then(|| utf8(&self.body).ok())?
-    }
-
-    /// The entries of a map body, in the order sent.
-    pub fn to_map(&self) -> Result<Vec<(String, Value)>, FormatError> {
-        value::read_map(self.body_of(BodyKind::Map, "its body is not a map")?).map_err(FormatError)
-    }
-
-    /// The values of a stream body.
-    pub fn to_stream(&self) -> Result<Vec<Value>, FormatError> {
-        let body = self.body_of(BodyKind::Stream, "its body is not a stream")?;
-        value::read_list(body).map_err(FormatError)
-    }
-
-    fn body_of(&self, kind: BodyKind, otherwise: &'static str) -> Result<&[u8], FormatError> {
-        (self.body_kind == kind).then_some(self.body()).ok_or(FormatError(Malformed(otherwise)))
-    }
-
-    /// Every property, in the order set.
-    pub fn properties(&self) -> Result<Vec<(String, Value)>, FormatError> {
-        value::read_map(self.property_bytes()).map_err(FormatError)
-    }
-
-    /// The property called `name`.
-    pub fn property(&self, name: &str) -> Result<Option<Value>, FormatError> {
-        value::find_entry(self.property_bytes(), name).map_err(FormatError)
-    }
-
-    fn property_bytes(&self) -> &[u8] {
-        self.header(Header::Properties).unwrap_or_default()
-    }
-}
-
-/// Reading the headers. The producer sets the mode, id and timestamp as it sends.
-impl Message<'_> {
-    /// JMSDeliveryMode.
-    #[inline]
-    pub fn delivery_mode(&self) -> DeliveryMode {
-        self.stamp.mode
-    }
-
-    /// JMSMessageID, unless the producer left it out.
-    #[inline]
-    pub fn id(&self) -> Option<MessageId> {
-        self.stamp.id
-    }
-
-    /// JMSTimestamp, to the millisecond, unless the producer left it out.
-    pub fn timestamp(&self) -> Option<SystemTime> {
-        self.stamp.timestamp_ms.map(time_from_ms)
-    }
-
-    /// JMSPriority, from 0 to 9.
-    pub fn priority(&self) -> u8 {
-        self.header(Header::Priority).map_or(header::DEFAULT_PRIORITY, |field| field[0])
-    }
-
-    /// JMSExpiration, if the message expires.
-    pub fn expiration(&self) -> Option<SystemTime> {
-        self.time_header(Header::Expiration)
-    }
-
-    /// JMSDeliveryTime: the earliest time of delivery, which without a delay is the timestamp.
-    pub fn delivery_time(&self) -> Option<SystemTime> {
-        self.time_header(Header::DeliveryTime).or_else(|| self.timestamp())
-    }
-
-    /// JMSCorrelationID.
-    pub fn correlation_id(&self) -> Option<&str> {
-        utf8(self.header(Header::CorrelationId)?).ok()
-    }
-
-    /// JMSReplyTo.
-    pub fn reply_to(&self) -> Option<Destination> {
-        let mut field = Reader::new(self.header(Header::ReplyTo)?);
-        Destination::new(read_kind(&mut field).ok()?, utf8(field.rest()).ok()?).ok()
-    }
-
-    /// JMSType.
-    pub fn message_type(&self) -> Option<&str> {
-        utf8(self.header(Header::Type)?).ok()
-    }
-
-    fn time_header(&self, header: Header) -> Option<SystemTime> {
-        Reader::new(self.header(header)?).u48().ok().map(time_from_ms)
-    }
-
-    fn header(&self, header: Header) -> Option<&[u8]> {
-        header::find(&self.headers, header)
-    }
-}
-
 #[doc(hidden)]
 impl<'a> Message<'a> {
     #[inline(always)]
@@ -261,15 +198,16 @@ impl<'a> Message<'a> {
         Ok(Self { stamp, body_kind, headers: headers.into(), body: body.into() })
     }
 
+    /// The same message, without a copy of its bytes.
+    pub fn borrowed(&self) -> Message<'_> {
+        Message { headers: Cow::Borrowed(&self.headers), body: Cow::Borrowed(&self.body), ..*self }
+    }
+
     /// This message as it is sent with `stamp`.
     #[inline(always)]
     pub fn envelope(&self, stamp: Stamp) -> Envelope<'_> {
         Envelope { stamp, body_kind: self.body_kind, headers: &self.headers, body: &self.body }
     }
-}
-
-fn time_from_ms(milliseconds: u64) -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::from_millis(milliseconds)
 }
 
 impl fmt::Debug for Message<'_> {

@@ -21,9 +21,10 @@ const LIST: u8 = 11;
 const MAP: u8 = 12;
 
 /// How deep lists and maps may nest, which bounds the reader's recursion.
-const MAX_DEPTH: usize = 32;
+pub(super) const MAX_DEPTH: usize = 32;
 
-/// A property, or an element of a map or stream body. The types are those of Jakarta Messaging.
+/// A property, or an element of a map or stream body. The types are those of Jakarta Messaging,
+/// which has `Char`, `Bytes`, `List` and `Map` in bodies only.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub enum Value {
@@ -69,6 +70,10 @@ value_from!(bool => Bool, i8 => Byte, i16 => Short, i32 => Int, i64 => Long, f32
 value_from!(f64 => Double, &str => String, String => String, &[u8] => Bytes, Vec<u8> => Bytes);
 
 impl Value {
+    pub(super) fn nests(&self) -> bool {
+        matches!(self, Self::List(_) | Self::Map(_))
+    }
+
     pub(super) fn write(&self, out: &mut Vec<u8>) {
         let mut fixed = |value_type, payload: &[u8]| {
             out.put_u8(value_type);

@@ -8,7 +8,7 @@ use crate::support::{BRIDGES, MAIN, QUEUES, clean, refused, refused_at, warned};
 
 /// The targets that get a copy of a message whose `size` is given.
 fn copies(config: &Config, source: &Destination, size: i32) -> Vec<String> {
-    let message = Message::empty().with_property("size", size);
+    let message = Message::empty().with_property("size", size).unwrap();
     let mut bridges = config.catalog.bridges(source);
     bridges.retain(|bridge| bridge.carries(&message.envelope(Stamp::default())));
     bridges.iter().map(|bridge| bridge.target.to_string()).collect()

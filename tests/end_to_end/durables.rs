@@ -215,7 +215,7 @@ fn the_commands_make_read_and_delete_a_durable() {
         assert_contains(run(&format!("unsubscribe {durable}"), 1).stderr, "no_such_durable");
     }
     assert_contains(
-        run("receive --topic news --durable reader --ack none", 1).stderr,
+        run("receive --topic news --durable reader --ack none", 2).stderr,
         "must acknowledge",
     );
     assert_contains(run("receive --queue work --durable reader", 2).stderr, "--durable");

@@ -29,9 +29,14 @@ fn one_of_each_type() -> Vec<(String, Value)> {
 fn headers_and_properties_arrive() {
     let broker = Setup::new().start();
     let connection = broker.connect();
-    let message = one_of_each_type()
-        .into_iter()
-        .fold(Message::text("body"), |message, (name, value)| message.with_property(&name, value))
+    let mut properties = one_of_each_type();
+    properties
+        .retain(|(_, value)| !matches!(value, Value::Char(_) | Value::Bytes(_) | Value::List(_)));
+    let message = (properties.iter().cloned())
+        .try_fold(Message::text("body"), |message, (name, value)| {
+            message.with_property(&name, value)
+        })
+        .unwrap()
         .with_correlation_id("request 7")
         .with_type("order")
         .with_reply_to(&topic("replies"));
@@ -47,7 +52,7 @@ fn headers_and_properties_arrive() {
         assert!((before..=SystemTime::now()).contains(&got.timestamp().unwrap()));
         assert_eq!((got.correlation_id(), got.message_type()), (Some("request 7"), Some("order")));
         assert_eq!((got.reply_to(), got.priority()), (Some(topic("replies")), 4));
-        assert_eq!(got.properties().unwrap(), one_of_each_type());
+        assert_eq!(got.properties().unwrap(), properties);
         assert_eq!(got.as_text(), Some("body"));
     }
 }
@@ -67,11 +72,11 @@ fn a_producer_may_leave_out_ids_and_timestamps() {
 fn a_received_message_can_be_sent_on_with_new_stamps() {
     let broker = Setup::new().start();
     let connection = broker.connect();
-    let original = Message::text("body").with_property("hops", 1).with_correlation_id("c");
+    let original = Message::text("body").with_property("hops", 1).unwrap().with_correlation_id("c");
     publish_all(&connection, Reliable, [(queue("in"), original)]);
     let received = next(&mut broker.subscribe(from_queue("in"))).into_message();
     let mut producer = connection.producer(NonPersistent).unwrap();
-    let id = producer.send(&queue("out"), &received.with_property("hops", 2)).unwrap();
+    let id = producer.send(&queue("out"), &received.with_property("hops", 2).unwrap()).unwrap();
     let got = next(&mut broker.subscribe(from_queue("out")));
     assert_eq!((got.id(), got.delivery_mode()), (Some(id), NonPersistent));
     assert_eq!(got.properties().unwrap(), [("hops".to_owned(), Value::Int(2))]);
@@ -87,8 +92,8 @@ fn every_kind_of_body_arrives() {
         Message::text(""),
         Message::bytes(noise(300)),
         Message::object(noise(20)),
-        Message::map(one_of_each_type()),
-        Message::stream(values.clone()),
+        Message::map(one_of_each_type()).unwrap(),
+        Message::stream(values.clone()).unwrap(),
     ];
     publish_all(&broker.connect(), NonPersistent, messages.map(|message| (queue("work"), message)));
     let mut consumer = broker.subscribe(from_queue("work"));

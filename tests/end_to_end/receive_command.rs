@@ -54,7 +54,8 @@ fn json_prints_an_object_a_line_with_every_header() {
         .with_correlation_id("c7")
         .with_type("order")
         .with_reply_to(&queue("replies"))
-        .with_property("size", 5);
+        .with_property("size", 5)
+        .unwrap();
     let mut producer = broker.connect().producer(NonPersistent).unwrap();
     let id = producer.send(&queue("work"), &message).unwrap();
     producer.send(&queue("work"), &Message::bytes(&[0xff, 0])).unwrap();

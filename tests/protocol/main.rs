@@ -1,4 +1,7 @@
-//! The codec, held against its specification and against arbitrary input.
+//! The codec and the client, held against their specification and against arbitrary input.
 
+mod client;
+mod messages;
 mod properties;
+mod script;
 mod vectors;

@@ -10,8 +10,8 @@ use ringcast::wire::record::{Assembler, MAX_WHOLE_BYTES, Part, Record, write_mes
 use ringcast::wire::{BrokerFrame, ClientFrame, ErrorCode};
 use ringcast::{DeliveryMode, Message, MessageId, Value};
 
-fn value() -> impl Strategy<Value = Value> {
-    let leaf = prop_oneof![
+fn property_value() -> impl Strategy<Value = Value> {
+    prop_oneof![
         Just(Value::Null),
         any::<bool>().prop_map(Value::Bool),
         any::<i8>().prop_map(Value::Byte),
@@ -20,14 +20,20 @@ fn value() -> impl Strategy<Value = Value> {
         any::<i64>().prop_map(Value::Long),
         any::<f32>().prop_map(Value::Float),
         any::<f64>().prop_map(Value::Double),
-        any::<u16>().prop_map(Value::Char),
         any::<String>().prop_map(Value::String),
-        any::<Vec<u8>>().prop_map(Value::Bytes),
+    ]
+}
+
+fn value() -> impl Strategy<Value = Value> {
+    let leaf = prop_oneof![
+        9 => property_value(),
+        1 => any::<u16>().prop_map(Value::Char),
+        1 => any::<Vec<u8>>().prop_map(Value::Bytes),
     ];
     leaf.prop_recursive(3, 12, 4, |inner| {
         prop_oneof![
             vec(inner.clone(), 0..4).prop_map(Value::List),
-            vec((".{0,4}", inner), 0..4).prop_map(Value::Map)
+            vec((".{1,4}", inner), 0..4).prop_map(Value::Map)
         ]
     })
 }
@@ -79,12 +85,13 @@ proptest! {
     fn a_message_survives_with_its_headers_properties_and_body(
         stamp in stamp(),
         correlation_id: String,
-        properties in btree_map(".{0,6}", value(), 0..4),
+        properties in btree_map("[_$é][a-z0-9]{0,6}", property_value(), 0..4),
         body in vec(value(), 0..4),
     ) {
-        let mut message = Message::stream(body.clone());
+        let mut message = Message::stream(body.clone()).unwrap();
+        let flags = message.properties().unwrap();
         for (name, value) in &properties {
-            message = message.with_property(name, "replaced").with_correlation_id(&correlation_id).with_property(name, value.clone());
+            message = message.with_property(name, "replaced").unwrap().with_correlation_id(&correlation_id).with_property(name, value.clone()).unwrap();
         }
         let bytes = message.envelope(stamp).to_vec();
         prop_assert_eq!(bytes.len(), message.envelope(stamp).length());
@@ -96,7 +103,7 @@ proptest! {
         for (name, value) in &properties {
             prop_assert_eq!(decoded.property(name), Ok(Some(value.clone())));
         }
-        prop_assert_eq!(decoded.properties(), Ok(properties.into_iter().collect()));
+        prop_assert_eq!(decoded.properties(), Ok(properties.into_iter().chain(flags).collect()));
     }
 
     #[test]
@@ -120,7 +127,7 @@ proptest! {
     }
 
     #[test]
-    fn any_frame_that_decodes_encodes_to_the_same_frame(frame_type in 0u8..19, payload in plausible_bytes()) {
+    fn any_frame_that_decodes_encodes_to_the_same_frame(frame_type in 0u8..21, payload in plausible_bytes()) {
         let mut out = Vec::new();
         if let Ok(frame) = ClientFrame::read(frame_type, &payload) {
             frame.write(&mut out);
@@ -149,7 +156,8 @@ proptest! {
         if let Ok(message) = Message::decode(&bytes) {
             prop_assert!(message.priority() <= 9);
             let _ = (message.to_map(), message.to_stream(), message.properties(), message.reply_to(), message.delivery_time());
-            let changed = message.with_property("a", 1).with_type("t");
+            let _ = (message.expiration(), message.undelivered_origin(), message.clone().inflate());
+            let changed = message.with_property("a", 1).unwrap().with_type("t");
             prop_assert_eq!(changed.message_type(), Some("t"));
         }
     }
@@ -168,15 +176,6 @@ fn a_long_message_is_rebuilt_from_its_parts_and_only_in_order() {
         [first, second, last].map(|part| assembler.push(part)),
         [Ok(None), Ok(None), Ok(Some(message.clone()))]
     );
-}
-
-#[test]
-fn values_nest_32_deep_and_no_deeper() {
-    let nested = |depth| {
-        Message::stream([(0..depth).fold(Value::Null, |inner, _| Value::List(vec![inner]))])
-    };
-    assert!(nested(32).to_stream().is_ok());
-    assert!(nested(33).to_stream().unwrap_err().to_string().contains("32 deep"));
 }
 
 #[test]

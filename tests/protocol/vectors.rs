@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use ringcast::message::envelope::Stamp;
-use ringcast::message::header::Header;
+use ringcast::message::header::{Header, IMPOSED};
+use ringcast::message::property;
 use ringcast::wire::codec::Reader;
 use ringcast::wire::record::{Part, Record};
 use ringcast::wire::*;
@@ -12,6 +13,8 @@ use ringcast::{DeliveryMode, Destination, DestinationKind, Message, MessageId, V
 
 const PAGE: &str = include_str!("../../docs/protocol.md");
 const ID: u64 = 0x0123_4567_89ab_cdef;
+/// `abc` 20 times, as `java.util.zip.Deflater` compresses it.
+const DEFLATED_BY_JAVA: &[u8] = b"\x78\x9c\x4b\x4c\x4a\x4e\x24\x17\x01\x00\xbc\xbe\x16\xf9";
 const TIMESTAMP: u64 = 1_700_000_000_000;
 
 fn vectors() -> BTreeMap<&'static str, Vec<u8>> {
@@ -48,24 +51,40 @@ fn messages() -> Vec<(&'static str, Message<'static>, Stamp)> {
     // Set out of order, since the encoding must not depend on that.
     let order = Message::bytes(vec![1, 2])
         .with_property("size", 100)
+        .unwrap()
         .with_type("order")
         .with_header(Header::DeliveryTime, &(TIMESTAMP + 1000).to_le_bytes()[..6])
         .with_header(Header::Expiration, &(TIMESTAMP + 60_000).to_le_bytes()[..6])
         .with_header(Header::Priority, &[9])
         .with_reply_to(&Destination::queue("replies").unwrap())
         .with_correlation_id("c-1");
+    let text = |text: &str| Value::from(text);
+    let undelivered = Message::empty()
+        .with_unchecked_property(property::ORIGIN, &text("q"))
+        .with_unchecked_property(property::ORIGIN_KIND, &text("queue"))
+        .with_unchecked_property(property::REASON, &text("expired"));
+    let imposed = [&(TIMESTAMP + 60_000).to_le_bytes()[..6], &[IMPOSED]].concat();
+    let marked = Message::empty()
+        .with_header(Header::Expiration, &imposed)
+        .with_header(Header::Publisher, &8u64.to_le_bytes());
+    let compressed = Message::bytes(DEFLATED_BY_JAVA)
+        .with_compression()
+        .with_header(Header::Compression, &[1, 60]);
     vec![
+        ("message-undelivered", undelivered, Stamp::default()),
+        ("message-marked", marked, Stamp::default()),
+        ("message-compressed", compressed, Stamp::default()),
         ("message-empty", Message::empty(), Stamp::default()),
         ("message-quote", Message::text("1.25"), quote),
         ("message-headers", order, Stamp { mode: DeliveryMode::NonPersistent, ..Stamp::default() }),
-        ("message-map", Message::map([("bid", 1.25)]), Stamp::default()),
-        ("message-stream", Message::stream(every_value()), Stamp::default()),
+        ("message-map", Message::map([("bid", 1.25)]).unwrap(), Stamp::default()),
+        ("message-stream", Message::stream(every_value()).unwrap(), Stamp::default()),
         ("message-object", Message::object(vec![0xac, 0xed]), Stamp::default()),
     ]
 }
 
 const NAME: Record<'static> = Record::Name { alias: 0, kind: DestinationKind::Topic, name: "q.a" };
-const RECORDS: [(&str, Record<'static>); 7] = [
+const RECORDS: [(&str, Record<'static>); 8] = [
     ("record-message", Record::Message { alias: 300, bytes: &[0] }),
     ("record-name", NAME),
     ("record-forget", Record::Forget { alias: 300 }),
@@ -76,6 +95,7 @@ const RECORDS: [(&str, Record<'static>); 7] = [
     ("record-gap", Record::Gap { messages: 1000 }),
     ("record-redelivery", Record::Redelivery { count: 2 }),
     ("record-restart", Record::Restart),
+    ("record-last-value", Record::LastValue),
 ];
 
 fn quote_records() -> Vec<u8> {
@@ -111,7 +131,23 @@ fn client_frames(records: &[u8]) -> Vec<(&'static str, ClientFrame<'_>)> {
         name: "d",
         ..subscribe
     };
+    let snapshot = Subscribe { no_local: true, wants_snapshot: true, selector: "a>1", ..subscribe };
+    let shared = Subscribe { is_transient: true, name: "s", ..durable };
+    let browser = Subscribe {
+        request,
+        consumer,
+        no_acknowledge: true,
+        browses: true,
+        ..Subscribe::new(DestinationKind::Queue, "orders")
+    };
+    let (kind, name) = (DestinationKind::Queue, "$TMP$.0000000000000007.1");
     vec![
+        ("subscribe-snapshot", ClientFrame::Subscribe(snapshot)),
+        ("subscribe-shared", ClientFrame::Subscribe(shared)),
+        ("subscribe-browse", ClientFrame::Subscribe(browser)),
+        ("snapshot", ClientFrame::Snapshot { consumer }),
+        ("create-temporary", ClientFrame::CreateTemporary { request, kind, name }),
+        ("delete-temporary", ClientFrame::DeleteTemporary { request, kind, name }),
         ("hello", ClientFrame::Hello(hello)),
         ("heartbeat", ClientFrame::Heartbeat),
         ("close", ClientFrame::Close(Refusal::new(ErrorCode::SHUTTING_DOWN, "bye"))),
@@ -207,6 +243,8 @@ fn broker_frames(records: &[u8]) -> Vec<(&'static str, BrokerFrame<'_>)> {
         ),
         ("deliver", BrokerFrame::Deliver { consumer, records }),
         ("join", BrokerFrame::Join { consumer, invite }),
+        ("snapshot-at", BrokerFrame::SnapshotAt { consumer, channel, sequence: 1000 }),
+        ("end", BrokerFrame::End { consumer }),
         ("stream-end", BrokerFrame::StreamEnd { channel, next_sequence: 1000 }),
         ("statistic", BrokerFrame::Statistic { request, statistic }),
     ]
@@ -278,6 +316,14 @@ fn the_accessors_read_what_the_vectors_describe() {
     assert_eq!((order.correlation_id(), order.message_type()), (Some("c-1"), Some("order")));
     assert_eq!(order.reply_to(), Destination::queue("replies").ok());
     assert_eq!(order.properties(), Ok(vec![("size".into(), Value::Int(100))]));
+
+    assert_eq!(decode("message-marked").expiration(), None);
+    let undelivered = decode("message-undelivered");
+    assert_eq!(undelivered.undelivered_origin(), Destination::queue("q").ok());
+    assert_eq!(undelivered.undelivered_reason(), Some("expired"));
+    let mut compressed = decode("message-compressed");
+    compressed.inflate().unwrap();
+    assert_eq!(compressed.body(), b"abc".repeat(20));
 
     assert_eq!(decode("message-map").to_map(), Ok(vec![("bid".into(), Value::Double(1.25))]));
     assert_eq!(decode("message-stream").to_stream(), Ok(every_value()));

@@ -104,12 +104,14 @@ pub fn write(data: &Path) {
         .with_type("order")
         .with_reply_to(&Destination::queue("replies").unwrap())
         .with_property("size", 5)
-        .with_property("side", "buy");
+        .unwrap()
+        .with_property("side", "buy")
+        .unwrap();
     let messages = [
         (queue("orders"), first),
         (queue("orders"), Message::text("consumed")),
         (queue("orders"), Message::text("consumed in the transaction")),
-        (DURABLE, Message::map([("price", 1.5)])),
+        (DURABLE, Message::map([("price", 1.5)]).unwrap()),
         (DURABLE, Message::bytes(&[0xff, 0])),
         (queue("orders"), Message::text(long_text())),
     ];

@@ -1,14 +1,17 @@
 //! The blocking client's public types.
 
+mod requester;
 mod wait;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use self::requester::Requester;
 use self::wait::{Blocking, finish};
 use super::link::Link;
+use super::setters::send_setters;
 use super::{ConnectOptions, Error, Event, Result, Subscription, Tag, calls, url};
-use crate::destination::Destination;
+use crate::destination::{Destination, DestinationKind};
 use crate::message::{DeliveryMode, Message, MessageId};
 use crate::wire::{Statistic, Welcome};
 
@@ -67,6 +70,27 @@ impl Connection {
     /// multicast channels or moved to TCP, which takes about a second.
     pub fn subscribe(&self, subscription: Subscription) -> Result<Consumer> {
         finish(calls::Consumer::open(self.wait.clone(), subscription)).map(Consumer)
+    }
+
+    /// Makes a queue that lasts until it is deleted or this connection ends. Anyone may send to it,
+    /// and only this connection may consume from it.
+    pub fn temporary_queue(&self) -> Result<Destination> {
+        finish(calls::create_temporary(&self.wait, &self.welcome, DestinationKind::Queue))
+    }
+
+    /// Makes a topic that is temporary, as a [`temporary_queue`](Self::temporary_queue) is.
+    pub fn temporary_topic(&self) -> Result<Destination> {
+        finish(calls::create_temporary(&self.wait, &self.welcome, DestinationKind::Topic))
+    }
+
+    /// Deletes one of this connection's temporary destinations, which must have no consumer.
+    pub fn delete_temporary(&self, destination: &Destination) -> Result<()> {
+        finish(calls::delete_temporary(&self.wait, destination))
+    }
+
+    /// Makes a requester that sends in `mode`, with a temporary queue for its replies.
+    pub fn requester(&self, mode: DeliveryMode) -> Result<Requester> {
+        finish(calls::Requester::open(self.wait.clone(), &self.welcome, mode)).map(Requester)
     }
 
     /// Fails if the broker would refuse messages for `destination` as unknown. A producer whose
@@ -169,6 +193,8 @@ impl Producer {
     pub fn set_timestamps(&mut self, enabled: bool) {
         self.0.stamps_time = enabled;
     }
+
+    send_setters!(0);
 }
 
 /// Receives the messages of one [`Subscription`]. Dropping it unsubscribes.
@@ -268,4 +294,6 @@ impl Transaction {
         let mut consumers: Vec<_> = consumers.into_iter().map(|consumer| &mut consumer.0).collect();
         finish(self.0.rollback(&mut consumers))
     }
+
+    send_setters!(0.producer);
 }

@@ -1,11 +1,12 @@
 //! The operations on a connection as a whole.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use super::{Pending, Wait};
-use crate::client::{Error, Result};
-use crate::destination::Destination;
-use crate::wire::{ClientFrame, ErrorCode, MAX_DURABLE_NAME_BYTES, Refusal, Statistic, Welcome};
+use crate::client::{Error, Result, subscription};
+use crate::destination::{Destination, DestinationKind, temporary_prefix};
+use crate::wire::{ClientFrame, ErrorCode, Refusal, Statistic, Welcome};
 
 pub async fn handshake(wait: &impl Wait, timeout: Duration) -> Result<Welcome> {
     wait.act(|_| ());
@@ -34,15 +35,32 @@ pub async fn look_up(wait: &impl Wait, destination: &Destination) -> Result<()> 
 }
 
 pub async fn delete_durable(wait: &impl Wait, name: &str) -> Result<()> {
-    check_durable_name(name)?;
+    subscription::check_name(name)?;
     ask(wait, |request| ClientFrame::DeleteDurable { request, name }).await.map(drop)
 }
 
-pub(super) fn check_durable_name(name: &str) -> Result<()> {
-    let is_valid = (1..=MAX_DURABLE_NAME_BYTES).contains(&name.len());
-    is_valid
-        .then_some(())
-        .ok_or(Error::Usage("a durable subscription's name has from 1 to 255 bytes"))
+pub async fn create_temporary(
+    wait: &impl Wait,
+    welcome: &Welcome,
+    kind: DestinationKind,
+) -> Result<Destination> {
+    static MADE: AtomicU64 = AtomicU64::new(0);
+    let number = MADE.fetch_add(1, Ordering::Relaxed) + 1;
+    let name = &format!("{}{number}", temporary_prefix(welcome.connection_id));
+    ask(wait, |request| ClientFrame::CreateTemporary { request, kind, name }).await?;
+    Ok(Destination::new(kind, name)?)
+}
+
+pub async fn delete_temporary(wait: &impl Wait, destination: &Destination) -> Result<()> {
+    ask(wait, deletion_of(destination)).await.map(drop)
+}
+
+pub(super) fn deletion_of<'a>(temporary: &'a Destination) -> impl FnOnce(u32) -> ClientFrame<'a> {
+    |request| ClientFrame::DeleteTemporary {
+        request,
+        kind: temporary.kind(),
+        name: temporary.name(),
+    }
 }
 
 pub async fn statistics(wait: &impl Wait) -> Result<Vec<Statistic>> {

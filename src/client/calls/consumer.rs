@@ -3,12 +3,12 @@
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use super::course::Course;
 use super::reader::Reader;
 use super::{Pending, Wait};
-use crate::client::engine::BYTE_CREDIT;
+use crate::client::engine::Allowance;
 use crate::client::link::Link;
 use crate::client::{Acknowledge, Error, Event, Multicast, Result, Subscription, Tag};
-use crate::destination::DestinationKind;
 use crate::wire::{ClientFrame, Consumed};
 
 /// How long past its timeout a receive on a queue with `prefetch=none` waits for the broker to say
@@ -22,7 +22,7 @@ pub struct Consumer<W: Wait> {
     /// Whether the broker keeps messages until they are acknowledged.
     is_held: bool,
     acknowledge: Acknowledge,
-    prefetch: u32,
+    allowance: Allowance,
     max_messages: u64,
     reader: Reader,
     /// The messages and bytes that had been read at the last report.
@@ -34,26 +34,14 @@ pub struct Consumer<W: Wait> {
 impl<W: Wait> Consumer<W> {
     /// Returns once the subscription is live, and each of its channels is heard or given up.
     pub async fn open(wait: W, subscription: Subscription) -> Result<Self> {
-        let Subscription { kind, acknowledge, multicast, max_messages, .. } = subscription;
-        let requires_multicast = multicast == Multicast::Require;
-        if requires_multicast && (kind, acknowledge) != (DestinationKind::Topic, Acknowledge::None)
-        {
-            return Err(Error::NoMulticast(
-                "only a topic subscriber that does not acknowledge can use it".into(),
-            ));
-        }
-        if let Some(name) = &subscription.durable {
-            super::connection::check_durable_name(name)?;
-            if kind == DestinationKind::Queue || acknowledge == Acknowledge::None {
-                return Err(Error::Usage(
-                    "a durable subscription is to topics, and must acknowledge",
-                ));
-            }
-        }
+        let selector = subscription.check()?;
+        let Subscription { acknowledge, multicast, max_messages, .. } = subscription;
         let is_held = subscription.is_held();
-        let reader = Reader::new(!is_held && !acknowledge.is_automatic());
-        let subscribe =
-            |link: &mut Link| link.engine.subscribe(subscription, reader.progress.clone());
+        let reader =
+            Reader::new(Course::of(&subscription), !is_held && !acknowledge.is_automatic());
+        let subscribe = |link: &mut Link| {
+            link.engine.subscribe(subscription, selector, reader.progress.clone())
+        };
         let (number, request) =
             wait.act(|link| link.engine.check_open().map(|()| subscribe(link)))?;
         // From here on, dropping `consumer` unsubscribes, whatever goes wrong.
@@ -62,7 +50,7 @@ impl<W: Wait> Consumer<W> {
             number,
             is_held,
             acknowledge,
-            prefetch: 0,
+            allowance: Allowance::default(),
             max_messages,
             reader,
             reported: (0, 0),
@@ -75,15 +63,19 @@ impl<W: Wait> Consumer<W> {
                 return Some(Err(error.clone()));
             }
             let is_heard = link.engine.channels.hearing_of(number).all(|heard| heard);
-            is_heard.then(|| consumers.prefetch(number).ok_or(Error::Closed))
+            is_heard.then(|| consumers.allowance(number).ok_or(Error::Closed))
         });
-        consumer.prefetch = live.await?;
-        if requires_multicast && !consumer.is_multicast() {
+        consumer.allowance = live.await?;
+        if multicast == Multicast::Require && !consumer.is_multicast() {
             return Err(Error::NoMulticast(
                 "the broker has no matching topic on a multicast channel".into(),
             ));
         }
         Ok(consumer)
+    }
+
+    pub(super) fn number(&self) -> u32 {
+        self.number
     }
 
     pub fn is_multicast(&self) -> bool {
@@ -117,19 +109,8 @@ impl<W: Wait> Consumer<W> {
         // The clock is read only if there is a wait.
         let mut deadline = None;
         loop {
-            if self.reader.progress.is_void.load(Ordering::Relaxed) {
-                return Err(self
-                    .wait
-                    .with(|link| link.engine.check_open().err().unwrap_or(Error::Closed)));
-            }
-            let events = self.reader.read(max, &mut handle).map_err(|fault| {
-                let error = Error::Disconnected(fault.into());
-                self.reader.progress.is_void.store(true, Ordering::Relaxed);
-                self.wait.with(|link| link.fail(error.clone()));
-                error
-            })?;
-            self.report(events > 0);
-            if events > 0 || max == 0 {
+            let events = self.read(max, &mut handle)?;
+            if events > 0 || max == 0 || self.reader.course == Course::Browsed {
                 return Ok(events);
             }
             let deadline = *deadline.get_or_insert_with(|| Instant::now().checked_add(timeout?));
@@ -137,6 +118,43 @@ impl<W: Wait> Consumer<W> {
                 return Ok(0);
             }
         }
+    }
+
+    /// The next event of those that the connection has read already.
+    pub(super) fn receive_arrived(&mut self) -> Result<Option<Event<'static>>> {
+        let mut received = None;
+        while self.read(1, &mut |event| received = Some(event.into_owned()))? == 0 {
+            let taken = self
+                .wait
+                .with(|link| self.reader.take_inbox(&mut link.engine.consumers, self.number));
+            if taken.transpose()?.is_none() {
+                break;
+            }
+        }
+        Ok(received)
+    }
+
+    /// Hands over up to `max` events of the inbox that is in hand.
+    #[inline(always)]
+    fn read(&mut self, max: usize, handle: &mut impl FnMut(Event<'_>)) -> Result<usize> {
+        if self.reader.progress.is_void.load(Ordering::Relaxed) {
+            return Err(self
+                .wait
+                .with(|link| link.engine.check_open().err().unwrap_or(Error::Closed)));
+        }
+        let events = self.reader.read(max, handle).map_err(|fault| {
+            let error = Error::Disconnected(fault.into());
+            self.reader.progress.is_void.store(true, Ordering::Relaxed);
+            self.wait.with(|link| link.fail(error.clone()));
+            error
+        })?;
+        self.report(events > 0);
+        if self.reader.course.take_staleness() {
+            self.wait.act(|link| {
+                link.engine.consumers.ask_for_snapshot(self.number, &mut link.engine.out)
+            });
+        }
+        Ok(events)
     }
 
     /// Acknowledges what the mode says is done, and tops up credit once half of it is used.
@@ -147,8 +165,8 @@ impl<W: Wait> Consumer<W> {
         }
         let is_urgent = has_handled && self.is_held && self.acknowledge == Acknowledge::Auto;
         let is_half_used = messages - self.reported.0
-            > u64::from(self.prefetch.saturating_sub(1) / 2)
-            || bytes - self.reported.1 >= BYTE_CREDIT / 4;
+            > u64::from(self.allowance.prefetch.saturating_sub(1) / 2)
+            || bytes - self.reported.1 >= u64::from(self.allowance.window_bytes.div_ceil(4));
         if is_urgent || is_half_used {
             self.reported = (messages, bytes);
             self.wait.act(|link| link.engine.consumers.report(self.number, &mut link.engine.out));
@@ -158,21 +176,14 @@ impl<W: Wait> Consumer<W> {
     /// Waits for more to read, and says whether it came.
     async fn refill(&mut self, deadline: Option<Instant>) -> Result<bool> {
         let (consumer, tag) = (self.number, self.reader.next_tag.number);
-        let fetches = self.prefetch == 0;
+        let fetches = self.allowance.prefetch == 0;
         if fetches && self.asked_for.replace(tag) != Some(tag) {
             self.wait.act(|link| {
                 ClientFrame::Credit { consumer, messages: 1, bytes: 0 }.write(&mut link.engine.out)
             });
         }
         let reader = &mut self.reader;
-        let mut take = |link: &mut Link| {
-            Some(
-                link.engine
-                    .consumers
-                    .take_inbox(consumer, &mut reader.inbox)?
-                    .map(|()| reader.rewind()),
-            )
-        };
+        let mut take = |link: &mut Link| reader.take_inbox(&mut link.engine.consumers, consumer);
         let has_come = self.wait.until_or_end(deadline, &mut take).await?.is_some();
         if has_come || !fetches {
             return Ok(has_come);

@@ -4,15 +4,25 @@
 mod aliases;
 mod connection;
 mod consumer;
+mod course;
+#[cfg(test)]
+mod multicast_tests;
 mod producer;
 mod reader;
+mod requester;
+mod stream;
+mod terms;
 mod transaction;
 
 use std::time::{Duration, Instant};
 
-pub use connection::{close, delete_durable, handshake, look_up, multicast_statistics, statistics};
+pub use connection::{
+    close, create_temporary, delete_durable, delete_temporary, handshake, look_up,
+    multicast_statistics, statistics,
+};
 pub use consumer::Consumer;
 pub use producer::{Producer, Role};
+pub use requester::Requester;
 pub use transaction::Transaction;
 
 use super::link::Link;

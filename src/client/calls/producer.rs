@@ -4,11 +4,13 @@ use std::time::{Instant, SystemTime};
 
 use super::Wait;
 use super::aliases::{Alias, Aliases};
+use super::terms::{Terms, is_set_on_send};
 use crate::client::engine::Batch;
 use crate::client::{Error, Result};
 use crate::destination::Destination;
+use crate::message::compression::{MAX_PLAIN_BYTES, deflate};
 use crate::message::envelope::{Envelope, MAX_HEADER_BYTES, Stamp};
-use crate::message::{DeliveryMode, Message, MessageId};
+use crate::message::{DeliveryMode, Message, MessageId, header, property};
 use crate::random::random_u64;
 use crate::wire::record::{self, MAX_WHOLE_BYTES, Record};
 use crate::wire::{Confirmation, ErrorCode, Refusal, Welcome};
@@ -37,6 +39,12 @@ pub struct Producer<W: Wait> {
     pub stamps_time: bool,
     confirmation: Confirmation,
     max_body_bytes: usize,
+    terms: Terms,
+    /// A shorter body with no headers is sent as it is. This is 0 while the terms need headers, so
+    /// that a bare quote makes one comparison for both.
+    bare_body_bytes: usize,
+    /// Where a header block is put together.
+    headers: Vec<u8>,
     aliases: Aliases,
     batch: Batch,
     /// When the batch was begun.
@@ -74,6 +82,9 @@ impl<W: Wait> Producer<W> {
                 DeliveryMode::Reliable => Confirmation::Never,
             },
             max_body_bytes: welcome.max_body_bytes as usize,
+            terms: Terms::default(),
+            bare_body_bytes: welcome.max_body_bytes as usize,
+            headers: Vec::new(),
             aliases: Aliases::default(),
             batch: Batch { first_sequence: sequence, ..Batch::default() },
             batch_time_ms: 0,
@@ -95,6 +106,19 @@ impl<W: Wait> Producer<W> {
         MessageId::new(self.id, self.next_sequence)
     }
 
+    pub fn set_priority(&mut self, priority: u8) -> Result<()> {
+        if priority > 9 {
+            return Err(Error::Usage("a priority is from 0 to 9"));
+        }
+        self.change_terms(|terms| terms.priority = priority);
+        Ok(())
+    }
+
+    pub fn change_terms(&mut self, change: impl FnOnce(&mut Terms)) {
+        change(&mut self.terms);
+        self.bare_body_bytes = if self.terms == Terms::default() { self.max_body_bytes } else { 0 };
+    }
+
     /// Adds a message to the batch. Returns its id, and whether the caller must now call
     /// [`make_room`](Self::make_room).
     #[inline(always)]
@@ -104,18 +128,77 @@ impl<W: Wait> Producer<W> {
         message: &Message<'_>,
     ) -> Result<(MessageId, bool)> {
         if self.batch.records.is_empty() {
-            self.batch_time_ms =
-                SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64);
+            self.read_clock();
         }
-        let id = self.next_id();
-        let envelope = message.envelope(Stamp {
+        let envelope = message.envelope(self.stamp());
+        if envelope.body.len() >= self.bare_body_bytes || !envelope.headers.is_empty() {
+            return self.append_with_headers(destination, message);
+        }
+        self.append_envelope(destination, envelope)
+    }
+
+    #[inline(always)]
+    fn read_clock(&mut self) {
+        self.batch_time_ms =
+            SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64);
+    }
+
+    #[inline(always)]
+    fn stamp(&self) -> Stamp {
+        Stamp {
             mode: self.mode,
-            id: self.stamps_ids.then_some(id),
+            id: self.stamps_ids.then_some(self.next_id()),
             timestamp_ms: self.stamps_time.then_some(self.batch_time_ms),
-        });
+        }
+    }
+
+    /// Applies the terms, compresses the body if the message asks for that, and checks the sizes.
+    #[inline(never)]
+    fn append_with_headers(
+        &mut self,
+        destination: &Destination,
+        message: &Message<'_>,
+    ) -> Result<(MessageId, bool)> {
+        if self.terms.are_timed() {
+            // The batch may have been begun long ago.
+            self.read_clock();
+        }
+        let mut envelope = message.envelope(self.stamp());
+        let compresses = envelope.has_flag(property::COMPRESS)
+            && !message.is_deflated()
+            && envelope.body.len() <= MAX_PLAIN_BYTES;
+        let deflated = compresses.then(|| deflate(envelope.body)).flatten();
+        let mut headers = std::mem::take(&mut self.headers);
+        if deflated.is_some()
+            || self.terms != Terms::default()
+            || header::fields(envelope.headers).any(|(tag, _)| is_set_on_send(tag))
+        {
+            let compression = deflated.as_ref().map(|deflated| deflated.field.as_slice());
+            headers.clear();
+            self.terms.write_headers(
+                envelope.headers,
+                self.batch_time_ms,
+                compression,
+                &mut headers,
+            );
+            envelope.headers = &headers;
+            envelope.body = deflated.as_ref().map_or(envelope.body, |deflated| &deflated.body);
+        }
         if envelope.body.len() > self.max_body_bytes || envelope.headers.len() > MAX_HEADER_BYTES {
             return Err(self.too_large(envelope.body.len()));
         }
+        let outcome = self.append_envelope(destination, envelope);
+        self.headers = headers;
+        outcome
+    }
+
+    #[inline(always)]
+    fn append_envelope(
+        &mut self,
+        destination: &Destination,
+        envelope: Envelope<'_>,
+    ) -> Result<(MessageId, bool)> {
+        let id = self.next_id();
         let alias = match self.aliases.of(destination) {
             Alias::Known(alias) => alias,
             Alias::New(alias) => self.define(alias, destination),
@@ -224,6 +307,14 @@ impl<W: Wait> Producer<W> {
             self.make_room().await?;
         }
         Ok(id)
+    }
+
+    /// Sends a message without waiting for anything, and has any refusal of it reported.
+    pub(super) fn post(&mut self, destination: &Destination, message: &Message<'_>) -> Result<()> {
+        let is_refusable = self.mode != DeliveryMode::Reliable;
+        self.append(destination, message)?;
+        self.batch.wants_confirmation |= is_refusable;
+        self.submit().map(|()| self.wait.act(|_| ()))
     }
 
     pub async fn flush(&mut self) -> Result<()> {

@@ -1,27 +1,24 @@
 //! Turns a consumer's inbox into events. It runs on the application's thread, without the
-//! connection's lock, and allocates only for a new name or a long message.
+//! connection's lock, and allocates only for a new name or a long or compressed message.
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::client::engine::{Inbox, Mark, Origin, Progress};
+use super::course::Course;
+use super::stream::Stream;
+use crate::client::engine::{Consumers, Inbox, Mark, Origin, Progress};
 use crate::client::{Delivery, Event, Gap, Tag};
-use crate::destination::{Destination, DestinationKind};
-use crate::message::Message;
 use crate::wire::codec::{self, Malformed};
-use crate::wire::record::{Assembler, Record, read_message};
+use crate::wire::record::{Record, read_message};
 
-/// Far more topics than a broker holds, so that a bad alias cannot make the table huge.
-const MAX_ALIASES: usize = 1 << 26;
 /// Past this many, a plain subscriber's oldest unacknowledged message cannot be had again.
 const MAX_UNACKNOWLEDGED: usize = 1_000_000;
 
 #[derive(Debug)]
 pub struct Reader {
-    pub inbox: Inbox,
+    inbox: Inbox,
     /// The unread part of the run of records that is in hand, which ends at a mark.
     position: usize,
     end: usize,
@@ -32,6 +29,7 @@ pub struct Reader {
     /// The message that the last part completed.
     long: Vec<u8>,
     pub progress: Arc<Progress>,
+    pub course: Course,
     /// The tag of the next delivery.
     pub next_tag: Tag,
     /// Bytes read of what came by TCP, up to the position `counted`.
@@ -55,15 +53,6 @@ struct Unacknowledged {
     to_replay: usize,
 }
 
-/// What the records of one origin have set up.
-#[derive(Debug, Default)]
-struct Stream {
-    names: Vec<Option<Destination>>,
-    assembler: Assembler,
-    /// The tag and the delivery count of the latest message that is not a first delivery.
-    redelivery: Option<(u64, u32)>,
-}
-
 /// What came of anything but a message record.
 enum Step {
     Nothing,
@@ -74,7 +63,7 @@ enum Step {
 }
 
 impl Reader {
-    pub fn new(keeps_unacknowledged: bool) -> Self {
+    pub fn new(course: Course, keeps_unacknowledged: bool) -> Self {
         static CONSUMERS: AtomicU64 = AtomicU64::new(0);
         Self {
             inbox: Inbox::default(),
@@ -85,6 +74,7 @@ impl Reader {
             other_stream: Stream::default(),
             long: Vec::new(),
             progress: Arc::default(),
+            course,
             next_tag: Tag { consumer: CONSUMERS.fetch_add(1, Ordering::Relaxed), number: 0 },
             bytes_read: 0,
             counted: 0,
@@ -122,9 +112,14 @@ impl Reader {
         }
     }
 
-    /// Call this when the inbox has been exchanged for a new one.
-    pub fn rewind(&mut self) {
-        (self.position, self.end, self.counted) = (0, 0, 0);
+    /// Exchanges the spent inbox for what has come for `consumer`, if anything has.
+    pub fn take_inbox(
+        &mut self,
+        consumers: &mut Consumers,
+        consumer: u32,
+    ) -> Option<crate::Result<()>> {
+        let taken = consumers.take_inbox(consumer, &mut self.inbox)?;
+        Some(taken.map(|()| (self.position, self.end, self.counted) = (0, 0, 0)))
     }
 
     /// Hands up to `max` events to `handle`, and returns how many. The reader is always past an
@@ -164,7 +159,11 @@ impl Reader {
             }
         };
         let tag = take_tag(&mut self.next_tag, &self.progress);
-        self.stream.deliver(alias, bytes, tag).map(|delivery| Some(Event::Message(delivery)))
+        let delivery = self.stream.deliver(alias, bytes, tag)?;
+        if delivery.is_deflated() {
+            return self.stream.deliver_deflated(alias, bytes, tag).map(Some);
+        }
+        Ok(Some(Event::Message(delivery)))
     }
 
     /// The alias of the next record and where its bytes are, if it is a message.
@@ -191,7 +190,7 @@ impl Reader {
             deliveries.pop_front();
         }
         deliveries.push_back(delivery.clone());
-        Ok(Step::Event(Event::Message(delivery)))
+        Ok(Step::Event(Event::inflating(delivery)))
     }
 
     #[cold]
@@ -202,7 +201,7 @@ impl Reader {
             let index = deliveries.len() - *to_replay;
             (*to_replay, deliveries[index].count) =
                 (*to_replay - 1, deliveries[index].count.saturating_add(1));
-            return Ok(Step::Event(Event::Message(deliveries[index].clone())));
+            return Ok(Step::Event(Event::inflating(deliveries[index].clone())));
         } else if self.position == self.end {
             return Ok(self.pass_mark());
         } else if let Some((alias, bytes)) = self.take_message()? {
@@ -214,9 +213,13 @@ impl Reader {
         match note {
             Record::Name { alias, kind, name } => self.stream.define(alias, kind, name)?,
             Record::Redelivery { count } => {
-                self.stream.redelivery = Some((self.next_tag.number, count))
+                self.stream.note(self.next_tag, |next| next.count = count)
             }
-            Record::Gap { messages } => return Ok(Step::Event(Event::Gap(Gap { messages }))),
+            Record::LastValue => self.stream.note(self.next_tag, |next| next.is_snapshot = true),
+            Record::Gap { messages } => {
+                self.course.pass_gap(self.origin);
+                return Ok(Step::Event(Event::Gap(Gap { messages })));
+            }
             Record::Part(part) => {
                 if let Some(whole) = self.stream.assembler.push(part)? {
                     let alias = part.alias;
@@ -232,10 +235,7 @@ impl Reader {
                 self.restarts_awaited = self.restarts_awaited.saturating_sub(1);
                 self.is_direct = self.restarts_awaited == 0 && self.unacknowledged.is_none();
             }
-            Record::Message { .. }
-            | Record::Forget { .. }
-            | Record::LastValue
-            | Record::Unknown => {}
+            Record::Message { .. } | Record::Forget { .. } | Record::Unknown => {}
         }
         Ok(Step::Nothing)
     }
@@ -247,6 +247,7 @@ impl Reader {
         self.end = self.inbox.marks.front().map_or(self.inbox.records.len(), |&(offset, _)| offset);
         match mark {
             Mark::Fallback(fallback) => return Step::Event(Event::MovedToTcp(*fallback)),
+            Mark::End => return self.course.pass_end().map_or(Step::Nothing, Step::Event),
             Mark::Origin(origin) if origin != self.origin => {
                 self.origin = origin;
                 std::mem::swap(&mut self.stream, &mut self.other_stream);
@@ -271,39 +272,4 @@ fn take_tag(next: &mut Tag, progress: &Progress) -> Tag {
     next.number += 1;
     progress.messages.store(next.number, Ordering::Relaxed);
     tag
-}
-
-impl Stream {
-    #[inline(always)]
-    fn deliver<'a>(
-        &'a self,
-        alias: u32,
-        bytes: &'a [u8],
-        tag: Tag,
-    ) -> Result<Delivery<'a>, Malformed> {
-        let Some(Some(destination)) = self.names.get(alias as usize) else {
-            return Err(Malformed("a message has an undefined alias"));
-        };
-        let count = self
-            .redelivery
-            .filter(|&(number, _)| number == tag.number)
-            .map_or(1, |(_, count)| count);
-        Ok(Delivery {
-            message: Message::decode(bytes)?,
-            destination: Cow::Borrowed(destination),
-            tag,
-            count,
-        })
-    }
-
-    fn define(&mut self, alias: u32, kind: DestinationKind, name: &str) -> Result<(), Malformed> {
-        let index = alias as usize;
-        if index >= MAX_ALIASES {
-            return Err(Malformed("an alias is out of range"));
-        }
-        self.names.resize(self.names.len().max(index + 1), None);
-        self.names[index] =
-            Some(Destination::new(kind, name).map_err(|_| Malformed("a name is not valid"))?);
-        Ok(())
-    }
 }

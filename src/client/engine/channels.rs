@@ -1,18 +1,17 @@
 //! The multicast channels that the connection listens to. Each is received once, however many
 //! subscribers share it, and is given up for TCP when it cannot be heard.
 
-use std::collections::{BTreeMap, HashMap};
-use std::hash::{BuildHasherDefault, Hasher};
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddrV4;
 use std::time::{Duration, Instant};
 
-use smallvec::SmallVec;
-
 use super::UNHEEDED;
 use super::consumers::Consumers;
+use super::dictionary::Dictionary;
+use super::hold::Move;
 use crate::client::Fallback;
-use crate::destination::{Destination, DestinationKind};
-use crate::multicast::{Receiver, StreamEvent, StreamPosition};
+use crate::destination::DestinationKind;
+use crate::multicast::{Receiver, StreamPosition};
 use crate::wire::{ChannelInvite, ClientFrame, Statistic};
 
 /// A sender that has listeners is heard at least four times a second.
@@ -43,6 +42,8 @@ struct Channel {
     place: String,
     receiver: Receiver,
     dictionary: Dictionary,
+    /// The consumers that listen in case they are invited.
+    guests: BTreeSet<u32>,
     joined_at: Instant,
     health: Health,
     end_sequence: Option<u64>,
@@ -54,49 +55,6 @@ enum Health {
     /// The broker has been asked for a sign of life.
     Doubted,
     FailingSince(Instant),
-}
-
-/// Which consumers want which of a channel's topics.
-#[derive(Debug, Default)]
-struct Dictionary {
-    /// Each consumer's first sequence number.
-    listeners: BTreeMap<u32, u64>,
-    topics: HashMap<u32, Topic, BuildHasherDefault<AliasHasher>>,
-}
-
-/// Keeps consecutive aliases in consecutive buckets. Scattered, thousands of topics miss the CPU's
-/// cache on every message. The table picks a bucket by the low bits, and tells keys apart by the top.
-#[derive(Debug, Default)]
-struct AliasHasher(u64);
-
-impl Hasher for AliasHasher {
-    fn write(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.write_u32((self.0 as u32) << 8 | u32::from(byte)));
-    }
-
-    #[inline]
-    fn write_u32(&mut self, alias: u32) {
-        self.0 = u64::from(alias) | u64::from(alias.wrapping_mul(0x9e37_79b9)) << 32;
-    }
-
-    #[inline]
-    fn finish(&self) -> u64 {
-        self.0
-    }
-}
-
-#[derive(Debug)]
-struct Topic {
-    stops: SmallVec<[Stop; 1]>,
-    destination: Box<Destination>,
-}
-
-#[derive(Debug, Clone, Copy)]
-struct Stop {
-    consumer: u32,
-    /// What that consumer calls the topic.
-    alias: u32,
-    first_sequence: u64,
 }
 
 impl Channels {
@@ -112,43 +70,79 @@ impl Channels {
         consumers: &mut Consumers,
         now: Instant,
     ) {
-        if consumers.get(consumer).is_none() {
-            return;
-        }
+        let Some(invited) = consumers.get(consumer) else { return };
+        let number = invite.channel;
         let start =
             StreamPosition { datagram: invite.first_datagram, sequence: invite.first_sequence };
-        let channel = self.channels.entry(invite.channel).or_insert_with(|| {
+        let channel = self.channels.entry(number).or_insert_with(|| {
             self.changes.push(SocketChange::Open(invite.clone()));
             Channel {
                 name: invite.name,
                 place: invite.group.to_string(),
                 receiver: Receiver::new(invite.stream_id, invite.token, start, now),
-                dictionary: Dictionary::default(),
+                dictionary: Dictionary::new(number),
+                guests: BTreeSet::new(),
                 joined_at: now,
                 health: Health::Good,
                 end_sequence: None,
             }
         });
-        channel.dictionary.listeners.insert(consumer, start.sequence);
-        channel
-            .dictionary
-            .topics
-            .values_mut()
-            .for_each(|topic| topic.offer(consumer, start.sequence, consumers));
+        let is_guest = channel.guests.remove(&consumer);
+        if let Some(hold) = invited.listener.hold() {
+            hold.cut(number, start.sequence);
+            if !is_guest {
+                // What the connection's receiver has passed already may be newer than the snapshot.
+                invited.listener.miss(number, start.sequence..channel.receiver.next_sequence());
+            }
+        }
+        if is_guest {
+            channel.dictionary.skip_to(consumer, start.sequence);
+        } else {
+            channel.dictionary.add(consumer, start.sequence, consumers);
+        }
+    }
+
+    /// Lets a new snapshot subscriber listen to the channels that are open already. Their datagrams
+    /// may overtake its JOIN, and it needs all that follow its snapshot.
+    pub(super) fn admit_guest(&mut self, consumer: u32, consumers: &mut Consumers) {
+        for channel in self.channels.values_mut() {
+            channel.guests.insert(consumer);
+            channel.dictionary.add(consumer, channel.receiver.next_sequence(), consumers);
+        }
+    }
+
+    /// Every JOIN for `consumer` has come: takes it off the channels that it was not invited to.
+    pub(super) fn dismiss_guest(&mut self, consumer: u32, consumers: &mut Consumers) {
+        for (&number, channel) in &mut self.channels {
+            if channel.guests.remove(&consumer) {
+                channel.dictionary.remove(consumer);
+                consumers.hold(consumer).into_iter().for_each(|hold| hold.discard(number));
+            }
+        }
+        self.close_unused();
+    }
+
+    /// Keeps from `consumer` the channel's messages that its snapshot has covered.
+    pub(super) fn skip_to(&mut self, consumer: u32, number: u32, sequence: u64) {
+        if let Some(channel) = self.channels.get_mut(&number) {
+            channel.dictionary.skip_to(consumer, sequence);
+        }
     }
 
     pub(super) fn leave(&mut self, consumer: u32) {
+        for channel in self.channels.values_mut() {
+            channel.guests.remove(&consumer);
+            channel.dictionary.remove(consumer);
+        }
+        self.close_unused();
+    }
+
+    fn close_unused(&mut self) {
         self.channels.retain(|&number, Channel { dictionary, .. }| {
-            if dictionary.listeners.remove(&consumer).is_some() {
-                dictionary
-                    .topics
-                    .values_mut()
-                    .for_each(|topic| topic.stops.retain(|stop| stop.consumer != consumer));
-            }
-            if dictionary.listeners.is_empty() {
+            if dictionary.is_empty() {
                 self.changes.push(SocketChange::Close(number));
             }
-            !dictionary.listeners.is_empty()
+            !dictionary.is_empty()
         });
     }
 
@@ -161,10 +155,8 @@ impl Channels {
 
     /// For each channel that `consumer` listens to, whether it has been heard.
     pub fn hearing_of(&self, consumer: u32) -> impl Iterator<Item = bool> {
-        let channels = self
-            .channels
-            .values()
-            .filter(move |channel| channel.dictionary.listeners.contains_key(&consumer));
+        let channels =
+            self.channels.values().filter(move |channel| channel.dictionary.has(consumer));
         channels.map(|channel| channel.receiver.last_heard().is_some())
     }
 
@@ -268,17 +260,16 @@ impl Channels {
         consumers: &mut Consumers,
         out: &mut Vec<u8>,
     ) {
-        let Some(mut channel) = self.channels.remove(&number) else { return };
+        let Some(channel) = self.channels.remove(&number) else { return };
         self.changes.push(SocketChange::Close(number));
-        channel.dictionary.topics.drain().for_each(|(_, topic)| topic.forget(consumers));
         let fallback = Fallback { channel: channel.name, reason };
-        for (consumer, first_sequence) in channel.dictionary.listeners {
-            if consumers
-                .get(consumer)
-                .is_some_and(|listener| listener.lose_channel(fallback.clone()))
-            {
+        for (consumer, first_sequence) in channel.dictionary.close(consumers) {
+            if channel.guests.contains(&consumer) {
+                consumers.hold(consumer).into_iter().for_each(|hold| hold.discard(number));
+            } else {
                 let sequence = first_sequence.max(channel.receiver.next_sequence());
-                ClientFrame::MoveToTcp { consumer, channel: number, sequence }.write(out);
+                let to_tcp = Move { channel: number, sequence, fallback: fallback.clone() };
+                consumers.lose_channel(consumer, to_tcp, out);
             }
         }
     }
@@ -306,68 +297,6 @@ impl Channel {
             Some("no repairs arrive for")
         } else {
             None
-        }
-    }
-}
-
-impl Dictionary {
-    #[inline(always)]
-    fn handle(&mut self, event: StreamEvent<'_>, consumers: &mut Consumers) {
-        let StreamEvent::Message { alias, sequence, bytes } = event else {
-            return self.handle_rare(event, consumers);
-        };
-        let Some(topic) = self.topics.get(&alias) else { return };
-        for stop in topic.stops.iter().filter(|stop| sequence >= stop.first_sequence) {
-            if let Some(consumer) = consumers.get(stop.consumer) {
-                consumer.push_multicast(stop.alias, bytes);
-            }
-        }
-    }
-
-    #[cold]
-    fn handle_rare(&mut self, event: StreamEvent<'_>, consumers: &mut Consumers) {
-        match event {
-            StreamEvent::Name { alias, name } if !self.topics.contains_key(&alias) => {
-                let Ok(destination) = Destination::topic(name) else { return };
-                let mut topic = Topic { stops: SmallVec::new(), destination: destination.into() };
-                self.listeners
-                    .iter()
-                    .for_each(|(&consumer, &first)| topic.offer(consumer, first, consumers));
-                self.topics.insert(alias, topic);
-            }
-            StreamEvent::Forget { alias } => {
-                self.topics.remove(&alias).into_iter().for_each(|topic| topic.forget(consumers))
-            }
-            StreamEvent::Gap { first_sequence, messages } => {
-                for (&consumer, &first) in &self.listeners {
-                    let missed = messages.saturating_sub(first.saturating_sub(first_sequence));
-                    consumers.get(consumer).into_iter().for_each(|consumer| consumer.miss(missed));
-                }
-            }
-            StreamEvent::Name { .. } | StreamEvent::Message { .. } => {}
-        }
-    }
-}
-
-impl Topic {
-    /// Adds `consumer` to the topic's stops if its pattern matches.
-    fn offer(&mut self, consumer: u32, first_sequence: u64, consumers: &mut Consumers) {
-        if let Some(listener) = consumers.get(consumer)
-            && listener.subscription.pattern.matches(self.destination.name())
-        {
-            self.stops.push(Stop {
-                consumer,
-                alias: listener.name_topic(&self.destination),
-                first_sequence,
-            });
-        }
-    }
-
-    fn forget(self, consumers: &mut Consumers) {
-        for stop in self.stops {
-            if let Some(consumer) = consumers.get(stop.consumer) {
-                consumer.multicast_aliases.remove(stop.alias as usize);
-            }
         }
     }
 }

@@ -6,17 +6,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use slab::Slab;
 
-use super::inbox::{Inbox, Mark, Origin};
-use crate::client::{Acknowledge, Error, Fallback, Multicast, Result, Subscription};
-use crate::destination::Destination;
+use super::hold::{Hold, Move};
+use super::inbox::{Inbox, Origin};
+use super::listener::{Filter, Listener};
+use crate::client::{Acknowledge, Error, Multicast, Result, Subscription};
 use crate::wire::codec::Put;
-use crate::wire::record::{self, MAX_WHOLE_BYTES, Part, Record};
 use crate::wire::{AckRanges, ClientFrame, PREFETCH_UNCOUNTED, Subscribe};
 
-/// What a consumer may hold unread of what came by TCP: 1.6 ms of a 10-gigabit link.
-pub const BYTE_CREDIT: u64 = 2 << 20;
-/// What it may hold unread before it misses multicast, for which there is no credit.
-const MAX_INBOX_BYTES: usize = 64 << 20;
 /// An ACK frame is sent once its ranges take this much.
 const ACK_BYTES: usize = 16 * 1024;
 
@@ -36,6 +32,14 @@ pub struct Progress {
     pub is_void: AtomicBool,
 }
 
+/// What a consumer may hold unread, as the broker has said.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Allowance {
+    pub prefetch: u32,
+    /// Of what comes by TCP.
+    pub window_bytes: u32,
+}
+
 #[derive(Debug, Default)]
 pub struct Consumers {
     /// By the number that the broker knows.
@@ -46,9 +50,9 @@ pub struct Consumers {
 pub(super) struct Consumer {
     pub subscription: Subscription,
     progress: Arc<Progress>,
-    inbox: Inbox,
+    pub listener: Listener,
     /// Known once subscribed; `None` again once unsubscribed.
-    prefetch: Option<u32>,
+    allowance: Option<Allowance>,
     is_stopped: bool,
     /// Who still uses the number: the application, and the broker.
     holders: u8,
@@ -59,17 +63,24 @@ pub(super) struct Consumer {
     /// Single acks not yet sent: the encoded ranges, and the one that may still grow.
     acks: Vec<u8>,
     open_ack: Range<u64>,
-    pub multicast_aliases: Slab<()>,
-    missed: u64,
 }
 
 impl Consumers {
-    pub(super) fn add(&mut self, subscription: Subscription, progress: Arc<Progress>) -> u32 {
+    pub(super) fn add(
+        &mut self,
+        subscription: Subscription,
+        filter: Filter,
+        progress: Arc<Progress>,
+    ) -> u32 {
+        let mut listener = Listener::new(filter);
+        if subscription.wants_snapshot {
+            listener.begin_hold();
+        }
         self.consumers.insert(Consumer {
             subscription,
             progress,
-            inbox: Inbox::default(),
-            prefetch: None,
+            listener,
+            allowance: None,
             is_stopped: false,
             holders: 2,
             failure: None,
@@ -78,8 +89,6 @@ impl Consumers {
             reported_acknowledged: 0,
             acks: Vec::new(),
             open_ack: 0..0,
-            multicast_aliases: Slab::new(),
-            missed: 0,
         }) as u32
     }
 
@@ -99,19 +108,24 @@ impl Consumers {
             request,
             consumer,
             no_acknowledge: subscription.acknowledge == Acknowledge::None,
-            accepts_multicast: subscription.multicast != Multicast::Off,
+            accepts_multicast: subscription.accepts_multicast(),
             prefetch: subscription.prefetch,
-            name: subscription.durable.as_deref().unwrap_or_default(),
+            name: subscription.name.as_deref().unwrap_or_default(),
             is_shared: subscription.is_shared,
+            is_transient: subscription.is_transient,
+            no_local: subscription.no_local,
+            browses: subscription.browses,
+            wants_snapshot: subscription.wants_snapshot,
+            selector: &subscription.selector,
             ..Subscribe::new(subscription.kind, subscription.pattern.as_str())
         };
         ClientFrame::Subscribe(subscribe).write(out);
     }
 
     /// The broker has confirmed the subscription.
-    pub(super) fn start(&mut self, number: u32, prefetch: u32, out: &mut Vec<u8>) {
+    pub(super) fn start(&mut self, number: u32, allowance: Allowance, out: &mut Vec<u8>) {
         if let Some(consumer) = self.get(number) {
-            consumer.prefetch = Some(prefetch);
+            consumer.allowance = Some(allowance);
             consumer.report(number, out);
         }
     }
@@ -121,7 +135,8 @@ impl Consumers {
         let consumer = self.get(number)?;
         consumer.progress.is_void.store(true, Ordering::SeqCst);
         consumer.write_acks(number, out);
-        (consumer.is_stopped, consumer.prefetch, consumer.inbox) = (true, None, Inbox::default());
+        (consumer.is_stopped, consumer.allowance) = (true, None);
+        consumer.listener = Listener::new(Filter::default());
         Some(consumer.progress.messages.load(Ordering::SeqCst))
     }
 
@@ -134,25 +149,53 @@ impl Consumers {
         }
     }
 
-    pub fn prefetch(&self, number: u32) -> Option<u32> {
-        self.consumers[number as usize].prefetch
+    pub fn allowance(&self, number: u32) -> Option<Allowance> {
+        self.consumers[number as usize].allowance
     }
 
     pub(super) fn deliver(&mut self, number: u32, records: &[u8]) {
         if let Some(consumer) = self.get(number) {
-            consumer.inbox.records_from(Origin::Tcp).put(records);
+            consumer.listener.inbox.records_from(Origin::Tcp).put(records);
         }
+    }
+
+    /// What multicast has brought the consumer, if it has a snapshot open.
+    pub(super) fn hold(&mut self, number: u32) -> Option<&mut Hold> {
+        self.get(number)?.listener.hold()
+    }
+
+    /// Asks for a fresh snapshot. The last one must have ended.
+    pub fn ask_for_snapshot(&mut self, number: u32, out: &mut Vec<u8>) {
+        if let Some(consumer) = self.get(number) {
+            consumer.listener.begin_hold();
+            ClientFrame::Snapshot { consumer: number }.write(out);
+        }
+    }
+
+    /// A channel cannot be heard: TCP takes over, unless the consumer requires multicast.
+    pub(super) fn lose_channel(&mut self, number: u32, to_tcp: Move, out: &mut Vec<u8>) {
+        let Some(consumer) = self.get(number) else { return };
+        if consumer.subscription.multicast == Multicast::Require {
+            consumer.failure = Some(Error::NoMulticast(format!("it fails on {}", to_tcp.fallback)));
+        } else {
+            consumer.listener.move_to_tcp(number, to_tcp, out);
+        }
+    }
+
+    /// Whether [`take_inbox`](Self::take_inbox) has something to say of a consumer by TCP.
+    pub fn has_news(&mut self, number: u32) -> bool {
+        self.get(number).is_none_or(|consumer| !consumer.listener.inbox.is_empty())
     }
 
     /// Exchanges the application's spent inbox for what has come, if anything has.
     pub fn take_inbox(&mut self, number: u32, spent: &mut Inbox) -> Option<Result<()>> {
         let Some(consumer) = self.get(number) else { return Some(Err(Error::Closed)) };
-        consumer.report_gap();
-        if consumer.inbox.is_empty() {
+        consumer.listener.report_gap();
+        if consumer.listener.inbox.is_empty() {
             return consumer.failure.clone().map(Err);
         }
         spent.clear();
-        std::mem::swap(&mut consumer.inbox, spent);
+        std::mem::swap(&mut consumer.listener.inbox, spent);
         Some(Ok(()))
     }
 
@@ -193,7 +236,7 @@ impl Consumers {
                 && consumer.subscription.acknowledge != Acknowledge::None
             {
                 consumer.progress.is_void.store(true, Ordering::Relaxed);
-                consumer.inbox.clear();
+                consumer.listener.inbox.clear();
             }
         }
     }
@@ -201,7 +244,7 @@ impl Consumers {
 
 impl Consumer {
     fn report(&mut self, number: u32, out: &mut Vec<u8>) {
-        let Some(prefetch) = self.prefetch else { return };
+        let Some(Allowance { prefetch, window_bytes }) = self.allowance else { return };
         self.write_acks(number, out);
         let wanted_messages = match prefetch {
             0 => 0,
@@ -214,7 +257,8 @@ impl Consumer {
                 .max_messages
                 .saturating_add(self.progress.skipped.load(Ordering::Relaxed)),
         ) - self.granted_messages;
-        let bytes = self.progress.bytes.load(Ordering::Relaxed) + BYTE_CREDIT - self.granted_bytes;
+        let bytes = self.progress.bytes.load(Ordering::Relaxed) + u64::from(window_bytes)
+            - self.granted_bytes;
         if messages > 0 || bytes > 0 {
             ClientFrame::Credit {
                 consumer: number,
@@ -244,52 +288,5 @@ impl Consumer {
             ClientFrame::Ack { consumer: number, ranges: AckRanges(&self.acks) }.write(out);
         }
         self.acks.clear();
-    }
-
-    /// A new alias for a multicast topic, announced in the inbox.
-    pub fn name_topic(&mut self, topic: &Destination) -> u32 {
-        let alias = self.multicast_aliases.insert(()) as u32;
-        Record::Name { alias, kind: topic.kind(), name: topic.name() }
-            .write(self.inbox.records_from(Origin::Multicast));
-        alias
-    }
-
-    #[inline(always)]
-    pub fn push_multicast(&mut self, alias: u32, message: &[u8]) {
-        if self.inbox.records.len() >= MAX_INBOX_BYTES {
-            return self.miss(1);
-        }
-        self.report_gap();
-        let records = self.inbox.records_from(Origin::Multicast);
-        if message.len() <= MAX_WHOLE_BYTES {
-            record::write_message(records, alias, message);
-        } else {
-            let offsets = (0..message.len()).step_by(MAX_WHOLE_BYTES);
-            offsets
-                .for_each(|offset| Record::Part(Part::of(alias, message, offset)).write(records));
-        }
-    }
-
-    pub fn miss(&mut self, messages: u64) {
-        self.missed = self.missed.saturating_add(messages);
-    }
-
-    #[inline(always)]
-    fn report_gap(&mut self) {
-        if self.missed > 0 {
-            Record::Gap { messages: std::mem::take(&mut self.missed) }
-                .write(self.inbox.records_from(Origin::Multicast));
-        }
-    }
-
-    /// Tells the application that a channel cannot be heard. Returns whether TCP may take over.
-    pub fn lose_channel(&mut self, fallback: Fallback) -> bool {
-        self.report_gap();
-        if self.subscription.multicast == Multicast::Require {
-            self.failure = Some(Error::NoMulticast(format!("it fails on {fallback}")));
-        } else {
-            self.inbox.mark(Mark::Fallback(fallback.into()));
-        }
-        self.failure.is_none()
     }
 }

@@ -20,6 +20,8 @@ pub enum Mark {
     /// The records from here on came this way.
     Origin(Origin),
     Fallback(Box<Fallback>),
+    /// The end of a snapshot, or of browsing.
+    End,
 }
 
 #[derive(Debug, Default)]

@@ -3,18 +3,23 @@
 
 mod channels;
 mod consumers;
+mod dictionary;
+mod hold;
 mod inbox;
+mod listener;
 mod producers;
 
 use std::time::{Duration, Instant};
 
 pub use channels::{Channels, SocketChange};
-pub use consumers::{BYTE_CREDIT, Consumers, Progress};
+pub use consumers::{Allowance, Consumers, Progress};
 use foldhash::HashMap;
 pub use inbox::{Inbox, Mark, Origin};
+use listener::Filter;
 pub use producers::{Batch, Producers};
 
 use super::{ConnectOptions, Error, Result, Subscription};
+use crate::selector::Selector;
 use crate::wire::framing::{Deframer, MAX_HANDSHAKE_BYTES};
 use crate::wire::{
     BrokerFrame, ClientFrame, ErrorCode, Hello, Refusal, Statistic, VERSION, Welcome,
@@ -150,15 +155,23 @@ impl Engine {
                 self.next_tick = now + self.tick;
                 self.welcome = Some(welcome);
             }
-            BrokerFrame::Heartbeat | BrokerFrame::SnapshotAt { .. } | BrokerFrame::End { .. } => {}
+            BrokerFrame::Heartbeat => {}
+            BrokerFrame::SnapshotAt { consumer, channel, sequence } => self
+                .consumers
+                .hold(consumer)
+                .into_iter()
+                .for_each(|hold| hold.cut(channel, sequence)),
+            BrokerFrame::End { consumer } => self.pass_end(consumer),
             BrokerFrame::Close(reason) => return Err(reason),
             BrokerFrame::Done { request } => self.conclude(request, Ok(())),
             BrokerFrame::Failed { request, refusal } => self.conclude(request, Err(refusal)),
-            BrokerFrame::Subscribed { request, prefetch, .. } => {
+            BrokerFrame::Subscribed { request, prefetch, window_bytes } => {
                 if let Some(consumer) =
                     self.requests.get_mut(&request).and_then(|open| open.consumer.take())
                 {
-                    self.consumers.start(consumer, prefetch, &mut self.out);
+                    self.channels.dismiss_guest(consumer, &mut self.consumers);
+                    let allowance = Allowance { prefetch, window_bytes: window_bytes.max(1) };
+                    self.consumers.start(consumer, allowance, &mut self.out);
                 }
                 self.conclude(request, Ok(()));
             }
@@ -186,6 +199,14 @@ impl Engine {
             }
         }
         Ok(())
+    }
+
+    fn pass_end(&mut self, number: u32) {
+        self.channels.dismiss_guest(number, &mut self.consumers);
+        let Some(consumer) = self.consumers.get(number) else { return };
+        for (channel, sequence) in consumer.listener.end(number, &mut self.out) {
+            self.channels.skip_to(number, channel, sequence);
+        }
     }
 
     /// Sends what the producers may now send.
@@ -216,6 +237,7 @@ impl Engine {
         if let Some(consumer) = open.consumer.take()
             && (outcome.is_ok() || self.consumers.stop(consumer, &mut self.out).is_some())
         {
+            self.channels.leave(consumer);
             self.consumers.release(consumer);
         }
         open.outcome = Some(outcome);
@@ -242,9 +264,16 @@ impl Engine {
     pub fn subscribe(
         &mut self,
         subscription: Subscription,
+        selector: Option<Selector>,
         progress: std::sync::Arc<Progress>,
     ) -> (u32, u32) {
-        let consumer = self.consumers.add(subscription, progress);
+        let welcome = self.welcome.as_ref().filter(|_| subscription.no_local);
+        let filter = Filter { selector, own_mark: welcome.map(|welcome| welcome.publisher_mark) };
+        let is_guest = subscription.wants_snapshot && subscription.accepts_multicast();
+        let consumer = self.consumers.add(subscription, filter, progress);
+        if is_guest {
+            self.channels.admit_guest(consumer, &mut self.consumers);
+        }
         let request = self.open_request(Some(consumer));
         self.consumers.write_subscribe(consumer, request, &mut self.out);
         (consumer, request)

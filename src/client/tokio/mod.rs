@@ -19,15 +19,18 @@
 //! # }
 //! ```
 
+mod requester;
 mod wait;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use self::requester::Requester;
 use self::wait::Yielding;
 use super::link::Link;
+use super::setters::send_setters;
 use super::{ConnectOptions, Error, Event, Result, Subscription, Tag, calls, url};
-use crate::destination::Destination;
+use crate::destination::{Destination, DestinationKind};
 use crate::message::{DeliveryMode, Message, MessageId};
 use crate::wire::{Statistic, Welcome};
 
@@ -84,6 +87,26 @@ impl Connection {
     /// Makes a consumer, whose subscription is live when this returns.
     pub async fn subscribe(&self, subscription: Subscription) -> Result<Consumer> {
         calls::Consumer::open(self.wait.clone(), subscription).await.map(Consumer)
+    }
+
+    /// Makes a queue that lasts until it is deleted or this connection ends.
+    pub async fn temporary_queue(&self) -> Result<Destination> {
+        calls::create_temporary(&self.wait, &self.welcome, DestinationKind::Queue).await
+    }
+
+    /// Makes a topic that is temporary, as a [`temporary_queue`](Self::temporary_queue) is.
+    pub async fn temporary_topic(&self) -> Result<Destination> {
+        calls::create_temporary(&self.wait, &self.welcome, DestinationKind::Topic).await
+    }
+
+    /// Deletes one of this connection's temporary destinations, which must have no consumer.
+    pub async fn delete_temporary(&self, destination: &Destination) -> Result<()> {
+        calls::delete_temporary(&self.wait, destination).await
+    }
+
+    /// Makes a requester that sends in `mode`, with a temporary queue for its replies.
+    pub async fn requester(&self, mode: DeliveryMode) -> Result<Requester> {
+        calls::Requester::open(self.wait.clone(), &self.welcome, mode).await.map(Requester)
     }
 
     /// Fails if the broker would refuse messages for `destination` as unknown.
@@ -164,6 +187,8 @@ impl Producer {
     pub fn set_timestamps(&mut self, enabled: bool) {
         self.0.stamps_time = enabled;
     }
+
+    send_setters!(0);
 }
 
 /// Receives the messages of one [`Subscription`]. See [`crate::Consumer`].
@@ -251,4 +276,6 @@ impl Transaction {
         let mut consumers: Vec<_> = consumers.into_iter().map(|consumer| &mut consumer.0).collect();
         self.0.rollback(&mut consumers).await
     }
+
+    send_setters!(0.producer);
 }
