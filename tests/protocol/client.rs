@@ -170,3 +170,25 @@ fn a_refused_request_fails_without_waiting_for_a_reply() {
         assert_eq!(error.code(), Some(ErrorCode::DESTINATION_FULL));
     });
 }
+
+#[cfg(feature = "tokio")]
+#[test]
+fn an_async_requester_runs_as_a_task_and_takes_a_sole_reply_without_a_correlation_id() {
+    let broker = |script: &mut Script| {
+        let (_, consumer) = grant_requester(script);
+        assert_eq!(script.published().1.priority(), 7);
+        script.deliver(consumer, &Message::text("1.0842"));
+    };
+    let ask = async |url: String| {
+        let connection = ringcast::tokio::Connection::connect(url).await?;
+        let mut requester = connection.requester(NonPersistent).await?;
+        requester.set_priority(7)?;
+        let reply = requester.request(&queue(), &Message::empty(), PATIENCE).await?;
+        connection.close().await.map(|()| reply)
+    };
+    crate::script::serve(broker, |url| {
+        let runtime = ::tokio::runtime::Runtime::new().unwrap();
+        let reply = runtime.block_on(runtime.spawn(ask(url))).unwrap().unwrap();
+        assert_eq!(reply.unwrap().as_text(), Some("1.0842"));
+    });
+}

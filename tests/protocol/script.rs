@@ -20,6 +20,11 @@ pub struct Script {
 
 /// Runs `broker` and `client` against each other, from the handshake on.
 pub fn converse(broker: impl FnOnce(&mut Script) + Send, client: impl FnOnce(&Connection)) {
+    serve(broker, |url| client(&Connection::connect(url).unwrap()));
+}
+
+/// As [`converse`], for a client that makes its own connection to the URL that it is given.
+pub fn serve(broker: impl FnOnce(&mut Script) + Send, client: impl FnOnce(String)) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("tcp://{}", listener.local_addr().unwrap());
     thread::scope(|scope| {
@@ -29,7 +34,7 @@ pub fn converse(broker: impl FnOnce(&mut Script) + Send, client: impl FnOnce(&Co
             script.expect(|frame| matches!(frame, ClientFrame::Close(_)).then_some(()));
             script.send(BrokerFrame::Close(Refusal::new(ErrorCode::CLOSED, "")));
         });
-        client(&Connection::connect(url).unwrap());
+        client(url);
     });
 }
 
