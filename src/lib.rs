@@ -31,6 +31,7 @@
 #![warn(missing_docs)]
 
 mod client;
+mod clock;
 mod idle;
 mod random;
 

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ringcast::broker::{Batch, ClientKey, Memory, Sent, Shard, ShardId};
+use ringcast::broker::{Batch, ClientKey, Memory, Sent, Shard, ShardId, Station};
 use ringcast::config::Config;
 use ringcast::message::envelope::{Envelope, Stamp};
 use ringcast::session::{Admission, Sessions};
@@ -20,6 +20,7 @@ const MESSAGES_PER_FRAME: u32 = 500;
 const MESSAGE_BYTES: usize = 85;
 /// More than a message's share of its record, frame or datagram, and of the replies.
 const OVERHEAD_BYTES: usize = 10;
+const NOW_MS: u64 = 1_800_000_000_000;
 const FRAME_INTERVAL: Duration = Duration::from_micros(500);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -122,7 +123,7 @@ impl Rig {
         let mut bytes = 0;
         for index in 0..self.frames.len() {
             self.now += FRAME_INTERVAL;
-            self.shards.iter_mut().for_each(|sessions| sessions.start_turn(self.now));
+            self.shards.iter_mut().for_each(|sessions| sessions.start_turn(self.now, NOW_MS));
             self.make_room();
             // This copy stands for the read from a socket.
             self.input.clear();
@@ -219,7 +220,7 @@ fn frames(route: Route, defines_aliases: bool) -> Vec<Vec<u8>> {
             Record::Name { alias, kind: route.kind(), name }.write(records);
         }
         let id = Some(MessageId::new(1, number.into()));
-        let stamp = Stamp { mode, id, timestamp_ms: Some(1_800_000_000_000) };
+        let stamp = Stamp { mode, id, timestamp_ms: Some(NOW_MS) };
         let quote = Envelope { stamp, body_kind: BodyKind::Bytes, headers: &[], body: &[7; 64] };
         record::write_message(records, alias, &quote.to_vec());
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Denial;
+use super::discard::Reason;
 use crate::wire::{ErrorCode, Statistic};
 
 #[derive(Debug, Default)]
@@ -17,9 +18,12 @@ pub struct Counters {
     pub messages_abandoned: u64,
     pub messages_acknowledged: u64,
     pub messages_redelivered: u64,
+    /// Discarded messages that were sent on to `$sys.undelivered`.
+    pub messages_preserved: u64,
     pub producers_paused: u64,
     /// Batches of mail from other shards.
     pub batches_received: u64,
+    discards: [u64; Reason::ALL.len()],
     refusals: BTreeMap<ErrorCode, u64>,
     disconnects: BTreeMap<ErrorCode, u64>,
 }
@@ -34,6 +38,10 @@ impl Counters {
         }
     }
 
+    pub fn count_discards(&mut self, reason: Reason, messages: u64) {
+        self.discards[reason as usize] += messages;
+    }
+
     pub fn count_disconnect(&mut self, reason: ErrorCode) {
         *self.disconnects.entry(reason).or_default() += 1;
     }
@@ -46,10 +54,12 @@ impl Counters {
             ("messages_abandoned", self.messages_abandoned),
             ("messages_acknowledged", self.messages_acknowledged),
             ("messages_redelivered", self.messages_redelivered),
+            ("messages_preserved", self.messages_preserved),
             ("producers_paused", self.producers_paused),
             ("batches_between_cores", self.batches_received),
         ];
         rows.extend(plain.map(|(name, value)| Statistic::new(name, &[], value)));
+        rows.extend(Reason::ALL.map(|reason| reason.statistic(self.discards[reason as usize])));
         for (name, counts) in
             [("messages_refused", &self.refusals), ("disconnects", &self.disconnects)]
         {

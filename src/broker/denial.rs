@@ -13,7 +13,12 @@ pub enum Denial {
     NoSuchDurable,
     TooManyDurables,
     NoSuchDestination,
+    NoSuchTemporary,
+    SystemDestination,
+    DestinationFull,
     TooLarge,
+    HeadersTooLarge,
+    SenderGone,
     OutOfMemory,
     ChannelOverrun,
     TooManyDestinations,
@@ -37,8 +42,11 @@ impl Denial {
             Self::DiskFull | Self::StoreUnwritable => ErrorCode::STORE_FULL,
             Self::DurableInUse | Self::DurableSharingDiffers => ErrorCode::DURABLE_IN_USE,
             Self::NoSuchDurable => ErrorCode::NO_SUCH_DURABLE,
-            Self::NoSuchDestination => ErrorCode::NO_SUCH_DESTINATION,
-            Self::TooLarge => ErrorCode::MESSAGE_TOO_LARGE,
+            Self::NoSuchDestination | Self::NoSuchTemporary => ErrorCode::NO_SUCH_DESTINATION,
+            Self::SystemDestination => ErrorCode::NOT_PERMITTED,
+            Self::DestinationFull => ErrorCode::DESTINATION_FULL,
+            Self::SenderGone => ErrorCode::CONNECTION_LOST,
+            Self::TooLarge | Self::HeadersTooLarge => ErrorCode::MESSAGE_TOO_LARGE,
             Self::OutOfMemory | Self::ChannelOverrun => ErrorCode::OUT_OF_MEMORY,
             Self::TooManyDestinations | Self::TooManyDurables => ErrorCode::LIMIT_EXCEEDED,
             Self::IgnoredPause => ErrorCode::PROTOCOL_VIOLATION,
@@ -61,19 +69,34 @@ impl Denial {
             Self::StoreUnwritable => {
                 "the store cannot make a new file; the broker's log has the cause"
             }
-            Self::DurableInUse => "the durable subscription has a consumer",
+            Self::DurableInUse => {
+                "the subscription has a consumer, and is not shared or has another topic or selector"
+            }
             Self::DurableSharingDiffers => {
                 "a durable subscription of this name exists, and one of the two is shared"
             }
             Self::NoSuchDurable => "there is no durable subscription of this name and client id",
-            Self::TooManyDurables => "the broker has 50,000 durable subscriptions already",
+            Self::TooManyDurables => {
+                "the broker has 50,000 durable and shared subscriptions already"
+            }
             Self::NoSuchDestination => {
                 "the broker's configuration has neither this destination nor a wildcard entry that covers it"
+            }
+            Self::NoSuchTemporary => {
+                "the temporary destination has been deleted, or its connection has ended"
+            }
+            Self::SystemDestination => "only the broker sends to a system destination",
+            Self::DestinationFull => "the destination is at its maxmsgs or maxbytes",
+            Self::SenderGone => "the producer went before its messages could be committed",
+            Self::HeadersTooLarge => {
+                "the message's headers and properties are longer than 1,000,000 bytes"
             }
             Self::TooLarge => "the message's body is larger than max_client_msg_size",
             Self::OutOfMemory => "the broker holds max_msg_memory of messages already",
             Self::ChannelOverrun => "the multicast channel is too far behind its maxrate",
-            Self::TooManyDestinations => "a core has 1,000,000 queues or topics already",
+            Self::TooManyDestinations => {
+                "a core has max_destinations_per_core dynamic queues or topics already"
+            }
             Self::IgnoredPause => "the client kept publishing to a paused destination",
             Self::StoppedConsuming => {
                 "a subscriber's backlog was full, and it took nothing for a second while publishers waited"

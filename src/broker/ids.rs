@@ -1,6 +1,5 @@
 //! The names by which shards refer to each other and to each other's things.
 
-use crate::config::Properties;
 use crate::destination::Destination;
 use crate::store::DurableName;
 
@@ -36,10 +35,10 @@ impl ShardId {
     }
 
     /// The shard, of `count`, that owns `destination`.
-    pub(super) fn owning(destination: &Destination, properties: Properties, count: usize) -> Self {
+    pub(super) fn owning(destination: &Destination, channel: Option<usize>, count: usize) -> Self {
         // Unseeded, so that a destination is on the same core in every run.
         let by_name = || crc32fast::hash(destination.name().as_bytes()) as usize;
-        Self((properties.channel.unwrap_or_else(by_name) % count) as u8)
+        Self((channel.unwrap_or_else(by_name) % count) as u8)
     }
 }
 
@@ -82,11 +81,11 @@ pub struct ConsumerId {
 
 /// A producer's tie to one destination. The edge numbers its links to each owner densely, so that
 /// the owner finds the destination by index.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LinkId(pub u32);
 
 /// A topic, on the shard that owns it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TopicId(pub u32);
 
 /// Whom a link belongs to, on the edge that made it.

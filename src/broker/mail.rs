@@ -6,12 +6,18 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::Denial;
-use super::ids::{Asker, ClientKey, ConsumerKey, LinkId, Origin, Ticket, TopicId, TransactionId};
+use super::identity::Identity;
+use super::ids::{
+    Asker, ClientKey, ConsumerId, ConsumerKey, LinkId, Origin, Ticket, TopicId, TransactionId,
+};
 use super::storage::mail::{FromStorage, ToStorage};
-use crate::config::Properties;
+use super::subject::{Load, Subject};
+use super::traits::Filter;
 use crate::destination::{Destination, Pattern};
 use crate::message::DeliveryMode;
-use crate::store::DurableName;
+use crate::message::envelope::{Envelope, HAS_HEADERS};
+use crate::selector::Selector;
+use crate::store::{Definition, DurableName};
 use crate::wire::record::MAX_WHOLE_BYTES;
 use crate::wire::{ChannelInvite, Statistic};
 
@@ -53,13 +59,17 @@ impl<'a> Content<'a> {
     pub fn is_reliable(self) -> bool {
         self.mode() == DeliveryMode::Reliable
     }
+
+    #[inline(always)]
+    pub fn has_headers(self) -> bool {
+        self.bytes().first().is_some_and(|flags| flags & HAS_HEADERS != 0)
+    }
 }
 
-impl<'a> From<&'a [u8]> for Content<'a> {
-    #[inline]
-    fn from(bytes: &'a [u8]) -> Self {
-        Self::Short(bytes)
-    }
+/// That of a message which has passed the edge.
+#[inline]
+pub fn envelope_of(message: &[u8]) -> Envelope<'_> {
+    Envelope::read(message).expect("the edge has checked the message")
 }
 
 /// A message on its way to the owner of its destination.
@@ -89,23 +99,45 @@ pub enum ToOwner {
         link: LinkId,
         origin: Origin,
         destination: Destination,
-        properties: Properties,
+        publisher: Arc<Identity>,
+        is_bridge: bool,
     },
     Unlink(LinkId),
-    PublishLong {
+    /// Comes with a long message.
+    Publish {
         link: LinkId,
         receipt: Option<u64>,
-        message: Bytes,
     },
     /// Answer once all that came before this has been accepted or refused.
     Settle(Ticket),
     Subscribe {
         asker: Asker,
         consumer: ConsumerKey,
-        pattern: Pattern,
-        listener: Option<Box<Listener>>,
+        request: Box<SubscribeRequest>,
     },
     Unsubscribe(ConsumerKey),
+    /// Send the subscriber a listing of its topics' last values.
+    Snapshot(ConsumerKey),
+    /// Send the browser a listing of the messages that wait for a redelivery.
+    ListRedeliveries {
+        asker: Asker,
+        consumer: ConsumerKey,
+    },
+    /// From a subscriber's home.
+    Weigh(Weighing),
+    /// Answer whether a temporary destination exists.
+    LookUp {
+        asker: Asker,
+        destination: Destination,
+    },
+    CreateTemporary {
+        asker: Asker,
+        destination: Destination,
+    },
+    DeleteTemporary {
+        asker: Option<Asker>,
+        destination: Destination,
+    },
     /// A subscriber's backlog has filled, or has room again.
     Backlog {
         consumer: ConsumerKey,
@@ -123,8 +155,8 @@ pub enum ToOwner {
         asker: Asker,
         consumer: ConsumerKey,
         queue: Destination,
-        properties: Properties,
-        no_acknowledge: bool,
+        manner: Manner,
+        selector: Option<Selector>,
     },
     AttachDurable {
         asker: Asker,
@@ -146,14 +178,12 @@ pub enum ToOwner {
         consumer: ConsumerKey,
         tags: Range<u64>,
     },
-    /// Commit what the client has sent under its `number`, together with the other participants.
-    Prepare {
-        transaction: TransactionId,
-        number: u32,
-        asker: Asker,
-        participants: usize,
-        veto: Option<Denial>,
+    /// Comes with a bridged message, which is to be in the `Prepare` that follows.
+    StageSend {
+        link: LinkId,
+        sequence: u64,
     },
+    Prepare(Preparation),
     RollBack {
         client: ClientKey,
         number: u32,
@@ -175,19 +205,84 @@ pub enum ToOwner {
     Drain(ConsumerKey),
 }
 
+#[derive(Debug, Clone)]
+pub struct SubscribeRequest {
+    pub pattern: Pattern,
+    pub filter: Option<Arc<Filter>>,
+    pub listener: Option<Listener>,
+    pub wants_snapshot: bool,
+}
+
 /// A subscriber that takes these channels by multicast.
 #[derive(Debug, Clone)]
 pub struct Listener {
     pub channels: Vec<usize>,
-    pub token: u64,
-    pub label: Arc<str>,
+    pub identity: Arc<Identity>,
+}
+
+/// How a consumer takes a queue's messages.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Manner {
+    Acknowledges,
+    NeverAcknowledges,
+    Browses,
+}
+
+/// One who has a backlog of a topic's messages.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Subscriber {
+    Live(ConsumerId),
+    /// A durable or shared subscription, by its id.
+    Durable(u64),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shift {
+    Up,
+    Down,
+}
+
+/// A change in a subscriber's backlog of one topic.
+#[derive(Debug)]
+pub struct Weighing {
+    pub topic: Arc<Subject>,
+    pub subscriber: Subscriber,
+    pub shift: Shift,
+    pub load: Load,
+}
+
+/// Asks an owner to commit what has been sent under `number`, together with the other participants.
+#[derive(Debug, Clone, Copy)]
+pub struct Preparation {
+    pub transaction: TransactionId,
+    pub number: u32,
+    pub committer: Committer,
+    pub participants: usize,
+    pub veto: Option<Denial>,
+    /// Whether `flowControl` may hold the commit up.
+    pub may_wait: bool,
+}
+
+/// Who must hear a commit's outcome.
+#[derive(Debug, Clone, Copy)]
+pub enum Committer {
+    Client(Asker),
+    Bridge { producer: u32 },
+}
+
+/// A copy of a message that stays where it is, for its `count`th delivery.
+#[derive(Debug)]
+pub struct Listed {
+    pub subject: Arc<Subject>,
+    pub count: u32,
+    pub message: Bytes,
 }
 
 #[derive(Debug)]
 pub struct DurableRequest {
-    pub name: DurableName,
-    pub pattern: Pattern,
-    pub is_shared: bool,
+    /// With the id that the subscription gets if it is new.
+    pub definition: Definition,
+    pub manner: Manner,
     /// Tells this connection from an earlier one with the same client id.
     pub connection: u64,
 }
@@ -206,22 +301,29 @@ pub enum ToOutlet {
     /// From here on, the topic's messages go to these consumers, which are sorted.
     Route {
         topic: TopicId,
-        destination: Destination,
+        subject: Arc<Subject>,
         consumers: Vec<ConsumerKey>,
     },
+    /// A message that is long or not ordinary, or whose topic is not ordinary.
     FanOut(TopicId),
-    /// A queue's message, or with its topic a durable subscription's, for its `count`th time.
+    /// A queue's message for its `count`th time, with its destination if that is not the queue.
     Deliver {
         consumer: ConsumerKey,
         count: u32,
-        topic: Option<Arc<Destination>>,
+        destination: Option<Destination>,
     },
     /// What was delivered before this has been taken back.
     Restart(ConsumerKey),
-    /// A message from a channel's history, for a subscriber that is moving to TCP.
-    Replay {
+    /// A topic's message for one subscriber: replayed, delayed, or a monitor's event.
+    Offer {
         consumer: ConsumerKey,
-        destination: Destination,
+        subject: Arc<Subject>,
+    },
+    /// The sender's part of a listing, and where that cuts each of its channels.
+    Listing {
+        consumer: ConsumerKey,
+        messages: Vec<Listed>,
+        cuts: Vec<(u32, u64)>,
     },
     Gap {
         consumer: ConsumerKey,
@@ -229,6 +331,8 @@ pub enum ToOutlet {
     },
     /// The queue has delivered all that it could.
     Drained(ConsumerKey),
+    /// The browser has seen all that there is.
+    End(ConsumerKey),
 }
 
 /// From an owner, to the shard of a client.
@@ -236,6 +340,7 @@ pub enum ToOutlet {
 pub enum ToEdge {
     Settled(Ticket),
     Refused { origin: Origin, sequence: u64, denial: Denial },
+    Bridged { client: ClientKey, producer: u32, result: Result<(), Denial> },
     Pause(Origin),
     Resume(Origin),
     Expel { client: ClientKey, denial: Denial },

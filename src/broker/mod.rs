@@ -14,27 +14,37 @@
 //! through the one [`Storage`] station and back.
 
 mod context;
+mod copier;
 mod counters;
 mod denial;
+mod discard;
 mod edge;
+mod identity;
 mod ids;
+mod line;
 mod mail;
 mod memory;
+mod monitor;
 mod outlet;
 mod owner;
 mod postbox;
+mod quota;
+mod stamping;
 mod storage;
+mod subject;
 mod switchboard;
+mod traits;
 
 use std::sync::Arc;
 use std::time::Instant;
 
 pub use denial::Denial;
 pub use edge::WINDOW_BYTES;
+pub use identity::Identity;
 pub use ids::{ClientKey, MAX_SHARDS, ShardId};
 pub use memory::Memory;
 pub use owner::Sent;
-pub use postbox::Batch;
+pub use postbox::{Batch, Station};
 pub use storage::Storage;
 
 use self::context::Context;
@@ -67,15 +77,17 @@ impl Shard {
         Self { edge: Edge::default(), board: Switchboard::new(context), own_mail: Batch::default() }
     }
 
-    /// Sets the time for all that follows in this turn.
-    pub fn start_turn(&mut self, now: Instant) {
-        self.board.context.now = now;
+    /// Sets the time for all that follows in this turn. `now_ms` is the wall clock's, since 1970.
+    pub fn start_turn(&mut self, now: Instant, now_ms: u64) {
+        self.board.context.start_turn(now, now_ms);
+        self.board.owner.start_turn(&mut self.board.context);
     }
 
     /// Finishes all that this turn's input has begun. Mail and output are ready after this.
     pub fn end_turn(&mut self) {
         loop {
             self.board.owner.end_turn(&mut self.board.context);
+            self.board.context.end_turn();
             self.edge.end_turn(&mut self.board);
             let context = &mut self.board.context;
             if !context.postbox.swap(context.shard, &mut self.own_mail) {
@@ -96,9 +108,12 @@ impl Shard {
         [owner.deadline(context), context.outlets.deadline()].into_iter().flatten().min()
     }
 
-    /// Admits a client. `label` names it in statistics.
-    pub fn open(&mut self, client: ClientKey, label: &str, client_id: &str) {
-        self.edge.open(client, label, client_id);
+    /// Admits a client.
+    pub fn open(&mut self, client: ClientKey, identity: Identity) {
+        self.board
+            .context
+            .announce("connection.connect", |details| _ = details.add_connection(&identity));
+        self.edge.open(client, identity.into());
     }
 
     /// Acts on a client's frame. An error means that its connection must close.
@@ -106,14 +121,26 @@ impl Shard {
         self.edge.request(client, frame, &mut self.board)
     }
 
-    /// Ends all of a client's producers and consumers, and appends the replies that it is owed.
-    pub fn close(&mut self, client: ClientKey, out: &mut Vec<u8>) {
-        self.edge.close(client, out, &mut self.board);
-    }
-
-    /// Counts a connection's end under its reason.
-    pub fn count_disconnect(&mut self, reason: ErrorCode) {
-        self.board.context.counters.count_disconnect(reason);
+    /// Ends all of a client's producers and consumers, if it had been admitted, and appends the
+    /// replies that it is owed. Counts the end of the connection from `peer` under its reason.
+    pub fn close(&mut self, client: ClientKey, peer: &str, reason: &Refusal, out: &mut Vec<u8>) {
+        let (identity, code) = (self.edge.close(client, out, &mut self.board), reason.code());
+        self.board.context.counters.count_disconnect(code);
+        let events = [
+            ("connection.disconnect", identity.is_some()),
+            ("connection.error", !matches!(code, ErrorCode::CLOSED | ErrorCode::SHUTTING_DOWN)),
+            ("limits.connection", code == ErrorCode::TOO_MANY_CONNECTIONS),
+        ];
+        for (event, _) in events.into_iter().filter(|&(_, applies)| applies) {
+            self.board.context.announce(event, |details| {
+                match &identity {
+                    Some(identity) => details.add_connection(identity),
+                    None => details.add("conn_hostname", peer),
+                }
+                .add("event_reason", code.name())
+                .add("event_description", reason.reason());
+            });
+        }
     }
 
     /// A client that has gained output since it was last drained.
@@ -139,14 +166,11 @@ impl Shard {
         batch.drain(|item| match item {
             Item::Published(message) => board.owner.publish(from, message, &mut board.context),
             Item::Forwarded { topic, bytes } => {
-                board.context.outlets.fan_out(
-                    from,
-                    topic,
-                    bytes.into(),
-                    &mut board.context.counters,
-                );
+                board.context.outlets.fan_out(from, topic, bytes, &mut board.context.counters);
             }
-            Item::Mail(Mail::Owner(mail), _) => board.owner.handle(from, mail, &mut board.context),
+            Item::Mail(Mail::Owner(mail), parcel) => {
+                board.owner.handle(from, mail, parcel, &mut board.context)
+            }
             Item::Mail(Mail::Outlet(mail), parcel) => {
                 board.context.handle_outlet(from, mail, parcel)
             }
@@ -166,16 +190,6 @@ impl Shard {
         });
     }
 
-    /// Whether mail waits for shard `to`.
-    pub fn has_mail(&self, to: ShardId) -> bool {
-        self.board.context.postbox.has_mail(to)
-    }
-
-    /// Exchanges the empty `batch` for the mail that waits for shard `to`.
-    pub fn take_mail(&mut self, to: ShardId, batch: &mut Batch) {
-        self.board.context.postbox.swap(to, batch);
-    }
-
     /// Offers this turn's datagrams to `send`, with the index of their channel.
     pub fn transmit(&mut self, send: impl FnMut(usize, &Transmit<'_>) -> Sent) {
         self.board.owner.transmit(&mut self.board.context, send);
@@ -183,19 +197,19 @@ impl Shard {
 
     /// Handles a datagram that came to a channel's socket.
     pub fn receive_datagram(&mut self, channel: usize, from: std::net::SocketAddrV4, bytes: &[u8]) {
-        self.board.owner.channels.receive(channel, from, bytes, self.board.context.now);
+        self.board.owner.channels_mut().receive(channel, from, bytes, self.board.context.now);
     }
 
     /// Begins the last repairs of this shard's channels, and tells subscribers where each ends.
     /// No shard may accept messages any more.
     pub fn stop_channels(&mut self) {
-        self.board.owner.channels.stop(&mut self.board.context);
+        self.board.owner.channels_mut().stop(&mut self.board.context);
     }
 
     /// Whether every backlog has been written, and the channels' repairs have died down.
     pub fn is_flushed(&self) -> bool {
         let Switchboard { owner, context, .. } = &self.board;
-        owner.channels.are_settled(context.now)
+        owner.channels().are_settled(context.now)
             && context.outlets.backlog_bytes() == 0
             && !self.awaits_storage()
     }
@@ -214,5 +228,15 @@ impl Shard {
     pub fn traffic(&self) -> u64 {
         let counters = &self.board.context.counters;
         counters.messages_received + counters.messages_delivered + counters.batches_received
+    }
+}
+
+impl Station for Shard {
+    fn has_mail(&self, to: ShardId) -> bool {
+        self.board.context.postbox.has_mail(to)
+    }
+
+    fn take_mail(&mut self, to: ShardId, batch: &mut Batch) {
+        self.board.context.postbox.swap(to, batch);
     }
 }

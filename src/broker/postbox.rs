@@ -24,6 +24,15 @@ const CONGESTED_BYTES: usize = 4 << 20;
 const KEPT_BYTES: usize = 2 << 20;
 const KEPT_LETTERS: usize = 4096;
 
+/// A shard or the storage station, as a sender of mail.
+pub trait Station {
+    /// Whether mail waits for shard `to`.
+    fn has_mail(&self, to: ShardId) -> bool;
+
+    /// Exchanges the empty `batch` for the mail that waits for shard `to`.
+    fn take_mail(&mut self, to: ShardId, batch: &mut Batch);
+}
+
 /// Mail from one shard to another. The receiver empties it and hands it back to be filled again.
 #[derive(Debug, Default)]
 pub struct Batch {

@@ -1,6 +1,9 @@
 //! The way from the edge to any destination's owner: a call on this shard, mail to another.
 
+use std::sync::Arc;
+
 use super::context::Context;
+use super::identity::Identity;
 use super::ids::{LinkId, Origin, ShardId};
 use super::mail::{Content, Published, ToOwner};
 use super::owner::Owner;
@@ -16,9 +19,9 @@ pub struct Switchboard {
 }
 
 impl Switchboard {
-    pub fn new(context: Context) -> Self {
+    pub fn new(mut context: Context) -> Self {
         let links = vec![slab::Slab::new(); context.shard_count];
-        Self { owner: Owner::new(&context), context, links }
+        Self { owner: Owner::new(&mut context), context, links }
     }
 
     pub fn shards(&self) -> impl Iterator<Item = ShardId> + use<> {
@@ -28,24 +31,42 @@ impl Switchboard {
     /// The owner and the properties of `destination`, if the configuration allows it.
     pub fn locate(&self, destination: &Destination) -> Option<(ShardId, Properties)> {
         let properties = self.context.config.catalog.resolve(destination)?;
-        Some((ShardId::owning(destination, properties, self.context.shard_count), properties))
+        Some((
+            ShardId::owning(destination, properties.channel, self.context.shard_count),
+            properties,
+        ))
+    }
+
+    /// The owner of a destination that is on no channel.
+    pub fn owner_of(&self, destination: &Destination) -> ShardId {
+        ShardId::owning(destination, None, self.context.shard_count)
     }
 
     pub fn tell(&mut self, to: ShardId, mail: ToOwner) {
+        self.tell_with(to, mail, None);
+    }
+
+    pub fn tell_with(&mut self, to: ShardId, mail: ToOwner, parcel: Option<Content<'_>>) {
         if to == self.context.shard {
-            self.owner.handle(to, mail, &mut self.context);
+            self.owner.handle(to, mail, parcel, &mut self.context);
         } else {
-            self.context.postbox.post(to, mail);
+            self.context.postbox.post_with(to, mail, parcel);
         }
     }
 
     /// Links a producer to `destination`. The link can be used at once, since its messages
     /// follow it in the same mail.
-    pub fn link(&mut self, origin: Origin, destination: Destination) -> Option<(ShardId, LinkId)> {
-        let (owner, properties) = self.locate(&destination)?;
+    pub fn link(
+        &mut self,
+        owner: ShardId,
+        origin: Origin,
+        destination: Destination,
+        publisher: Arc<Identity>,
+        is_bridge: bool,
+    ) -> LinkId {
         let link = LinkId(self.links[owner.index()].insert(()) as u32);
-        self.tell(owner, ToOwner::Link { link, origin, destination, properties });
-        Some((owner, link))
+        self.tell(owner, ToOwner::Link { link, origin, destination, publisher, is_bridge });
+        link
     }
 
     pub fn unlink(&mut self, owner: ShardId, link: LinkId) {
@@ -59,8 +80,8 @@ impl Switchboard {
         match content {
             _ if to == self.context.shard => self.owner.publish(to, message, &mut self.context),
             Content::Short(bytes) => self.context.postbox.publish(to, link, receipt, bytes),
-            Content::Long(bytes) => {
-                self.tell(to, ToOwner::PublishLong { link, receipt, message: bytes.clone() })
+            Content::Long(_) => {
+                self.tell_with(to, ToOwner::Publish { link, receipt }, Some(content))
             }
         }
     }

@@ -16,9 +16,10 @@ use super::{notice, render};
 use crate::broker::Storage;
 use crate::config::{Config, META_STORE, StoreConfig};
 use crate::runtime::{DataLock, StartError};
+use crate::selector::Selector;
 use crate::store::format::Head;
 use crate::store::inspect::{self, Step, Survey};
-use crate::store::{Definition, Disk, Files, Holder, Receipt, Settings};
+use crate::store::{Attempts, Definition, Disk, Files, Holder, Receipt, Settings};
 use crate::{Destination, Message};
 
 /// Beside the stores. A broker looks for stores one level deep, so it opens nothing in here.
@@ -145,7 +146,9 @@ fn print(object: &Json, out: &mut impl Write) -> io::Result<()> {
 fn dump(surveys: &[Survey], out: &mut impl Write) -> anyhow::Result<()> {
     let meta = &surveys[usize::from(META_STORE)];
     let mut durables = BTreeMap::new();
-    for Definition { id, name, pattern, is_shared } in meta.definitions(&Files)? {
+    for Definition { id, name, pattern, is_shared, selector, no_local } in
+        meta.definitions(&Files)?
+    {
         let object = json!({
             "kind": "durable",
             "store": meta.settings.name,
@@ -153,6 +156,8 @@ fn dump(surveys: &[Survey], out: &mut impl Write) -> anyhow::Result<()> {
             "client_id": &*name.client_id,
             "topic": pattern.as_str(),
             "shared": is_shared,
+            "selector": selector.as_ref().map(Selector::as_str),
+            "no_local": no_local,
         });
         print(&object, out)?;
         durables.insert(id, name);
@@ -179,7 +184,8 @@ fn dump(surveys: &[Survey], out: &mut impl Write) -> anyhow::Result<()> {
                     "durable": durable.map(|durable| &*durable.name),
                     "client_id": durable.map(|durable| &*durable.client_id),
                     "topic": topic.as_ref().map(Destination::name),
-                    "deliveries": deliveries,
+                    "deliveries": Attempts::unpack(deliveries).deliveries,
+                    "strikes": Attempts::unpack(deliveries).strikes,
                 });
                 let message = Message::decode(&bytes).with_context(|| {
                     format!(

@@ -31,6 +31,14 @@ pub struct Policy {
     pub preserve_undelivered: bool,
 }
 
+impl Policy {
+    /// When a message that comes at `now_ms` expires by `expiration`, if it does.
+    pub fn expires_ms(&self, now_ms: u64) -> Option<u64> {
+        let lifetime = self.expiration.filter(|lifetime| !lifetime.is_zero())?;
+        Some(now_ms.saturating_add(lifetime.as_millis().try_into().unwrap_or(u64::MAX)))
+    }
+}
+
 /// What happens to a message that would pass a limit. Ordered by rank in inheritance.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Overflow {

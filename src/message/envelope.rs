@@ -15,15 +15,18 @@ use crate::wire::codec::{Malformed, Put, Reader, varint_length};
 
 const HAS_ID: u8 = 1 << 5;
 const HAS_TIMESTAMP: u8 = 1 << 6;
-const HAS_HEADERS: u8 = 1 << 7;
+pub const HAS_HEADERS: u8 = 1 << 7;
 const ID_BYTES: usize = 14;
 const TIMESTAMP_BYTES: usize = 6;
 
 /// The longest header block, properties included.
 pub const MAX_HEADER_BYTES: usize = 1_000_000;
 
+/// The longest that a block is once the broker has added a user's name, an origin and the like.
+pub const MAX_STAMPED_HEADER_BYTES: usize = MAX_HEADER_BYTES + 8192;
+
 /// The most that an encoded message has besides its body.
-pub const MAX_OVERHEAD_BYTES: usize = MAX_HEADER_BYTES + 32;
+pub const MAX_OVERHEAD_BYTES: usize = MAX_STAMPED_HEADER_BYTES + 32;
 
 /// What the broker promises for a message.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]

@@ -4,7 +4,7 @@
 //! (u8 tag | varint length | field)…     by ascending tag; unknown tags are carried along
 //! ```
 
-use super::envelope::MAX_HEADER_BYTES;
+use super::envelope::MAX_STAMPED_HEADER_BYTES;
 use crate::wire::codec::{Malformed, Put, Reader};
 
 pub const DEFAULT_PRIORITY: u8 = 4;
@@ -29,7 +29,7 @@ pub enum Header {
 
 /// Checks what the broker and the accessors rely on: the block's shape, and the fixed-size fields.
 pub(super) fn check(block: &[u8]) -> Result<(), Malformed> {
-    if block.len() > MAX_HEADER_BYTES {
+    if block.len() > MAX_STAMPED_HEADER_BYTES {
         return Err(Malformed(
             "a message's headers and properties are longer than 1,000,000 bytes",
         ));

@@ -11,10 +11,11 @@ use super::channel_sockets::ChannelSockets;
 use super::driver::{Driver, Event, WatchId};
 use super::idle::Idler;
 use super::listeners::Acceptor;
-use super::mesh::{Cargo, Node};
+use super::mesh::Node;
 use super::shutdown::{self, Shutdown};
 use super::sockets::Sockets;
-use crate::broker::ShardId;
+use crate::broker::{ShardId, Station};
+use crate::clock::wall_clock_ms;
 use crate::session::Sessions;
 
 const DOORBELL: WatchId = WatchId(usize::MAX);
@@ -46,7 +47,7 @@ impl Core {
         loop {
             let now = Instant::now();
             let traffic_before = self.sessions.shard().traffic();
-            self.sessions.start_turn(now);
+            self.sessions.start_turn(now, wall_clock_ms());
             self.take_input(&mut driver, &mut adopted, now)?;
             self.sessions.end_turn();
 
@@ -56,7 +57,7 @@ impl Core {
             if shard.has_mail(ShardId::STORAGE) || shard.awaits_storage() {
                 self.idler.note_storage(now);
             }
-            let has_unsent_mail = self.send_mail();
+            let has_unsent_mail = self.node.send_mail(self.sessions.shard());
             let has_mail_to_store = self.sessions.shard().has_mail(ShardId::STORAGE);
 
             if self.shutdown.check(&mut self.sessions, has_unsent_mail, has_mail_to_store, now) {
@@ -108,21 +109,6 @@ impl Core {
             shutdown.enter_next_stage(sessions, now);
         }
         Ok(())
-    }
-
-    /// Returns whether some mail has to wait for room in its ring.
-    fn send_mail(&mut self) -> bool {
-        let shard = self.sessions.shard();
-        let mut must_wait = false;
-        for peer in &mut self.node.peers {
-            if shard.has_mail(peer.id) && peer.has_room() {
-                let mut batch = peer.spare_batch();
-                shard.take_mail(peer.id, &mut batch);
-                peer.send(Cargo::Mail(batch));
-            }
-            must_wait |= shard.has_mail(peer.id);
-        }
-        must_wait
     }
 
     /// Returns when there is input, or at `deadline`.

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering, fence};
 use rtrb::{Consumer, Producer, RingBuffer};
 use rustix::event::EventfdFlags;
 
-use crate::broker::{Batch, ShardId};
+use crate::broker::{Batch, ShardId, Station};
 
 /// A batch is a whole turn's mail, and keeps growing at its sender while the ring is full, so a
 /// few are enough.
@@ -121,6 +121,22 @@ impl Peer {
 pub struct Node {
     pub doorbell: Arc<Doorbell>,
     pub peers: Vec<Peer>,
+}
+
+impl Node {
+    /// Returns whether some of the station's mail has to wait for room in its ring.
+    pub fn send_mail(&mut self, station: &mut impl Station) -> bool {
+        let mut must_wait = false;
+        for peer in &mut self.peers {
+            if station.has_mail(peer.id) && peer.has_room() {
+                let mut batch = peer.spare_batch();
+                station.take_mail(peer.id, &mut batch);
+                peer.send(Cargo::Mail(batch));
+            }
+            must_wait |= station.has_mail(peer.id);
+        }
+        must_wait
+    }
 }
 
 /// Joins these stations, each to each, and returns their nodes in the same order.

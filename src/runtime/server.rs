@@ -21,7 +21,7 @@ use super::recovery::open_stores;
 use super::shutdown::{Shutdown, StopSignal};
 use super::sockets::Sockets;
 use super::storage_thread::StorageThread;
-use crate::broker::{Batch, MAX_SHARDS, Memory, Shard, ShardId};
+use crate::broker::{Batch, MAX_SHARDS, Memory, Shard, ShardId, Station};
 use crate::config::{Config, Io};
 use crate::session::{Admission, Sessions};
 use crate::store::StoreError;

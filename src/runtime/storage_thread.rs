@@ -15,7 +15,7 @@ use tokio::sync::mpsc;
 use tokio::task::LocalSet;
 
 use super::file_pool::{FilePool, Finished};
-use super::mesh::{Cargo, Node};
+use super::mesh::Node;
 use crate::broker::{Batch, Storage};
 use crate::store::{Op, StoreError};
 
@@ -82,7 +82,7 @@ impl StorageThread {
                 self.storage.close();
             }
             self.storage.end_turn(now)?;
-            let has_unsent_mail = self.send_mail() && !is_closing;
+            let has_unsent_mail = self.node.send_mail(&mut self.storage) && !is_closing;
             while let Some((store, task)) = self.storage.poll_task() {
                 in_flight += 1;
 
@@ -138,20 +138,6 @@ impl StorageThread {
             .await;
             self.node.doorbell.wake_up();
         }
-    }
-
-    /// Returns whether some mail has to wait for room in its ring.
-    fn send_mail(&mut self) -> bool {
-        let mut must_wait = false;
-        for peer in &mut self.node.peers {
-            if self.storage.has_mail(peer.id) && peer.has_room() {
-                let mut batch = peer.spare_batch();
-                self.storage.take_mail(peer.id, &mut batch);
-                peer.send(Cargo::Mail(batch));
-            }
-            must_wait |= self.storage.has_mail(peer.id);
-        }
-        must_wait
     }
 }
 

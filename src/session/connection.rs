@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::admission::{Admission, Seat};
 use super::{Action, Flow, handshake};
-use crate::broker::{ClientKey, Shard};
+use crate::broker::{ClientKey, Identity, Shard};
 use crate::config::Config;
 use crate::wire::framing::Deframer;
 use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Refusal};
@@ -108,9 +108,10 @@ impl Connection {
             }
             (Phase::Open { .. }, frame) => host.shard.request(self.key, frame),
             (_, ClientFrame::Hello(hello)) => {
-                let welcome = handshake::welcome(&hello, &host.config)?;
+                let identity = Identity::new(&self.peer, hello.client_id, hello.user);
+                let welcome = handshake::welcome(&hello, &identity, &host.config)?;
                 self.phase = Phase::Open { _seat: host.admission.admit(hello.client_id)? };
-                host.shard.open(self.key, &self.peer, hello.client_id);
+                host.shard.open(self.key, identity);
                 self.send(BrokerFrame::Welcome(welcome), host);
                 tracing::debug!(peer = %self.peer, client_id = ?hello.client_id, user = ?hello.user, "connected");
                 Ok(())
@@ -142,8 +143,7 @@ impl Connection {
         } else {
             tracing::warn!(%peer, reason = %code, "disconnected: {}", reason.reason());
         }
-        host.shard.count_disconnect(code);
-        host.shard.close(self.key, &mut self.own_output);
+        host.shard.close(self.key, peer, &reason, &mut self.own_output);
         self.phase =
             Phase::Closing { until: host.now + linger, peer_is_done: false, is_flushed: false };
         self.deframer = Deframer::default();

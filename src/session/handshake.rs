@@ -2,11 +2,15 @@
 
 use std::time::Duration;
 
-use crate::broker::WINDOW_BYTES;
+use crate::broker::{Identity, WINDOW_BYTES};
 use crate::config::{Config, NpSendCheckMode};
 use crate::wire::{Confirmation, ErrorCode, Hello, Refusal, VERSION, Welcome};
 
-pub fn welcome(hello: &Hello<'_>, config: &Config) -> Result<Welcome, Refusal> {
+pub fn welcome(
+    hello: &Hello<'_>,
+    identity: &Identity,
+    config: &Config,
+) -> Result<Welcome, Refusal> {
     let (oldest, newest) = (hello.oldest_version, hello.newest_version);
     if !(oldest..=newest).contains(&VERSION) {
         let reason = format!(
@@ -29,8 +33,8 @@ pub fn welcome(hello: &Hello<'_>, config: &Config) -> Result<Welcome, Refusal> {
             NpSendCheckMode::TempDest | NpSendCheckMode::TempAuth => Confirmation::Temporary,
             NpSendCheckMode::Never | NpSendCheckMode::Auth => Confirmation::Never,
         },
-        connection_id: 0,
-        publisher_mark: 0,
+        connection_id: identity.connection_id,
+        publisher_mark: identity.mark,
     })
 }
 

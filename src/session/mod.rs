@@ -74,9 +74,10 @@ impl Sessions {
         self.connections.is_empty()
     }
 
-    pub fn start_turn(&mut self, now: Instant) {
+    /// `now_ms` is the wall clock's time, since 1970.
+    pub fn start_turn(&mut self, now: Instant, now_ms: u64) {
         self.host.now = now;
-        self.host.shard.start_turn(now);
+        self.host.shard.start_turn(now, now_ms);
     }
 
     /// Takes on a new connection. `peer` names it in logs and statistics.

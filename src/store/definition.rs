@@ -1,23 +1,35 @@
 //! What defines a durable subscription. Definitions are the messages of one lane of `$sys.meta`.
 //!
 //! ```text
-//! u8 kind (1) | u64 id | text client id | text name | text pattern | u8 flags | text selector
+//! u8 kind (1) | u64 id | text client id | text name | text pattern | u8 flags | [text selector]
 //! ```
 
 use std::fmt;
 use std::sync::Arc;
 
 use crate::destination::Pattern;
+use crate::selector::Selector;
 use crate::wire::codec::{Malformed, Put, Reader};
 
 const DURABLE: u8 = 1;
 const SHARED: u8 = 1;
+const NO_LOCAL: u8 = 2;
 
 /// What a client calls a durable subscription. The client id may be empty.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct DurableName {
     pub client_id: Arc<str>,
     pub name: Arc<str>,
+    /// Of a shared subscription that ends with its last consumer. Such names are a space of their
+    /// own, and are never stored.
+    pub is_transient: bool,
+}
+
+impl DurableName {
+    /// What statistics call such a subscription.
+    pub fn kind(&self) -> &'static str {
+        if self.is_transient { "shared" } else { "durable" }
+    }
 }
 
 impl fmt::Display for DurableName {
@@ -36,6 +48,9 @@ pub struct Definition {
     pub name: DurableName,
     pub pattern: Pattern,
     pub is_shared: bool,
+    pub selector: Option<Selector>,
+    /// Whether it leaves out what connections with its client id send.
+    pub no_local: bool,
 }
 
 impl Definition {
@@ -45,9 +60,8 @@ impl Definition {
         [&self.name.client_id, &self.name.name, self.pattern.as_str()]
             .into_iter()
             .for_each(|text| out.put_text(text));
-        out.put_u8(if self.is_shared { SHARED } else { 0 });
-        // No selector.
-        out.put_text("");
+        out.put_u8((u8::from(self.is_shared) * SHARED) | (u8::from(self.no_local) * NO_LOCAL));
+        self.selector.iter().for_each(|selector| out.put_text(selector.as_str()));
         out
     }
 
@@ -56,12 +70,24 @@ impl Definition {
         if fields.u8()? != DURABLE {
             return Err(Malformed("a definition is of an unknown kind"));
         }
+        let (id, client_id, name) = (fields.u64()?, fields.text()?.into(), fields.text()?.into());
+        let (pattern, flags) = (fields.text()?, fields.u8()?);
+        let selector = if fields.is_empty() { "" } else { fields.text()? };
         Ok(Self {
-            id: fields.u64()?,
-            name: DurableName { client_id: fields.text()?.into(), name: fields.text()?.into() },
-            pattern: Pattern::new(fields.text()?)
+            id,
+            name: DurableName { client_id, name, is_transient: false },
+            pattern: Pattern::new(pattern)
                 .map_err(|_| Malformed("a definition's pattern is not valid"))?,
-            is_shared: fields.u8()? & SHARED != 0,
+            is_shared: flags & SHARED != 0,
+            selector: Selector::parse(selector)
+                .map_err(|_| Malformed("a definition's selector is not valid"))?,
+            no_local: flags & NO_LOCAL != 0,
         })
+    }
+
+    /// Whether both collect the same messages.
+    pub fn collects_as(&self, other: &Self) -> bool {
+        (&self.pattern, &self.selector, self.no_local)
+            == (&other.pattern, &other.selector, other.no_local)
     }
 }

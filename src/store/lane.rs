@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use super::Holder;
 use super::format::{Piece, Position};
+use crate::message::header::{DEFAULT_PRIORITY, Schedule};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Entry {
@@ -24,6 +25,19 @@ const SWAPPED: u8 = 1;
 const CONTINUED: u8 = 2;
 const IN_MEMORY: u8 = 4;
 const DEAD: u8 = 8;
+/// The message has a priority, an expiration or a delivery time.
+const SCHEDULED: u8 = 16;
+/// Its priority is not the default.
+const RANKED: u8 = 32;
+
+#[inline]
+fn flags_for(schedule: &[u8]) -> u8 {
+    match schedule {
+        [] => 0,
+        _ if Schedule::read(schedule).priority == DEFAULT_PRIORITY => SCHEDULED,
+        _ => SCHEDULED | RANKED,
+    }
+}
 
 impl Entry {
     /// The entries of a record, each with its lane.
@@ -34,17 +48,25 @@ impl Entry {
         length: u32,
     ) -> impl Iterator<Item = (u32, Self)> {
         let sharers = piece.shares.count().min(u8::MAX.into()) as u8;
-        let flags =
-            (u8::from(piece.is_swapped) * SWAPPED) | (u8::from(piece.is_continued) * CONTINUED);
+        let flags = (u8::from(piece.is_swapped) * SWAPPED)
+            | (u8::from(piece.is_continued) * CONTINUED)
+            | flags_for(piece.schedule);
         let entry = Self { id: piece.id, position, length, deliveries: 0, sharers, flags };
         piece.shares.map(move |(lane, deliveries)| {
             (lane, Self { deliveries: saturate(deliveries), ..entry })
         })
     }
 
-    pub fn in_memory(id: u64, key: usize, length: usize) -> Self {
+    pub fn in_memory(id: u64, key: usize, length: usize, schedule: &[u8]) -> Self {
         let position = Position { segment: 0, offset: key as u32 };
-        Self { id, position, length: length as u32, deliveries: 0, sharers: 1, flags: IN_MEMORY }
+        Self {
+            id,
+            position,
+            length: length as u32,
+            deliveries: 0,
+            sharers: 1,
+            flags: IN_MEMORY | flags_for(schedule),
+        }
     }
 
     pub fn is_persistent(&self) -> bool {
@@ -57,6 +79,10 @@ impl Entry {
 
     pub fn memory_key(&self) -> Option<usize> {
         (self.flags & IN_MEMORY != 0).then_some(self.position.offset as usize)
+    }
+
+    pub fn is_scheduled(&self) -> bool {
+        self.flags & SCHEDULED != 0
     }
 
     fn is_dead(&self) -> bool {
@@ -75,6 +101,38 @@ fn saturate(deliveries: u32) -> u16 {
 }
 
 #[derive(Debug)]
+pub struct Partial {
+    pub first_id: u64,
+    pub bytes: Vec<u8>,
+    pub record_bytes: u32,
+}
+
+/// What has not been read of a lane.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Unread {
+    pub messages: u64,
+    /// Of their records.
+    pub bytes: u64,
+    /// The entries with each of these flags.
+    pub scheduled: u64,
+    pub ranked: u64,
+}
+
+impl Unread {
+    #[inline]
+    fn count(&mut self, entry: &Entry, sign: i64) {
+        for (total, amount) in [
+            (&mut self.messages, i64::from(!entry.is_continued())),
+            (&mut self.bytes, i64::from(entry.length)),
+            (&mut self.scheduled, i64::from(entry.is_scheduled())),
+            (&mut self.ranked, i64::from(entry.flags & RANKED != 0)),
+        ] {
+            *total = total.wrapping_add_signed(sign * amount);
+        }
+    }
+}
+
+#[derive(Debug)]
 pub struct Lane {
     pub holder: Holder,
     /// Whether the journal has a record that gives this lane its number.
@@ -82,22 +140,20 @@ pub struct Lane {
     /// Whether the reader has been told that there is no more.
     pub is_at_end: bool,
     pub is_reading: bool,
-    /// The pieces read so far of a long message, and the id of its first.
-    pub partial: Option<(u64, Vec<u8>)>,
+    /// What has been read so far of a long message.
+    pub partial: Option<Box<Partial>>,
     /// By ascending id.
     entries: VecDeque<Entry>,
     /// The index of the first entry that has not been read.
     cursor: usize,
     dead: usize,
-    /// The messages that have not been read, and the length of their records.
-    unread: (u64, u64),
+    unread: Unread,
 }
 
 impl Lane {
     pub fn new(holder: Holder, entries: Vec<Entry>) -> Self {
-        let unread = entries.iter().fold((0, 0), |(messages, bytes), entry| {
-            (messages + u64::from(!entry.is_continued()), bytes + u64::from(entry.length))
-        });
+        let mut unread = Unread::default();
+        entries.iter().for_each(|entry| unread.count(entry, 1));
         let entries = entries.into();
         Self {
             holder,
@@ -116,7 +172,7 @@ impl Lane {
         self.entries.is_empty()
     }
 
-    pub fn unread(&self) -> (u64, u64) {
+    pub fn unread(&self) -> Unread {
         self.unread
     }
 
@@ -129,10 +185,7 @@ impl Lane {
         if self.entries.len() == self.entries.capacity() {
             self.entries.reserve_exact((self.entries.len() / 2).max(4));
         }
-        self.unread = (
-            self.unread.0 + u64::from(!entry.is_continued()),
-            self.unread.1 + u64::from(entry.length),
-        );
+        self.unread.count(&entry, 1);
         self.entries.push_back(entry);
     }
 
@@ -146,16 +199,14 @@ impl Lane {
         while let Some(&entry) = self.entries.get(self.cursor) {
             self.cursor += 1;
             if !entry.is_dead() {
-                return self.count_as_read(&entry);
+                return self.unread.count(&entry, -1);
             }
         }
     }
 
-    fn count_as_read(&mut self, entry: &Entry) {
-        self.unread = (
-            self.unread.0 - u64::from(!entry.is_continued()),
-            self.unread.1 - u64::from(entry.length),
-        );
+    /// The entries with these ids, read or not.
+    pub fn among(&self, ids: &Range<u64>) -> impl Iterator<Item = &Entry> + use<'_> {
+        self.entries.range(self.indexes(ids)).filter(|entry| !entry.is_dead())
     }
 
     fn indexes(&self, ids: &Range<u64>) -> Range<usize> {
@@ -195,7 +246,7 @@ impl Lane {
                 self.entries[index].flags |= DEAD;
                 self.dead += 1;
                 if index >= self.cursor {
-                    self.count_as_read(&entry);
+                    self.unread.count(&entry, -1);
                 }
                 removed(&entry);
             }

@@ -115,7 +115,9 @@ pub enum Job<T> {
     /// Answered only if it is not stored.
     Put(NewMessage, T),
     Ack(Ack),
-    /// These messages have now been delivered this many times.
+    /// An ack for messages that are not persistent, which needs no record.
+    Forget(Ack),
+    /// These messages have now had these [`Attempts`], packed.
     Count(Ack, u32),
     Transact(Changes, Ending, T),
     /// Answered once everything before it is as safe as the store's mode promises.
@@ -133,14 +135,15 @@ pub enum Event<T> {
     Duplicate(T),
     /// There is no room, because making a file has failed in this way.
     Full(T, std::io::ErrorKind),
-    /// A lane that had been read to its end has more.
+    /// A lane that had been read to its end has more, or has its first unread message with a
+    /// schedule.
     Grew(Holder),
 }
 
 /// The next message of a lane.
 #[derive(Debug)]
-pub enum Next {
-    Message(Kept),
+pub enum Next<T = Kept> {
+    Message(T),
     /// There is one, but it has yet to be synced or read.
     Wait,
     End,
@@ -148,11 +151,44 @@ pub enum Next {
 
 #[derive(Debug)]
 pub struct Kept {
-    /// What to acknowledge it by, if it is persistent. A long message has an id for each piece.
+    /// What to acknowledge it by, if it stays in its lane. A long message has an id for each piece.
     pub ids: Option<Range<u64>>,
+    pub is_persistent: bool,
+    /// If it was there when the store was opened: its share of the bytes that its lane had then.
+    pub recovered_bytes: Option<u32>,
+    /// Its [`Attempts`], packed.
     pub deliveries: u32,
     pub topic: Option<Arc<Destination>>,
     pub bytes: Bytes,
+}
+
+/// What is unread of a lane.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Outlook {
+    /// Whether there is a next message, and it needs no sync.
+    pub is_ready: bool,
+    /// Whether any message has a priority, an expiration or a delivery time.
+    pub has_scheduled: bool,
+    /// Whether any has a priority other than the default.
+    pub has_ranked: bool,
+}
+
+/// How often a message has been delivered, and how many of those count toward `maxRedelivery`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Attempts {
+    pub deliveries: u32,
+    pub strikes: u8,
+}
+
+impl Attempts {
+    /// The one number that a store keeps: a byte of each.
+    pub fn pack(self) -> u32 {
+        self.deliveries.min(u8::MAX.into()) | u32::from(self.strikes) << 8
+    }
+
+    pub fn unpack(packed: u32) -> Self {
+        Self { deliveries: packed & 0xff, strikes: (packed >> 8) as u8 }
+    }
 }
 
 /// Why a store cannot be opened, or cannot go on.

@@ -80,7 +80,7 @@ fn a_queue_whose_store_changes_delivers_the_older_messages_first() {
     }
     let broker = setup("$sys.failsafe").start_in(folder);
     drain(broker.subscribe(from_queue("work")), 0..100);
-    assert_eq!(broker.restart(Signal::KILL, &setup("custom")).count("queues"), 0);
+    assert_eq!(broker.restart(Signal::KILL, &setup("custom")).count("queue_messages work"), 0);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::time::{Duration, Instant};
 
-use ringcast::broker::{Batch, ClientKey, Sent, ShardId};
+use ringcast::broker::{Batch, ClientKey, Sent, ShardId, Station};
 use ringcast::session::{Action, Flow, Sessions};
 
 use crate::faults::Fault;
@@ -84,7 +84,7 @@ impl Core {
 
     pub fn turn(&mut self, rings: &mut [Vec<Ring>], context: &mut Context) {
         let (now, progress) = (context.now, context.progress);
-        self.sessions.start_turn(self.epoch + Duration::from_micros(now));
+        self.sessions.start_turn(self.epoch + Duration::from_micros(now), now / 1000);
         let freed = self.take_input(context);
         for (from, ring) in stations(rings.len()).zip(&mut rings[self.id.index()]) {
             while let Some(mut batch) = ring.receive(now) {

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ringcast::broker::{Batch, Memory, ShardId, Storage};
+use ringcast::broker::{Batch, Memory, ShardId, Station as _, Storage};
 use ringcast::config::Config;
 use ringcast::store::{Files, Op, Task};
 

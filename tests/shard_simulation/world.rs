@@ -100,7 +100,7 @@ impl World {
         let mut world = Self::new(scenario);
         world.churn(world.context.scenario.duration);
         let statistics = world.finish();
-        assert_eq!(statistics.total("queues"), 0, "queues are left");
+        assert_eq!(statistics.total("queues"), 3, "queues are left, besides the static ones");
         statistics
     }
 

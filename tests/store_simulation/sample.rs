@@ -70,8 +70,15 @@ pub fn long_text() -> String {
 }
 
 pub fn definition() -> Definition {
-    let name = DurableName { client_id: "desk".into(), name: "audit".into() };
-    Definition { id: 7, name, pattern: Pattern::new("trades.>").unwrap(), is_shared: false }
+    let name = DurableName { client_id: "desk".into(), name: "audit".into(), is_transient: false };
+    Definition {
+        id: 7,
+        name,
+        pattern: Pattern::new("trades.>").unwrap(),
+        is_shared: false,
+        selector: None,
+        no_local: false,
+    }
 }
 
 fn new(holder: Holder, sequence: u64, message: Message<'_>) -> NewMessage {

@@ -4,17 +4,20 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::consuming::{Consuming, Identity};
+use super::consuming::Consuming;
 use super::publishing::Publishing;
 use super::replies::Replies;
+use super::route::locate_for_sending;
+use super::subscribing::{Application, Terms};
+use super::temporaries::Temporaries;
 use super::transacting::Transacting;
 use super::violation;
 use crate::broker::Denial;
+use crate::broker::identity::Identity;
 use crate::broker::ids::{Asker, ClientKey, ShardId};
 use crate::broker::mail::{Mail, Parting, ToOwner};
 use crate::broker::switchboard::Switchboard;
-use crate::destination::{Destination, DestinationKind};
-use crate::random::random_u64;
+use crate::destination::{Destination, DestinationKind, is_temporary};
 use crate::store::DurableName;
 use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Refusal, Statistic};
 
@@ -25,16 +28,14 @@ const MAX_OPEN_SURVEYS: usize = 16;
 #[derive(Debug)]
 pub struct Client {
     key: ClientKey,
-    label: Arc<str>,
-    client_id: Arc<str>,
-    /// Proves that a multicast NAK comes from this client.
-    token: u64,
+    pub identity: Arc<Identity>,
     /// Whether the connection knows that there is output.
     pub is_ready: bool,
     pub replies: Replies,
     pub publishing: Publishing,
     pub consuming: Consuming,
-    transacting: Transacting,
+    pub transacting: Transacting,
+    temporaries: Temporaries,
     requests: BTreeMap<u32, Request>,
     open_surveys: usize,
 }
@@ -49,8 +50,9 @@ struct Request {
 enum Purpose {
     Subscribe {
         consumer: u32,
-        prefetch: u32,
+        terms: Terms,
     },
+    CreateTemporary(Destination),
     /// One that DONE answers.
     Plain,
     /// The sums so far, by name and labels.
@@ -58,16 +60,15 @@ enum Purpose {
 }
 
 impl Client {
-    pub fn new(key: ClientKey, label: &str, client_id: &str) -> Self {
+    pub fn new(key: ClientKey, identity: Arc<Identity>) -> Self {
         Self {
             key,
-            label: label.into(),
-            client_id: client_id.into(),
             transacting: Transacting::new(key),
-            token: random_u64(),
+            temporaries: Temporaries::new(identity.connection_id),
             is_ready: false,
             replies: Replies::default(),
-            publishing: Publishing::new(key),
+            publishing: Publishing::new(key, identity.clone()),
+            identity,
             consuming: Consuming::default(),
             requests: BTreeMap::new(),
             open_surveys: 0,
@@ -103,10 +104,17 @@ impl Client {
             }
             ClientFrame::DeleteDurable { request, name } => {
                 let asker = self.asker(request)?;
-                let name = DurableName { client_id: self.client_id.clone(), name: name.into() };
+                let name = DurableName {
+                    client_id: self.identity.client_id.clone(),
+                    name: name.into(),
+                    is_transient: false,
+                };
                 let home = ShardId::of_durable(&name, board.context.shard_count);
                 self.await_answers(asker, 1, Purpose::Plain);
-                board.tell(home, ToOwner::DeleteDurable { asker, name, connection: self.token });
+                board.tell(
+                    home,
+                    ToOwner::DeleteDurable { asker, name, connection: self.identity.connection_id },
+                );
             }
             ClientFrame::CloseProducer { producer } => self.publishing.close(producer, board)?,
             ClientFrame::Credit { consumer, messages, bytes } => {
@@ -124,35 +132,46 @@ impl Client {
             ClientFrame::AnnounceNames { channel } => Consuming::announce_names(channel, board)?,
             ClientFrame::Subscribe(subscribe) => {
                 let asker = self.asker(subscribe.request)?;
-                let identity =
-                    Identity { label: &self.label, client_id: &self.client_id, token: self.token };
-                match self.consuming.subscribe(asker, subscribe, identity, board) {
-                    Ok((asked, prefetch)) => {
-                        self.await_answers(
-                            asker,
-                            asked,
-                            Purpose::Subscribe { consumer: subscribe.consumer, prefetch },
-                        );
-                    }
-                    Err(refusal) => self.conclude(asker.request, Err(refusal)),
-                }
+                let (identity, temporaries) = (&self.identity, &self.temporaries);
+                let application = Application { asker, request: subscribe, identity, temporaries };
+                let purpose = |terms| Purpose::Subscribe { consumer: subscribe.consumer, terms };
+                let asked = self.consuming.subscribe(application, board);
+                self.follow_up(asker, asked.map(|(asked, terms)| (asked, purpose(terms))));
             }
             ClientFrame::Unsubscribe { request, consumer, read } => {
                 let asker = self.asker(request)?;
                 let parting = Some(Parting { asker, first_unread: read });
-                match self.consuming.unsubscribe(consumer, parting, &mut self.replies, board) {
-                    0 => self.conclude(request, Ok(())),
-                    asked => self.await_answers(asker, asked, Purpose::Plain),
-                }
+                let asked = self.consuming.unsubscribe(
+                    consumer,
+                    parting,
+                    &self.identity,
+                    &mut self.replies,
+                    board,
+                );
+                self.follow_up(asker, Ok((asked, Purpose::Plain)));
             }
             ClientFrame::Lookup { request, kind, name } => {
-                self.conclude(request, look_up(kind, name, board))
+                let asker = self.asker(request)?;
+                let asked = look_up(kind, name, asker, board);
+                self.follow_up(asker, asked.map(|asked| (asked, Purpose::Plain)));
             }
             ClientFrame::Statistics { request } => self.survey(request, board)?,
-            ClientFrame::Snapshot { .. }
-            | ClientFrame::CreateTemporary { .. }
-            | ClientFrame::DeleteTemporary { .. } => {
-                return Err(violation("this broker does not take the frame"));
+            ClientFrame::Snapshot { consumer } => self.consuming.snapshot(consumer, board)?,
+            ClientFrame::CreateTemporary { request, kind, name } => {
+                let asker = self.asker(request)?;
+                let asked = Destination::new(kind, name).map_err(Refusal::from).and_then(|name| {
+                    self.temporaries.create(name.clone(), asker, board)?;
+                    Ok((1, Purpose::CreateTemporary(name)))
+                });
+                self.follow_up(asker, asked);
+            }
+            ClientFrame::DeleteTemporary { request, kind, name } => {
+                let asker = self.asker(request)?;
+                let asked = Destination::new(kind, name).map_err(Refusal::from).and_then(|name| {
+                    self.temporaries.delete(name, asker, &self.consuming, board)?;
+                    Ok((1, Purpose::Plain))
+                });
+                self.follow_up(asker, asked);
             }
             ClientFrame::Hello(_) => return Err(violation("HELLO came a second time")),
             ClientFrame::Heartbeat | ClientFrame::Close(_) => {}
@@ -172,6 +191,14 @@ impl Client {
 
     fn await_answers(&mut self, asker: Asker, answers_awaited: usize, purpose: Purpose) {
         self.requests.insert(asker.request, Request { answers_awaited, purpose });
+    }
+
+    /// Waits for the shards that have been `asked`, if any.
+    fn follow_up(&mut self, asker: Asker, asked: Result<(usize, Purpose), Refusal>) {
+        match asked {
+            Ok((asked @ 1.., purpose)) => self.await_answers(asker, asked, purpose),
+            result => self.conclude(asker.request, result.map(drop)),
+        }
     }
 
     fn conclude(&mut self, request: u32, result: Result<(), Refusal>) {
@@ -222,17 +249,26 @@ impl Client {
             return;
         }
         match open.purpose {
-            Purpose::Subscribe { prefetch, .. } if result.is_ok() => {
+            Purpose::Subscribe { terms: Terms { prefetch, window_bytes }, .. }
+                if result.is_ok() =>
+            {
                 return self.replies.push(BrokerFrame::Subscribed {
                     request,
                     prefetch,
-                    window_bytes: crate::wire::CONSUMER_WINDOW_BYTES,
+                    window_bytes,
                 });
             }
             Purpose::Subscribe { consumer, .. } => {
-                self.consuming.unsubscribe(consumer, None, &mut self.replies, board);
+                self.consuming.unsubscribe(
+                    consumer,
+                    None,
+                    &self.identity,
+                    &mut self.replies,
+                    board,
+                );
             }
-            Purpose::Plain => {}
+            Purpose::CreateTemporary(name) if result.is_err() => self.temporaries.forget(&name),
+            Purpose::CreateTemporary(_) | Purpose::Plain => {}
             Purpose::Survey(sums) => {
                 self.open_surveys -= 1;
                 for (row, value) in sums {
@@ -260,11 +296,23 @@ impl Client {
         self.replies.move_to(out);
         self.transacting.roll_back_all(board);
         self.publishing.close_all(board);
-        self.consuming.close_all(board);
+        self.consuming.close_all(&self.identity, board);
+        self.temporaries.close_all(board);
     }
 }
 
-fn look_up(kind: DestinationKind, name: &str, board: &Switchboard) -> Result<(), Refusal> {
+/// Returns how many shards will answer `asker`. Only its owner knows whether a temporary exists.
+fn look_up(
+    kind: DestinationKind,
+    name: &str,
+    asker: Asker,
+    board: &mut Switchboard,
+) -> Result<usize, Refusal> {
     let destination = Destination::new(kind, name)?;
-    board.locate(&destination).map(drop).ok_or_else(|| Denial::NoSuchDestination.about(destination))
+    let owner =
+        locate_for_sending(&destination, board).map_err(|denial| denial.about(&destination))?;
+    if is_temporary(name) {
+        board.tell(owner, ToOwner::LookUp { asker, destination });
+    }
+    Ok(is_temporary(name).into())
 }

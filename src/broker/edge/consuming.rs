@@ -2,22 +2,18 @@
 //! those, and sharing the connection fairly among them.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
 
 use super::replies::Replies;
+use super::subscribing::{Application, Source, Terms};
 use super::violation;
 use crate::broker::Denial;
-use crate::broker::ids::{Asker, ConsumerKey, ShardId};
-use crate::broker::mail::{DurableRequest, Listener, Parting, ToOwner};
+use crate::broker::identity::Identity;
+use crate::broker::ids::{ConsumerKey, ShardId};
+use crate::broker::mail::{Parting, ToOwner};
 use crate::broker::outlet::QUEUE_FEED_BYTES;
 use crate::broker::switchboard::Switchboard;
-use crate::config::Prefetch;
-use crate::destination::{Destination, DestinationKind, Pattern};
-use crate::store::DurableName;
-use crate::wire::{
-    AckRanges, BrokerFrame, ErrorCode, MAX_DURABLE_NAME_BYTES, MAX_PREFETCH, PREFETCH_UNCOUNTED,
-    Refusal, Subscribe,
-};
+use crate::destination::{Destination, DestinationKind};
+use crate::wire::{AckRanges, BrokerFrame, ErrorCode, Refusal, Subscribe};
 
 const MAX_CONSUMERS: usize = 262_144;
 /// What one socket write carries of deliveries: enough to spread the cost of the system call,
@@ -35,62 +31,54 @@ pub struct Consuming {
 struct Consumer {
     key: ConsumerKey,
     source: Source,
+    kind: DestinationKind,
+    pattern: Box<str>,
+    wants_snapshots: bool,
     /// Bytes written since the queue was last told of the room that they left.
     room_made: usize,
 }
 
-/// Who a client is.
-#[derive(Debug, Clone, Copy)]
-pub struct Identity<'a> {
-    pub label: &'a Arc<str>,
-    pub client_id: &'a Arc<str>,
-    pub token: u64,
-}
-
-#[derive(Debug, Clone, Copy)]
-enum Source {
-    /// A queue, or a durable subscription.
-    Queue(ShardId),
-    Topic(ShardId),
-    /// Any shard may own a matching topic.
-    Pattern,
-}
-
-impl Source {
-    fn owners(self, board: &Switchboard) -> impl Iterator<Item = ShardId> + use<> {
-        board.shards().filter(move |&shard| match self {
-            Self::Queue(owner) | Self::Topic(owner) => shard == owner,
-            Self::Pattern => true,
-        })
-    }
-}
-
 impl Consuming {
-    /// Returns how many shards will answer `asker`, and the consumer's prefetch.
+    /// Returns how many shards will answer, and the consumer's terms.
     pub fn subscribe(
         &mut self,
-        asker: Asker,
-        request: Subscribe<'_>,
-        identity: Identity<'_>,
+        application: Application<'_>,
         board: &mut Switchboard,
-    ) -> Result<(usize, u32), Refusal> {
-        let limit = |reason| Err(Refusal::new(ErrorCode::LIMIT_EXCEEDED, reason));
-        if self.consumers.contains_key(&request.consumer) {
+    ) -> Result<(usize, Terms), Refusal> {
+        let Subscribe { consumer: handle, kind, pattern, wants_snapshot, .. } = application.request;
+        if self.consumers.contains_key(&handle) {
             return Err(violation("a consumer has the number of another"));
         } else if self.consumers.len() >= MAX_CONSUMERS {
-            return limit("the connection has 262,144 consumers");
-        } else if request.prefetch > MAX_PREFETCH {
-            return limit("a prefetch is at most 1,000,000");
+            return Err(Refusal::new(
+                ErrorCode::LIMIT_EXCEEDED,
+                "the connection has 262,144 consumers",
+            ));
         }
-        let (key, source, prefetch) = match request.kind {
-            DestinationKind::Queue if !request.name.is_empty() => {
-                return Err(violation("only a topic subscription can be durable"));
-            }
-            DestinationKind::Queue => attach(asker, request, board)?,
-            DestinationKind::Topic => subscribe(asker, request, identity, board)?,
+        let (key, source, terms) = application.submit(board)?;
+        let (pattern, wants_snapshots) = (pattern.into(), wants_snapshot);
+        let consumer = Consumer { key, source, kind, pattern, wants_snapshots, room_made: 0 };
+        consumer.announce("consumer.create", application.identity, board);
+        self.consumers.insert(handle, consumer);
+        Ok((source.owners(board).count(), terms))
+    }
+
+    pub fn reads(&self, destination: &Destination) -> bool {
+        let wanted = (destination.kind(), destination.name());
+        self.consumers.values().any(|consumer| (consumer.kind, &*consumer.pattern) == wanted)
+    }
+
+    /// The request is ignored while a snapshot is open, and may have crossed a FAILED frame.
+    pub fn snapshot(&self, handle: u32, board: &mut Switchboard) -> Result<(), Refusal> {
+        let Some(&Consumer { key, source, wants_snapshots, .. }) = self.consumers.get(&handle)
+        else {
+            return Ok(());
         };
-        self.consumers.insert(request.consumer, Consumer { key, source, room_made: 0 });
-        Ok((source.owners(board).count(), prefetch))
+        if !wants_snapshots {
+            return Err(violation("a consumer asks for a snapshot, and did not subscribe for any"));
+        } else if board.context.outlets.open_listing(key, true, source.owners(board).count()) {
+            source.owners(board).for_each(|owner| board.tell(owner, ToOwner::Snapshot(key)));
+        }
+        Ok(())
     }
 
     /// Returns how many shards will answer the asker of `parting`.
@@ -98,19 +86,20 @@ impl Consuming {
         &mut self,
         handle: u32,
         parting: Option<Parting>,
+        identity: &Identity,
         replies: &mut Replies,
         board: &mut Switchboard,
     ) -> usize {
         let Some(consumer) = self.consumers.remove(&handle) else { return 0 };
-        for request in consumer.end(parting, board) {
+        for request in consumer.end(parting, identity, board) {
             replies.push(BrokerFrame::Done { request });
         }
         matches!(consumer.source, Source::Queue(_)).into()
     }
 
-    pub fn close_all(self, board: &mut Switchboard) {
+    pub fn close_all(self, identity: &Identity, board: &mut Switchboard) {
         for consumer in self.consumers.into_values() {
-            consumer.end(None, board);
+            consumer.end(None, identity, board);
         }
     }
 
@@ -239,12 +228,24 @@ impl Consuming {
 }
 
 impl Consumer {
+    fn announce(&self, event: &str, identity: &Identity, board: &mut Switchboard) {
+        board.context.announce(event, |details| {
+            details.add_connection(identity).add_target(self.kind, &self.pattern);
+        });
+    }
+
     /// Returns the DRAIN requests that this leaves unanswered.
-    fn end(&self, parting: Option<Parting>, board: &mut Switchboard) -> Vec<u32> {
+    fn end(
+        &self,
+        parting: Option<Parting>,
+        identity: &Identity,
+        board: &mut Switchboard,
+    ) -> Vec<u32> {
+        self.announce("consumer.destroy", identity, board);
         for owner in self.source.owners(board) {
             let mail = match self.source {
                 Source::Queue(_) => ToOwner::Detach { consumer: self.key, parting },
-                Source::Topic(_) | Source::Pattern => ToOwner::Unsubscribe(self.key),
+                Source::Topic(_) | Source::Everywhere => ToOwner::Unsubscribe(self.key),
             };
             board.tell(owner, mail);
         }
@@ -263,113 +264,6 @@ impl Consumer {
                 .post(owner, ToOwner::Credit { consumer: self.key, messages: 0, bytes });
         }
     }
-}
-
-fn attach(
-    asker: Asker,
-    request: Subscribe<'_>,
-    board: &mut Switchboard,
-) -> Result<(ConsumerKey, Source, u32), Refusal> {
-    let queue = Destination::queue(request.pattern)?;
-    let (owner, properties) =
-        board.locate(&queue).ok_or_else(|| Denial::NoSuchDestination.about(&queue))?;
-    let prefetch = match (request.prefetch, properties.prefetch) {
-        (0, Prefetch::OnDemand) => 0,
-        (0, Prefetch::Messages(prefetch)) | (prefetch, _) => prefetch,
-    };
-    let consumer =
-        board.context.outlets.add_queue_consumer(asker.client, request.consumer, Some(&queue));
-    board.tell(
-        owner,
-        ToOwner::Attach {
-            asker,
-            consumer,
-            queue,
-            properties,
-            no_acknowledge: request.no_acknowledge,
-        },
-    );
-    Ok((consumer, Source::Queue(owner), prefetch))
-}
-
-fn subscribe(
-    asker: Asker,
-    request: Subscribe<'_>,
-    identity: Identity<'_>,
-    board: &mut Switchboard,
-) -> Result<(ConsumerKey, Source, u32), Refusal> {
-    let pattern = Pattern::new(request.pattern)?;
-    let unknown = || Denial::NoSuchDestination.about(format_args!("topic {pattern}"));
-    let properties =
-        board.context.config.catalog.resolve_subscription(&pattern).ok_or_else(unknown)?;
-    let source = match Destination::topic(request.pattern) {
-        Ok(topic) => Source::Topic(board.locate(&topic).ok_or_else(unknown)?.0),
-        Err(_has_wildcards) => Source::Pattern,
-    };
-    let prefetch = match request.prefetch {
-        _ if request.no_acknowledge => PREFETCH_UNCOUNTED,
-        0 => properties.prefetch,
-        prefetch => prefetch,
-    };
-    if !request.name.is_empty() {
-        return attach_durable(asker, request, pattern, identity, board)
-            .map(|(consumer, home)| (consumer, Source::Queue(home), prefetch));
-    }
-    let listens =
-        request.no_acknowledge && request.accepts_multicast && !properties.channels.is_empty();
-    let listener = listens.then(|| {
-        Box::new(Listener {
-            channels: properties.channels,
-            token: identity.token,
-            label: identity.label.clone(),
-        })
-    });
-    let consumer = board.context.outlets.add_subscriber(
-        asker.client,
-        request.consumer,
-        !request.no_acknowledge,
-    );
-    for owner in source.owners(board) {
-        board.tell(
-            owner,
-            ToOwner::Subscribe {
-                asker,
-                consumer,
-                pattern: pattern.clone(),
-                listener: listener.clone(),
-            },
-        );
-    }
-    Ok((consumer, source, prefetch))
-}
-
-fn attach_durable(
-    asker: Asker,
-    request: Subscribe<'_>,
-    pattern: Pattern,
-    identity: Identity<'_>,
-    board: &mut Switchboard,
-) -> Result<(ConsumerKey, ShardId), Refusal> {
-    if request.no_acknowledge {
-        return Err(violation("a durable subscriber must acknowledge"));
-    } else if request.name.len() > MAX_DURABLE_NAME_BYTES || request.name.contains(char::is_control)
-    {
-        return Err(Refusal::new(
-            ErrorCode::INVALID_NAME,
-            "a durable's name has at most 255 bytes, and no control character",
-        ));
-    }
-    let name = DurableName { client_id: identity.client_id.clone(), name: request.name.into() };
-    let home = ShardId::of_durable(&name, board.context.shard_count);
-    let consumer = board.context.outlets.add_queue_consumer(asker.client, request.consumer, None);
-    let request = Box::new(DurableRequest {
-        name,
-        pattern,
-        is_shared: request.is_shared,
-        connection: identity.token,
-    });
-    board.tell(home, ToOwner::AttachDurable { asker, consumer, request });
-    Ok((consumer, home))
 }
 
 fn locate_channel(channel: u32, board: &Switchboard) -> Result<(ShardId, usize), Refusal> {

@@ -1,19 +1,25 @@
 //! The first station: the clients whose connections this shard serves. It checks what they send,
 //! passes it to the owners, and gathers the answers.
 
+mod bridging;
 mod client;
 mod consuming;
 mod producer;
 mod publishing;
 mod replies;
+mod route;
+mod subscribing;
+mod temporaries;
 mod transacting;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use slotmap::SecondaryMap;
 
 use self::client::Client;
 use super::Denial;
+use super::identity::Identity;
 use super::ids::{ClientKey, ConsumerKey};
 use super::mail::ToEdge;
 use super::outlet::Signal;
@@ -33,14 +39,21 @@ pub struct Edge {
 }
 
 impl Edge {
-    pub fn open(&mut self, key: ClientKey, label: &str, client_id: &str) {
-        self.clients.insert(key, Client::new(key, label, client_id).into());
+    pub fn open(&mut self, key: ClientKey, identity: Arc<Identity>) {
+        self.clients.insert(key, Client::new(key, identity).into());
     }
 
-    pub fn close(&mut self, key: ClientKey, out: &mut Vec<u8>, board: &mut Switchboard) {
-        if let Some(client) = self.clients.remove(key) {
-            client.close(out, board);
-        }
+    /// Returns who the client was, if it had been admitted.
+    pub fn close(
+        &mut self,
+        key: ClientKey,
+        out: &mut Vec<u8>,
+        board: &mut Switchboard,
+    ) -> Option<Arc<Identity>> {
+        let client = self.clients.remove(key)?;
+        let identity = client.identity.clone();
+        client.close(out, board);
+        Some(identity)
     }
 
     pub fn request(
@@ -75,6 +88,11 @@ impl Edge {
             ToEdge::Refused { origin, sequence, denial } => {
                 self.with_client(origin.client, |client| {
                     client.replies.refuse(origin.producer, sequence, denial)
+                });
+            }
+            ToEdge::Bridged { client, producer, result } => {
+                self.with_client(client, |Client { publishing, replies, transacting, .. }| {
+                    publishing.bridged(producer, result, replies, transacting, board)
                 });
             }
             ToEdge::Pause(origin) => {

@@ -1,11 +1,16 @@
 //! One producer: checks the records of its frames, and sends each message to its owner.
 
+use std::sync::Arc;
+
+use super::bridging::{Bridging, Crossing};
 use super::replies::Replies;
+use super::route::{Fork, Route};
 use super::transacting::Work;
 use super::violation;
 use crate::broker::Denial;
-use crate::broker::ids::{LinkId, Origin, ShardId};
-use crate::broker::mail::{Content, Published};
+use crate::broker::identity::Identity;
+use crate::broker::ids::{Origin, Ticket};
+use crate::broker::mail::{Content, Published, envelope_of};
 use crate::broker::memory::Charge;
 use crate::broker::switchboard::Switchboard;
 use crate::destination::Destination;
@@ -19,8 +24,9 @@ use crate::wire::{Publish, Refusal};
 pub struct Producer {
     /// With an alias of 0.
     origin: Origin,
-    /// By alias. `None` is a destination that the configuration does not allow.
-    links: Vec<Option<(ShardId, LinkId)>>,
+    publisher: Arc<Identity>,
+    /// By alias.
+    routes: Vec<Route>,
     next_sequence: u64,
     long: Option<Box<LongMessage>>,
 }
@@ -37,14 +43,16 @@ struct LongMessage {
 struct Passage<'a> {
     wants_confirmation: bool,
     max_body_bytes: usize,
+    ticket: Ticket,
+    bridging: &'a mut Bridging,
     work: &'a mut Work,
     replies: &'a mut Replies,
     board: &'a mut Switchboard,
 }
 
 impl Producer {
-    pub fn new(origin: Origin) -> Self {
-        Self { origin, links: Vec::new(), next_sequence: 0, long: None }
+    pub fn new(origin: Origin, publisher: Arc<Identity>) -> Self {
+        Self { origin, publisher, routes: Vec::new(), next_sequence: 0, long: None }
     }
 
     pub fn transaction(&self) -> u32 {
@@ -52,7 +60,7 @@ impl Producer {
     }
 
     pub fn alias_count(&self) -> usize {
-        self.links.len()
+        self.routes.len()
     }
 
     pub fn next_sequence(&self) -> u64 {
@@ -60,13 +68,14 @@ impl Producer {
     }
 
     pub fn close(self, board: &mut Switchboard) {
-        self.links.into_iter().flatten().for_each(|(owner, link)| board.unlink(owner, link));
+        self.routes.into_iter().for_each(|route| route.close(board));
     }
 
-    /// Notes in `work` where the frame's messages went.
+    /// Notes in `work` where the frame's messages went, but for those that wait in `bridging`.
     pub fn publish(
         &mut self,
-        frame: Publish<'_>,
+        (frame, ticket): (Publish<'_>, Ticket),
+        bridging: &mut Bridging,
         work: &mut Work,
         replies: &mut Replies,
         board: &mut Switchboard,
@@ -78,6 +87,8 @@ impl Producer {
         let mut passage = Passage {
             wants_confirmation: frame.wants_confirmation,
             max_body_bytes: board.context.config.max_client_msg_size,
+            ticket,
+            bridging,
             work,
             replies,
             board,
@@ -117,24 +128,38 @@ impl Producer {
     ) -> Result<(), Refusal> {
         let envelope = Envelope::read(content.bytes())?;
         let mode = envelope.stamp.mode;
-        let link = self
-            .links
-            .get(alias as usize)
-            .ok_or_else(|| violation("a message has an undefined alias"))?;
-        match *link {
-            None => self.refuse(mode, Denial::NoSuchDestination, passage),
-
-            Some(_) if envelope.body.len() > passage.max_body_bytes => {
-                self.refuse(mode, Denial::TooLarge, passage)
-            }
-            Some((owner, link)) => {
+        let route = self.routes.get(alias as usize);
+        match *route.ok_or_else(|| violation("a message has an undefined alias"))? {
+            Route::Direct(owner, link) if envelope.body.len() <= passage.max_body_bytes => {
                 let receipt = self.receipt(mode, passage);
                 passage.work.owners.insert(owner);
                 passage.board.publish(owner, Published { link, receipt, content });
-                self.next_sequence += 1;
             }
+            Route::Bridged(ref fork) if envelope.body.len() <= passage.max_body_bytes => {
+                self.cross(fork, content, passage)
+            }
+            Route::Denied(denial) => self.refuse(mode, denial, passage),
+            Route::Direct(..) | Route::Bridged(_) => self.refuse(mode, Denial::TooLarge, passage),
         }
+        self.next_sequence += 1;
         Ok(())
+    }
+
+    /// Passes a message to a bridge's source, and copies to its targets. Outside a transaction,
+    /// the producer hears only of what becomes of the original.
+    #[inline(never)]
+    fn cross(&self, fork: &Arc<Fork>, content: Content<'_>, passage: &mut Passage<'_>) {
+        let envelope = envelope_of(content.bytes());
+        if envelope.stamp.mode == DeliveryMode::Persistent && self.origin.transaction == 0 {
+            let (ticket, sequence) = (passage.ticket, self.next_sequence);
+            let (fork, message) = (fork.clone(), content.to_shared());
+            return passage.bridging.push(Crossing { ticket, sequence, fork, message });
+        }
+        let mut receipt = self.receipt(envelope.stamp.mode, passage);
+        for (owner, link) in [fork.source].into_iter().chain(fork.copies(&envelope)) {
+            passage.work.owners.insert(owner);
+            passage.board.publish(owner, Published { link, receipt: receipt.take(), content });
+        }
     }
 
     /// The next message's sequence number, if its producer is to hear of a refusal.
@@ -149,14 +174,13 @@ impl Producer {
     }
 
     #[cold]
-    fn refuse(&mut self, mode: DeliveryMode, denial: Denial, passage: &mut Passage<'_>) {
-        passage.board.context.counters.count_refusal(denial);
+    fn refuse(&self, mode: DeliveryMode, denial: Denial, passage: &mut Passage<'_>) {
+        passage.board.context.count_refusal(denial);
         if self.origin.transaction != 0 {
             passage.work.veto = Some(denial);
         } else if let Some(sequence) = self.receipt(mode, passage) {
             passage.replies.refuse(self.origin.producer, sequence, denial);
         }
-        self.next_sequence += 1;
     }
 
     #[cold]
@@ -177,16 +201,14 @@ impl Producer {
         destination: Destination,
         board: &mut Switchboard,
     ) -> Result<(), Refusal> {
-        if alias as usize == self.links.len() {
-            self.links.push(None);
+        if alias as usize > self.routes.len() {
+            return Err(violation("a new alias skips a number"));
         }
-        let slot = self
-            .links
-            .get_mut(alias as usize)
-            .ok_or_else(|| violation("a new alias skips a number"))?;
-        let link = board.link(Origin { alias, ..self.origin }, destination);
-        if let Some((owner, previous)) = std::mem::replace(slot, link) {
-            board.unlink(owner, previous);
+        let route =
+            Route::open(destination, Origin { alias, ..self.origin }, &self.publisher, board);
+        match self.routes.get_mut(alias as usize) {
+            Some(previous) => std::mem::replace(previous, route).close(board),
+            None => self.routes.push(route),
         }
         Ok(())
     }
@@ -208,7 +230,10 @@ impl Producer {
             (Ok((_, charge)), Some(message)) => {
                 self.pass(part.alias, Content::Long(&charge.attach(message)), passage)?
             }
-            (Err(denial), _) if part.is_last() => self.refuse(long.mode, denial, passage),
+            (Err(denial), _) if part.is_last() => {
+                self.refuse(long.mode, denial, passage);
+                self.next_sequence += 1;
+            }
             (state, _) => {
                 long.state = state;
                 self.long = Some(long);

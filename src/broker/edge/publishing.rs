@@ -5,11 +5,15 @@
 //! back the producers that feed it and nothing piles up between the two.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
+use super::bridging::Bridging;
 use super::producer::Producer;
 use super::replies::Replies;
 use super::transacting::{Transacting, Work};
 use super::{WINDOW_BYTES, violation};
+use crate::broker::Denial;
+use crate::broker::identity::Identity;
 use crate::broker::ids::{ClientKey, Origin, Ticket};
 use crate::broker::mail::ToOwner;
 use crate::broker::switchboard::Switchboard;
@@ -22,6 +26,7 @@ const WINDOW_STEP_BYTES: usize = WINDOW_BYTES / 4;
 #[derive(Debug)]
 pub struct Publishing {
     client: ClientKey,
+    publisher: Arc<Identity>,
     producers: BTreeMap<u32, Entry>,
     /// What the client may still send, as far as it knows.
     window: usize,
@@ -34,6 +39,7 @@ pub struct Publishing {
 struct Entry {
     /// `None` once closed. The entry stays until its frames are settled.
     producer: Option<Producer>,
+    bridging: Bridging,
     unsettled: VecDeque<Frame>,
     /// The ticket number of the first of `unsettled`.
     first_ticket: u64,
@@ -48,8 +54,15 @@ struct Frame {
 }
 
 impl Publishing {
-    pub fn new(client: ClientKey) -> Self {
-        Self { client, producers: BTreeMap::new(), window: WINDOW_BYTES, earned: 0, aliases: 0 }
+    pub fn new(client: ClientKey, publisher: Arc<Identity>) -> Self {
+        Self {
+            client,
+            publisher,
+            producers: BTreeMap::new(),
+            window: WINDOW_BYTES,
+            earned: 0,
+            aliases: 0,
+        }
     }
 
     pub fn open(&mut self, handle: u32, id: u64, transaction: u32) -> Result<(), Refusal> {
@@ -61,15 +74,16 @@ impl Publishing {
                 "the connection has 65,536 producers",
             ));
         }
-        let producer = Some(Producer::new(Origin {
+        let origin = Origin {
             client: self.client,
             producer: handle,
             alias: 0,
             producer_id: id,
             transaction,
-        }));
-        self.producers
-            .insert(handle, Entry { producer, unsettled: VecDeque::new(), first_ticket: 0 });
+        };
+        let producer = Some(Producer::new(origin, self.publisher.clone()));
+        let (bridging, unsettled) = Default::default();
+        self.producers.insert(handle, Entry { producer, bridging, unsettled, first_ticket: 0 });
         Ok(())
     }
 
@@ -85,8 +99,10 @@ impl Publishing {
     }
 
     pub fn close_all(self, board: &mut Switchboard) {
-        let producers = self.producers.into_values().filter_map(|entry| entry.producer);
-        producers.for_each(|producer| producer.close(board));
+        for Entry { producer, bridging, .. } in self.producers.into_values() {
+            producer.into_iter().for_each(|producer| producer.close(board));
+            bridging.close(board);
+        }
     }
 
     pub fn publish(
@@ -101,11 +117,14 @@ impl Publishing {
         let overdrawn = || violation("the client published more than its window");
         self.window = self.window.checked_sub(frame.cost()).ok_or_else(overdrawn)?;
 
-        let aliases_before = producer.alias_count();
+        let number = entry.first_ticket + entry.unsettled.len() as u64;
+        let ticket = Ticket { client: self.client, producer: frame.producer, number };
+        let (aliases_before, crossings_before) = (producer.alias_count(), entry.bridging.len());
         let mut work = Work::default();
         // Even after a fault, what the frame has set going is seen through, and then the
         // connection ends.
-        let mut outcome = producer.publish(frame, &mut work, replies, board);
+        let mut outcome =
+            producer.publish((frame, ticket), &mut entry.bridging, &mut work, replies, board);
         self.aliases += producer.alias_count() - aliases_before;
         if self.aliases > MAX_ALIASES {
             outcome = Err(Refusal::new(
@@ -122,13 +141,28 @@ impl Publishing {
         if owners.is_empty() {
             owners.insert(board.context.shard);
         }
-        let number = entry.first_ticket + entry.unsettled.len() as u64;
-        let ticket = Ticket { client: self.client, producer: frame.producer, number };
         let owners_awaited =
-            owners.iter().map(|owner| board.tell(owner, ToOwner::Settle(ticket))).count();
+            owners.iter().map(|owner| board.tell(owner, ToOwner::Settle(ticket))).count()
+                + (entry.bridging.len() - crossings_before);
         let confirms = frame.wants_confirmation.then_some(producer.next_sequence());
         entry.unsettled.push_back(Frame { owners_awaited, cost: frame.cost(), confirms });
+        entry.bridging.advance(transacting, board);
         outcome
+    }
+
+    /// Takes one owner's word of what has become of a producer's bridged messages.
+    pub fn bridged(
+        &mut self,
+        handle: u32,
+        result: Result<(), Denial>,
+        replies: &mut Replies,
+        transacting: &mut Transacting,
+        board: &mut Switchboard,
+    ) {
+        let Some(Entry { bridging, .. }) = self.producers.get_mut(&handle) else { return };
+        let tickets = bridging.answer(result, replies, board);
+        bridging.advance(transacting, board);
+        tickets.into_iter().for_each(|ticket| self.settle(ticket, replies));
     }
 
     /// Takes one owner's word that it is done with a frame.

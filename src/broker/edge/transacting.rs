@@ -7,7 +7,7 @@ use super::consuming::Consuming;
 use super::violation;
 use crate::broker::Denial;
 use crate::broker::ids::{Asker, ClientKey, ShardSet, TransactionId};
-use crate::broker::mail::ToOwner;
+use crate::broker::mail::{Committer, Preparation, ToOwner};
 use crate::broker::switchboard::Switchboard;
 use crate::wire::{Consumed, ErrorCode, Refusal};
 
@@ -47,6 +47,11 @@ impl Transacting {
         Ok(())
     }
 
+    pub fn next_id(&mut self, board: &Switchboard) -> TransactionId {
+        self.commits += 1;
+        TransactionId { edge: board.context.shard, client: self.client, commit: self.commits }
+    }
+
     /// Returns how many shards will answer `asker`.
     pub fn commit(
         &mut self,
@@ -64,9 +69,8 @@ impl Transacting {
             let (consumer, read) = pair?;
             acks.extend(consuming.queue_of(consumer)?.map(|(owner, key)| (owner, key, read)));
         }
-        self.commits += 1;
-        let transaction =
-            TransactionId { edge: board.context.shard, client: self.client, commit: self.commits };
+        let (transaction, may_wait) =
+            (self.next_id(board), acks.iter().all(|&(.., read)| read == 0));
         let Work { mut owners, veto } = self.open.remove(&number).unwrap_or_default();
         // This shard takes part in one that has touched none, so that every commit takes one path.
         acks.iter().map(|&(owner, ..)| owner).for_each(|owner| owners.insert(owner));
@@ -77,9 +81,10 @@ impl Transacting {
             board.tell(owner, ToOwner::StageAcks { transaction, consumer, tags: 0..read });
         }
         let participants = owners.iter().count();
-        owners.iter().for_each(|owner| {
-            board.tell(owner, ToOwner::Prepare { transaction, number, asker, participants, veto })
-        });
+        let committer = Committer::Client(asker);
+        let preparation =
+            Preparation { transaction, number, committer, participants, veto, may_wait };
+        owners.iter().for_each(|owner| board.tell(owner, ToOwner::Prepare(preparation)));
         Ok(participants)
     }
 

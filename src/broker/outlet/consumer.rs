@@ -4,58 +4,114 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::feed::{Allowance, Feed, Pool};
-use crate::broker::ids::ClientKey;
+use super::hall::{Copy, Hall};
+use super::usher::{Door, USHERS_ALIAS, Usher};
+use crate::broker::discard::Reason;
+use crate::broker::ids::{ClientKey, ConsumerKey};
 use crate::broker::mail::Content;
+use crate::broker::traits::Filter;
 use crate::destination::Destination;
+use crate::message::header::DEFAULT_PRIORITY;
 use crate::wire::record::Record;
 use crate::wire::{BrokerFrame, framing};
 
-/// The alias of a queue consumer's queue, and of whatever topic is being replayed or comes from a
-/// durable subscription.
-pub const SPARE_ALIAS: u32 = 0;
+/// The alias of a queue consumer's queue, and of whatever topic comes by no route.
+const SPARE_ALIAS: u32 = 0;
+/// Stands for an alias that has yet to be given.
+pub const UNNAMED: u32 = u32::MAX;
 
 #[derive(Debug)]
 pub struct Consumer {
     pub feed: Feed,
-    /// RELIABLE messages dropped since the last record in the feed.
-    pub missed: u64,
+    /// Whether even an ordinary message needs more than a place in the feed.
+    pub needs_care: bool,
     /// Whether the edge has been told that there is something to write.
     pub is_listed: bool,
     pub client: ClientKey,
     /// The client's number for this consumer.
     pub handle: u32,
-    pub allowance: Allowance,
+    pub filter: Option<Arc<Filter>>,
     /// While the backlog holds publishers back: when the consumer last took something.
     pub pressed: Option<Instant>,
     /// The DRAIN requests that are not answered yet, the oldest first.
     pub drains: Vec<u32>,
     /// How many of them wait for nothing but the delivery of what is in the feed.
     pub drains_due: usize,
+    /// Whether this is a browser that has been sent its last message.
+    pub is_ending: bool,
+    key: ConsumerKey,
+    allowance: Allowance,
+    /// Messages dropped since the last one that was taken.
+    missed: u64,
     /// Whether message credit is kept here. A queue keeps its consumers' itself.
     counts_messages: bool,
+    /// Whether the feed has a message that no later one may pass, because of its priority.
+    has_urgent: bool,
     aliases: slab::Slab<()>,
-    /// What a durable subscriber's one alias stands for.
-    topic: Option<Arc<Destination>>,
+    /// What the spare alias stands for.
+    named: Option<Destination>,
+    usher: Option<Box<Usher>>,
 }
 
 impl Consumer {
-    pub fn new(client: ClientKey, handle: u32, counts_messages: bool) -> Self {
-        let mut aliases = slab::Slab::new();
-        aliases.insert(());
+    pub fn new(
+        key: ConsumerKey,
+        (client, handle): (ClientKey, u32),
+        counts_messages: bool,
+        filter: Option<Arc<Filter>>,
+    ) -> Self {
         Self {
             feed: Feed::default(),
-            missed: 0,
+            needs_care: filter.is_some(),
             is_listed: false,
             client,
             handle,
-            allowance: Allowance { messages: if counts_messages { 0 } else { u64::MAX }, bytes: 0 },
+            filter,
             pressed: None,
             drains: Vec::new(),
             drains_due: 0,
+            is_ending: false,
+            key,
+            allowance: Allowance { messages: if counts_messages { 0 } else { u64::MAX }, bytes: 0 },
+            missed: 0,
             counts_messages,
-            aliases,
-            topic: None,
+            has_urgent: false,
+            aliases: [SPARE_ALIAS, USHERS_ALIAS].into_iter().map(|it| (it as usize, ())).collect(),
+            named: None,
+            usher: None,
         }
+    }
+
+    /// Gives its blocks back, and returns the DRAIN requests that it leaves unanswered.
+    pub fn close(self, hall: &mut Hall) -> Vec<u32> {
+        self.feed.discard(&mut hall.pool);
+        if let Some(usher) = self.usher {
+            hall.lobby_bytes -= usher.lobby.copied_bytes();
+            usher.feed.discard(&mut hall.pool);
+        }
+        self.drains
+    }
+
+    pub fn backlog_bytes(&self) -> usize {
+        self.feed.bytes() + self.ushered_bytes()
+    }
+
+    /// As [`Self::backlog_bytes`], without the long messages in the feed.
+    pub fn copied_bytes(&self) -> usize {
+        self.feed.copied_bytes() + self.usher.as_ref().map_or(0, |usher| usher.lobby.copied_bytes())
+    }
+
+    fn ushered_bytes(&self) -> usize {
+        self.usher.as_ref().map_or(0, |usher| usher.lobby.bytes() + usher.feed.bytes())
+    }
+
+    fn is_holding(&self) -> bool {
+        self.usher.as_ref().is_some_and(|usher| usher.is_holding())
+    }
+
+    pub fn usher(&mut self) -> &mut Usher {
+        self.needs_care = true;
+        self.usher.get_or_insert_with(|| Usher::new(self.key).into())
     }
 
     pub fn grant(&mut self, messages: u32, bytes: u32, now: Instant) {
@@ -72,62 +128,120 @@ impl Consumer {
         self.pressed = self.pressed.and(Some(now));
     }
 
-    /// A new alias for `destination`, announced in the feed.
-    pub fn new_alias(&mut self, destination: &Destination, pool: &mut Pool) -> u32 {
-        let alias = self.aliases.insert(()) as u32;
-        self.announce(alias, destination, pool);
-        alias
-    }
-
     pub fn free_alias(&mut self, alias: u32) {
         self.aliases.remove(alias as usize);
     }
 
-    /// Makes the spare alias stand for `topic`.
-    pub fn switch_topic(&mut self, topic: Arc<Destination>, pool: &mut Pool) {
-        if self.topic.as_ref() != Some(&topic) {
-            self.announce(SPARE_ALIAS, &topic, pool);
-            self.topic = Some(topic);
-        }
-    }
-
-    pub fn announce(&mut self, alias: u32, destination: &Destination, pool: &mut Pool) {
-        self.feed.push_note(
-            Record::Name { alias, kind: destination.kind(), name: destination.name() },
-            pool,
-        );
-    }
-
+    /// Appends a message of `topic`, which gets its `alias` with its first.
     #[inline(always)]
-    pub fn push(&mut self, alias: u32, content: Content<'_>, pool: &mut Pool) {
-        match content {
-            Content::Short(bytes) => self.feed.push_short(alias, bytes, pool),
-            Content::Long(bytes) => self.feed.push_long(alias, bytes),
+    pub fn push(
+        &mut self,
+        alias: &mut u32,
+        topic: &Destination,
+        content: Content<'_>,
+        pool: &mut Pool,
+    ) {
+        if *alias == UNNAMED {
+            *alias = self.aliases.insert(()) as u32;
+            self.feed.push_name(*alias, topic, pool);
         }
+        self.feed.push(*alias, content, pool);
+    }
+
+    /// Says where the messages that follow by [`Self::deliver`] were sent.
+    pub fn switch_to(&mut self, destination: &Destination, pool: &mut Pool) {
+        self.feed.rename(SPARE_ALIAS, &mut self.named, destination, pool);
+    }
+
+    /// Appends a message for its `count`th time.
+    #[inline]
+    pub fn deliver(&mut self, count: u32, content: Content<'_>, pool: &mut Pool) {
+        if count > 1 {
+            self.feed.push_note(Record::Redelivery { count }, pool);
+        }
+        self.feed.push(SPARE_ALIAS, content, pool);
+    }
+
+    pub fn miss(&mut self, messages: u64) {
+        self.missed += messages;
+        self.needs_care = true;
+    }
+
+    /// Returns whether `copy` has taken the place of one that waits.
+    pub fn conflate(&mut self, copy: Copy<'_>, hall: &mut Hall) -> bool {
+        self.usher.as_mut().is_some_and(|usher| usher.lobby.conflate(copy, hall))
+    }
+
+    /// Takes a topic's message, unless that topic's limits forbid it. With no `alias` it comes by
+    /// no route.
+    pub fn take(&mut self, alias: Option<&mut u32>, copy: Copy<'_>, hall: &mut Hall) -> bool {
+        let is_ordinary = copy.traits.are_ordinary() && copy.subject.is_ordinary();
+        if self.is_holding() || !(is_ordinary || self.keeps_up()) {
+            let fits = self.usher().lobby.make_room(copy, hall);
+            if fits {
+                let missed = std::mem::take(&mut self.missed);
+                self.usher().lobby.push(copy, missed, hall);
+            } else {
+                self.miss(1);
+                hall.discard(self.key, copy, Reason::Overflow);
+            }
+            return fits;
+        }
+        self.report_gap(&mut hall.pool);
+        self.has_urgent |= copy.traits.schedule.priority > DEFAULT_PRIORITY;
+        let (topic, pool) = (&copy.subject.destination, &mut hall.pool);
+        if let Some(alias) = alias {
+            self.push(alias, topic, copy.content, pool);
+        } else {
+            self.switch_to(topic, pool);
+            self.deliver(1, copy.content, pool);
+        }
+        hall.sent(self.key, copy);
+        self.needs_care = self.filter.is_some();
+        true
+    }
+
+    /// Whether it has said that it will take all that is in the feed, and one more.
+    fn keeps_up(&self) -> bool {
+        let Allowance { messages, bytes } = self.allowance;
+        (self.backlog_bytes() as i64) < bytes && self.feed.messages() < messages
     }
 
     /// Puts the gap that is owed into the feed.
-    pub fn report_gap(&mut self, pool: &mut Pool) {
-        if self.missed > 0 {
-            self.feed.push_note(Record::Gap { messages: std::mem::take(&mut self.missed) }, pool);
+    fn report_gap(&mut self, pool: &mut Pool) {
+        if let messages @ 1.. = std::mem::take(&mut self.missed) {
+            self.feed.push_note(Record::Gap { messages }, pool);
         }
     }
 
     /// Appends one DELIVER frame if there is anything that the consumer will take, and returns by
-    /// how many bytes the feed shrank.
-    pub fn write(&mut self, out: &mut Vec<u8>, pool: &mut Pool, now: Instant) -> usize {
-        if self.feed.bytes() == 0 {
-            self.report_gap(pool);
+    /// how many bytes a feed shrank.
+    pub fn write(&mut self, out: &mut Vec<u8>, hall: &mut Hall, now: Instant) -> usize {
+        let is_clear = self.feed.bytes() == 0;
+        self.has_urgent &= !is_clear;
+        if let Some(usher) = &mut self.usher {
+            let may_pass = !self.has_urgent && !self.feed.is_mid_message();
+            let (handle, allowance, filter) = (self.handle, self.allowance, self.filter.as_deref());
+            usher.let_out(Door { handle, allowance, filter, is_clear, may_pass }, out, hall);
         }
+        if is_clear && !self.is_holding() {
+            self.report_gap(&mut hall.pool);
+        }
+        self.needs_care = self.filter.is_some() || self.missed > 0 || self.is_holding();
+        let ushered = self.usher.as_mut().map(|usher| &mut usher.feed);
+        let feed = ushered.filter(|feed| feed.bytes() > 0).unwrap_or(&mut self.feed);
         let before = out.len();
         let start = BrokerFrame::start_deliver(out, self.handle);
-        let taken = self.feed.take(&mut self.allowance, out, pool);
+        let taken = feed.take(&mut self.allowance, out, &mut hall.pool);
         if taken > 0 {
             framing::finish(out, start);
             self.note_progress(now);
             return taken;
         }
         out.truncate(before);
+        if is_clear && std::mem::take(&mut self.is_ending) {
+            BrokerFrame::End { consumer: self.handle }.write(out);
+        }
         for request in self.drains.drain(..std::mem::take(&mut self.drains_due)) {
             self.allowance.messages = if self.counts_messages { 0 } else { u64::MAX };
             BrokerFrame::Done { request }.write(out);

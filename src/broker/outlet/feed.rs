@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 
+use crate::broker::mail::Content;
+use crate::destination::Destination;
 use crate::wire::codec::{Put, Reader};
 use crate::wire::record::{self, MAX_RECORD_BYTES, Part, Record};
 
@@ -64,6 +66,7 @@ pub struct Feed {
     parked: Vec<u8>,
     bytes: usize,
     long_bytes: usize,
+    sealed_messages: u64,
 }
 
 #[derive(Debug, Default)]
@@ -91,8 +94,45 @@ impl Feed {
         self.bytes - self.long_bytes
     }
 
+    /// The messages that it has not begun to give.
+    pub fn messages(&self) -> u64 {
+        self.sealed_messages + self.tail.messages
+    }
+
+    /// Whether it has given some parts of a long message, and not all.
+    pub fn is_mid_message(&self) -> bool {
+        matches!(self.sealed.front(), Some(Entry::Long { offset: 1.., .. }))
+    }
+
     #[inline(always)]
-    pub fn push_short(&mut self, alias: u32, message: &[u8], pool: &mut Pool) {
+    pub fn push(&mut self, alias: u32, content: Content<'_>, pool: &mut Pool) {
+        match content {
+            Content::Short(bytes) => self.push_short(alias, bytes, pool),
+            Content::Long(bytes) => self.push_long(alias, bytes),
+        }
+    }
+
+    pub fn push_name(&mut self, alias: u32, destination: &Destination, pool: &mut Pool) {
+        let (kind, name) = (destination.kind(), destination.name());
+        self.push_note(Record::Name { alias, kind, name }, pool);
+    }
+
+    /// Makes `alias`, which stands for what is `named`, stand for `destination`.
+    pub fn rename(
+        &mut self,
+        alias: u32,
+        named: &mut Option<Destination>,
+        destination: &Destination,
+        pool: &mut Pool,
+    ) {
+        if named.as_ref() != Some(destination) {
+            self.push_name(alias, destination, pool);
+            *named = Some(destination.clone());
+        }
+    }
+
+    #[inline(always)]
+    fn push_short(&mut self, alias: u32, message: &[u8], pool: &mut Pool) {
         let records = self.room_for(PREFIX_BYTES + message.len(), pool);
         let before = records.len();
         record::write_message(records, alias, message);
@@ -107,11 +147,12 @@ impl Feed {
         self.bytes += self.tail.records.len() - before;
     }
 
-    pub fn push_long(&mut self, alias: u32, message: &Bytes) {
+    fn push_long(&mut self, alias: u32, message: &Bytes) {
         self.seal();
         self.sealed.push_back(Entry::Long { alias, message: message.clone(), offset: 0 });
         self.bytes += message.len();
         self.long_bytes += message.len();
+        self.sealed_messages += 1;
     }
 
     #[inline(always)]
@@ -136,6 +177,7 @@ impl Feed {
     /// An empty tail stays, and is never one of the pool's blocks.
     fn seal(&mut self) {
         if !self.tail.records.is_empty() {
+            self.sealed_messages += self.tail.messages;
             self.sealed.push_back(Entry::Block(std::mem::take(&mut self.tail)));
         }
     }
@@ -146,7 +188,7 @@ impl Feed {
         if allowance.bytes <= 0 {
             return 0;
         }
-        let before = out.len();
+        let (before, allowed) = (out.len(), allowance.messages);
         let (taken, is_spent) = match self.sealed.front_mut() {
             None => self.tail.take(allowance, out),
             Some(Entry::Block(block)) => block.take(allowance, out),
@@ -160,6 +202,9 @@ impl Feed {
                 (part.bytes.len(), part.is_last())
             }
         };
+        if !self.sealed.is_empty() {
+            self.sealed_messages -= allowed - allowance.messages;
+        }
         if is_spent {
             self.drop_front(pool);
         }

@@ -3,18 +3,25 @@
 
 mod consumer;
 mod feed;
+mod hall;
+mod homes;
+mod lobby;
+mod usher;
 
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Instant;
 
-use slotmap::SlotMap;
 use smallvec::SmallVec;
 
-use self::consumer::{Consumer, SPARE_ALIAS};
-use self::feed::Pool;
+use self::consumer::{Consumer, UNNAMED};
+pub use self::hall::Report;
+use self::homes::{Homes, OVERRUN_BYTES};
 use super::Denial;
 use super::counters::Counters;
 use super::ids::{ClientKey, ConsumerKey, ShardId, TopicId};
 use super::mail::{Content, ToOutlet};
+use super::subject::Subject;
+use super::traits::Filter;
 use crate::config::Config;
 use crate::destination::Destination;
 use crate::wire::Statistic;
@@ -22,15 +29,8 @@ use crate::wire::record::Record;
 
 /// What a queue may put in a consumer's feed ahead of the socket.
 pub const QUEUE_FEED_BYTES: usize = 1 << 20;
-/// How long a subscriber may hold publishers back without taking anything.
-const PATIENCE: Duration = Duration::from_secs(1);
-/// How far past its cap a backlog may grow from what paused publishers had in flight: 256 windows.
-const OVERRUN_BYTES: usize = 256 << 20;
-/// Each subscriber's cap while all backlogs together are over the shard's share of memory.
-const SCARCE_CAP_BYTES: usize = 1 << 20;
 /// A client has several open only if it gave up waiting for the earlier ones.
 const MAX_OPEN_DRAINS: usize = 64;
-const UNNAMED: u32 = u32::MAX;
 
 /// Something that the edge must act on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,29 +48,13 @@ pub struct Outlets {
     /// By owner, then by topic.
     routes: Vec<Vec<Option<Route>>>,
     homes: Homes,
-    /// The consumers that hold publishers back.
-    pressed: Vec<ConsumerKey>,
-    configured_cap: usize,
-    share_bytes: usize,
-}
-
-/// What a delivery touches.
-#[derive(Debug)]
-struct Homes {
-    consumers: SlotMap<ConsumerKey, Consumer>,
-    pool: Pool,
-    cap: usize,
-    signals: Vec<(ConsumerKey, Signal)>,
-    /// Consumers that went over their cap in this turn with a message that may not be dropped.
-    overfilled: Vec<ConsumerKey>,
 }
 
 #[derive(Debug)]
 struct Route {
     /// Sorted by consumer.
     stops: SmallVec<[Stop; 1]>,
-    /// Boxed, since only a first message needs it, and every message reads the route.
-    destination: Box<Destination>,
+    subject: Arc<Subject>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -82,50 +66,50 @@ struct Stop {
 
 impl Outlets {
     pub fn new(config: &Config, shard_count: usize) -> Self {
-        let cap = config.max_subscriber_backlog;
-        let share = usize::try_from(config.max_msg_memory).unwrap_or(usize::MAX) / shard_count;
-        Self {
-            routes: (0..shard_count).map(|_| Vec::new()).collect(),
-            homes: Homes {
-                consumers: SlotMap::with_key(),
-                pool: Pool::default(),
-                cap,
-                signals: Vec::new(),
-                overfilled: Vec::new(),
-            },
-            pressed: Vec::new(),
-            configured_cap: cap,
-            share_bytes: share.max(cap.saturating_mul(2)),
-        }
+        let routes = (0..shard_count).map(|_| Vec::new()).collect();
+        Self { routes, homes: Homes::new(config, shard_count) }
     }
 
+    /// `is_watched` says that a monitor wants to hear of messages.
+    pub fn set_conditions(&mut self, now_ms: u64, is_watched: bool) {
+        (self.homes.hall.now_ms, self.homes.hall.is_watched) = (now_ms, is_watched);
+    }
+
+    /// `address` is its client, and that one's number for it.
     pub fn add_subscriber(
         &mut self,
-        client: ClientKey,
-        handle: u32,
+        address: (ClientKey, u32),
         counts_messages: bool,
+        filter: Option<Arc<Filter>>,
     ) -> ConsumerKey {
-        self.homes.consumers.insert(Consumer::new(client, handle, counts_messages))
+        self.homes
+            .consumers
+            .insert_with_key(|key| Consumer::new(key, address, counts_messages, filter))
     }
 
     pub fn add_queue_consumer(
         &mut self,
-        client: ClientKey,
-        handle: u32,
+        address: (ClientKey, u32),
         queue: Option<&Destination>,
     ) -> ConsumerKey {
-        let mut consumer = Consumer::new(client, handle, false);
-        queue
-            .into_iter()
-            .for_each(|queue| consumer.announce(SPARE_ALIAS, queue, &mut self.homes.pool));
-        self.homes.consumers.insert(consumer)
+        let key = self.add_subscriber(address, false, None);
+        if let Some(queue) = queue {
+            self.homes.consumers[key].switch_to(queue, &mut self.homes.hall.pool);
+        }
+        key
     }
 
     /// Drops the consumer and its backlog. Returns the DRAIN requests that it leaves unanswered.
     pub fn remove(&mut self, key: ConsumerKey) -> Vec<u32> {
-        let Some(consumer) = self.homes.consumers.remove(key) else { return Vec::new() };
-        consumer.feed.discard(&mut self.homes.pool);
-        consumer.drains
+        let consumer = self.homes.consumers.remove(key);
+        consumer.map(|consumer| consumer.close(&mut self.homes.hall)).unwrap_or_default()
+    }
+
+    /// Holds a subscriber's messages back until it has had a listing from each of so many `owners`.
+    /// Returns false if it waits for one already.
+    pub fn open_listing(&mut self, key: ConsumerKey, is_snapshot: bool, owners: usize) -> bool {
+        let consumer = self.homes.consumers.get_mut(key);
+        consumer.is_some_and(|consumer| consumer.usher().open_listing(is_snapshot, owners))
     }
 
     /// The client of a consumer, and its number for it.
@@ -162,25 +146,37 @@ impl Outlets {
         }
     }
 
+    /// For a message and a topic that are ordinary.
     #[inline(always)]
     pub fn fan_out(
+        &mut self,
+        owner: ShardId,
+        topic: TopicId,
+        bytes: &[u8],
+        counters: &mut Counters,
+    ) {
+        if let Some(Some(Route { stops, subject })) =
+            self.routes[owner.index()].get_mut(topic.0 as usize)
+        {
+            for Stop { consumer, alias } in stops {
+                self.homes.pass(*consumer, alias, subject, Content::Short(bytes), counters);
+            }
+        }
+    }
+
+    fn fan_out_with_care(
         &mut self,
         owner: ShardId,
         topic: TopicId,
         content: Content<'_>,
         counters: &mut Counters,
     ) {
-        let Some(Some(route)) = self.routes[owner.index()].get_mut(topic.0 as usize) else {
-            return;
-        };
-        for stop in &mut route.stops {
-            let Some((consumer, pool)) = self.homes.admit(stop.consumer, content, counters) else {
-                continue;
-            };
-            if stop.alias == UNNAMED {
-                stop.alias = consumer.new_alias(&route.destination, pool);
+        if let Some(Some(Route { stops, subject })) =
+            self.routes[owner.index()].get_mut(topic.0 as usize)
+        {
+            for Stop { consumer, alias } in stops {
+                self.homes.offer(*consumer, Some(alias), subject, content, counters);
             }
-            consumer.push(stop.alias, content, pool);
         }
     }
 
@@ -194,38 +190,39 @@ impl Outlets {
     ) {
         let content = || parcel.expect("this mail comes with a message");
         match mail {
-            ToOutlet::Route { topic, destination, consumers } => {
-                self.route(from, topic, destination, &consumers)
+            ToOutlet::Route { topic, subject, consumers } => {
+                self.route(from, topic, subject, &consumers)
             }
-            ToOutlet::FanOut(topic) => self.fan_out(from, topic, content(), counters),
-            ToOutlet::Restart(consumer) => {
-                self.homes
-                    .list(consumer)
-                    .into_iter()
-                    .for_each(|(consumer, pool)| consumer.feed.push_note(Record::Restart, pool));
+            ToOutlet::FanOut(topic) => self.fan_out_with_care(from, topic, content(), counters),
+            ToOutlet::Offer { consumer, subject } => {
+                self.homes.offer(consumer, None, &subject, content(), counters)
             }
-            ToOutlet::Deliver { consumer, count, topic } => {
-                let Some((consumer, pool)) = self.homes.list(consumer) else { return };
-                topic.into_iter().for_each(|topic| consumer.switch_topic(topic, pool));
-                if count > 1 {
-                    consumer.feed.push_note(Record::Redelivery { count }, pool);
+            ToOutlet::Deliver { consumer, count, destination } => {
+                let Some((consumer, hall)) = self.homes.list(consumer) else { return };
+                if let Some(destination) = destination {
+                    consumer.switch_to(&destination, &mut hall.pool);
                 }
-                consumer.push(SPARE_ALIAS, content(), pool);
+                consumer.deliver(count, content(), &mut hall.pool);
                 counters.messages_delivered += 1;
             }
-            ToOutlet::Replay { consumer, destination } => {
-                let Some((consumer, pool)) = self.homes.admit(consumer, content(), counters) else {
-                    return;
-                };
-                consumer.announce(SPARE_ALIAS, &destination, pool);
-                consumer.push(SPARE_ALIAS, content(), pool);
+            ToOutlet::Restart(consumer) => {
+                let Some((consumer, hall)) = self.homes.list(consumer) else { return };
+                consumer.feed.push_note(Record::Restart, &mut hall.pool);
+            }
+            ToOutlet::Listing { consumer, messages, cuts } => {
+                let Some((consumer, hall)) = self.homes.list(consumer) else { return };
+                counters.messages_delivered += messages.len() as u64;
+                consumer.usher().add_part(from, messages, cuts, hall);
             }
             ToOutlet::Gap { consumer, messages } => {
                 let Some((consumer, _)) = self.homes.list(consumer) else { return };
-                consumer.missed += messages;
+                consumer.miss(messages);
                 counters.messages_missed += messages;
             }
             ToOutlet::Drained(consumer) => self.finish_drain(consumer),
+            ToOutlet::End(consumer) => {
+                self.homes.list(consumer).into_iter().for_each(|(it, _)| it.is_ending = true)
+            }
         }
     }
 
@@ -234,7 +231,7 @@ impl Outlets {
         &mut self,
         owner: ShardId,
         topic: TopicId,
-        destination: Destination,
+        subject: Arc<Subject>,
         consumers: &[ConsumerKey],
     ) {
         let (routes, index) = (&mut self.routes[owner.index()], topic.0 as usize);
@@ -249,116 +246,42 @@ impl Outlets {
                 consumer.free_alias(stop.alias);
             }
         }
-        routes[index] =
-            (!stops.is_empty()).then(|| Route { stops, destination: destination.into() });
+        routes[index] = (!stops.is_empty()).then_some(Route { stops, subject });
     }
 
     /// Appends one frame for a consumer that was signalled ready. Returns by how many bytes its
     /// feed shrank; after 0 it will be signalled again when there is more.
     pub fn write(&mut self, key: ConsumerKey, out: &mut Vec<u8>, now: Instant) -> usize {
         let Some(consumer) = self.homes.consumers.get_mut(key) else { return 0 };
-        let taken = consumer.write(out, &mut self.homes.pool, now);
+        let taken = consumer.write(out, &mut self.homes.hall, now);
         consumer.is_listed = taken > 0;
         taken
     }
 
     /// Judges the lagging subscribers, and exchanges the empty `signals` for this turn's.
     pub fn take_signals(&mut self, now: Instant, signals: &mut Vec<(ConsumerKey, Signal)>) {
-        let Homes { consumers, pool, cap, signals: raised, overfilled } = &mut self.homes;
-        for key in overfilled.drain(..) {
-            let Some(consumer) = consumers.get_mut(key) else { continue };
-            if consumer.pressed.is_none() {
-                consumer.pressed = Some(now);
-                self.pressed.push(key);
-                raised.push((key, Signal::Backlog { is_full: true }));
-            }
-        }
-        self.pressed.retain(|&key| {
-            let Some(consumer) = consumers.get_mut(key) else { return false };
-            let signal = if consumer.feed.bytes() <= *cap / 2 {
-                Signal::Backlog { is_full: false }
-            } else if consumer.pressed.is_some_and(|since| now >= since + PATIENCE) {
-                Signal::Expel(Denial::StoppedConsuming)
-            } else if consumer.feed.copied_bytes()
-                > self.configured_cap.saturating_add(OVERRUN_BYTES)
-            {
-                Signal::Expel(Denial::BacklogOverrun)
-            } else {
-                return true;
-            };
-            consumer.pressed = None;
-            raised.push((key, signal));
-            false
-        });
-        let is_scarce = pool.lent_bytes() > self.share_bytes;
-        *cap =
-            if is_scarce { self.configured_cap.min(SCARCE_CAP_BYTES) } else { self.configured_cap };
-        std::mem::swap(raised, signals);
+        self.homes.take_signals(now, signals);
+    }
+
+    /// Exchanges the empty `reports` for those that have been made.
+    pub fn take_reports(&mut self, reports: &mut Vec<Report>) {
+        std::mem::swap(&mut self.homes.hall.reports, reports);
     }
 
     pub fn has_signals(&self) -> bool {
-        !self.homes.signals.is_empty() || !self.homes.overfilled.is_empty()
+        self.homes.has_signals()
     }
 
-    /// When a subscriber that holds publishers back next needs judging.
     pub fn deadline(&self) -> Option<Instant> {
-        let consumers = self.pressed.iter().filter_map(|&key| self.homes.consumers.get(key));
-        let has_room = |consumer: &Consumer| consumer.feed.bytes() <= self.homes.cap / 2;
-        let wait = |consumer| if has_room(consumer) { Duration::ZERO } else { PATIENCE };
-        consumers.filter_map(|consumer| Some(consumer.pressed? + wait(consumer))).min()
+        self.homes.deadline()
     }
 
     pub fn backlog_bytes(&self) -> usize {
-        self.homes.consumers.values().map(|consumer| consumer.feed.bytes()).sum()
+        self.homes.consumers.values().map(Consumer::backlog_bytes).sum()
     }
 
     pub fn statistics(&self, rows: &mut Vec<Statistic>) {
         rows.push(Statistic::new("consumers", &[], self.homes.consumers.len() as u64));
         rows.push(Statistic::new("consumer_backlog_bytes", &[], self.backlog_bytes() as u64));
-    }
-}
-
-impl Homes {
-    /// The consumer, if it still exists, with the edge told to look at it.
-    #[inline(always)]
-    fn list(&mut self, key: ConsumerKey) -> Option<(&mut Consumer, &mut Pool)> {
-        let consumer = self.consumers.get_mut(key)?;
-        list(consumer, key, &mut self.signals);
-        Some((consumer, &mut self.pool))
-    }
-
-    /// The subscriber, if it is to get this topic message. One that is at its cap misses a
-    /// RELIABLE message; any other it gets, and publishers are held back.
-    #[inline(always)]
-    fn admit(
-        &mut self,
-        key: ConsumerKey,
-        content: Content<'_>,
-        counters: &mut Counters,
-    ) -> Option<(&mut Consumer, &mut Pool)> {
-        let consumer = self.consumers.get_mut(key)?;
-        list(consumer, key, &mut self.signals);
-        let is_full = consumer.feed.bytes() >= self.cap;
-        if is_full || consumer.missed > 0 {
-            if is_full && content.is_reliable() {
-                consumer.missed += 1;
-                counters.messages_missed += 1;
-                return None;
-            }
-            if is_full && consumer.pressed.is_none() {
-                self.overfilled.push(key);
-            }
-            consumer.report_gap(&mut self.pool);
-        }
-        counters.messages_delivered += 1;
-        Some((consumer, &mut self.pool))
-    }
-}
-
-#[inline(always)]
-fn list(consumer: &mut Consumer, key: ConsumerKey, signals: &mut Vec<(ConsumerKey, Signal)>) {
-    if !consumer.is_listed {
-        consumer.is_listed = true;
-        signals.push((key, Signal::Ready));
     }
 }

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddrV4;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -11,10 +12,12 @@ use super::Room;
 use super::intake::Intake;
 use crate::broker::Denial;
 use crate::broker::context::Context;
+use crate::broker::identity::Identity;
 use crate::broker::ids::{ConsumerId, ShardId};
 use crate::broker::mail::{Content, Listener, ToEdge, ToOutlet};
 use crate::config::ChannelConfig;
 use crate::destination::{Destination, Pattern};
+use crate::message::header::NEVER;
 use crate::multicast::{Replayed, Sender, SenderSettings, TopicHandle, Transmit};
 use crate::random::random_u64;
 use crate::wire::record::{MAX_MESSAGE_BYTES, MAX_WHOLE_BYTES};
@@ -31,6 +34,7 @@ const BACKLOG_TIME: Duration = Duration::from_millis(20);
 const MAX_BACKLOG_BYTES: usize = MAX_MESSAGE_BYTES + (256 << 20);
 /// How long a full socket is left alone: about 10 datagrams at a gigabit.
 const BLOCKED_RETRY: Duration = Duration::from_micros(100);
+const REPORT_INTERVAL_MS: u64 = 1000;
 
 /// What became of datagrams that were offered to a socket.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,6 +53,7 @@ pub struct Channels {
     /// The indexes of this shard's channels, the highest priority first.
     by_priority: Vec<usize>,
     replays: Vec<Replay>,
+    next_report_ms: u64,
 }
 
 #[derive(Debug)]
@@ -56,8 +61,7 @@ struct Channel {
     config: ChannelConfig,
     intake: Intake,
     sender: Sender,
-    /// Each listener's token.
-    listeners: BTreeMap<ConsumerId, u64>,
+    listeners: BTreeMap<ConsumerId, Arc<Identity>>,
     is_full: bool,
     is_overrun: bool,
     blocked_until: Option<Instant>,
@@ -81,7 +85,12 @@ impl Channels {
         by_priority.sort_by_key(|&index| configs[index].priority);
         let open =
             |index| is_ours(&index).then(|| Channel::new(&configs[index], context.now).into());
-        Self { channels: (0..configs.len()).map(open).collect(), by_priority, replays: Vec::new() }
+        Self {
+            channels: (0..configs.len()).map(open).collect(),
+            by_priority,
+            replays: Vec::new(),
+            next_report_ms: 0,
+        }
     }
 
     #[inline(always)]
@@ -131,15 +140,17 @@ impl Channels {
     pub fn join(&mut self, consumer: ConsumerId, listener: &Listener, context: &mut Context) {
         for &index in &listener.channels {
             let Some(channel) = &mut self.channels[index] else { continue };
-            channel.listeners.insert(consumer, listener.token);
-            let start = channel.sender.join(listener.token, &listener.label, context.now);
+            let identity = &listener.identity;
+            channel.listeners.insert(consumer, identity.clone());
+            channel.announce("joined", identity, context);
+            let start = channel.sender.join(identity.token, &identity.label, context.now);
             let invite = Box::new(ChannelInvite {
                 channel: index as u32,
                 name: channel.config.name.clone(),
                 group: channel.config.group,
                 interface: channel.config.interface,
                 stream_id: channel.sender.stream_id(),
-                token: listener.token,
+                token: identity.token,
                 first_datagram: start.datagram,
                 // What waits in the intake was published before it subscribed.
                 first_sequence: start.sequence + channel.intake.messages(),
@@ -148,9 +159,24 @@ impl Channels {
         }
     }
 
-    pub fn leave(&mut self, consumer: ConsumerId) {
-        self.channels.iter_mut().flatten().for_each(|channel| channel.leave(consumer));
+    /// Each channel that `consumer` listens to, with the number of its next message.
+    pub fn positions(&self, consumer: ConsumerId) -> Vec<(u32, u64)> {
+        let channels =
+            (0..).zip(&self.channels).filter_map(|(index, it)| Some((index, it.as_deref()?)));
+        let heard = channels.filter(|(_, channel)| channel.listeners.contains_key(&consumer));
+        heard.map(|(index, channel)| (index, channel.next_sequence())).collect()
+    }
+
+    pub fn leave(&mut self, consumer: ConsumerId, context: &mut Context) {
+        self.channels
+            .iter_mut()
+            .flatten()
+            .for_each(|channel| channel.leave(consumer, "left", context));
         self.replays.retain(|replay| replay.consumer != consumer);
+    }
+
+    pub fn is_replaying_for(&self, consumer: ConsumerId) -> bool {
+        self.replays.iter().any(|replay| replay.consumer == consumer)
     }
 
     pub fn announce_names(&mut self, channel: usize) {
@@ -234,8 +260,8 @@ impl Channels {
                         let long =
                             (bytes.len() > MAX_WHOLE_BYTES).then(|| Bytes::copy_from_slice(bytes));
                         let content = long.as_ref().map_or(Content::Short(bytes), Content::Long);
-                        let mail =
-                            ToOutlet::Replay { consumer: key, destination: destination.clone() };
+                        let subject = context.subject(destination);
+                        let mail = ToOutlet::Offer { consumer: key, subject };
                         context.tell_outlet(home, mail, Some(content));
                     }
                     Replayed::Message { .. } => {}
@@ -245,7 +271,7 @@ impl Channels {
                 },
             );
         if is_done {
-            channel.leave(*consumer);
+            channel.leave(*consumer, "moved_to_tcp", context);
             caught_up(*consumer);
             self.replays.remove(0);
         }
@@ -269,7 +295,7 @@ impl Channels {
         for (index, channel) in self.channels.iter_mut().enumerate() {
             let Some(channel) = channel else { continue };
             channel.sender.begin_shutdown(context.now);
-            let next_sequence = channel.sender.next_sequence() + channel.intake.messages();
+            let next_sequence = channel.next_sequence();
             for listener in channel.listeners.keys() {
                 let end =
                     ToEdge::StreamEnd { consumer: listener.key, channel: index, next_sequence };
@@ -285,11 +311,29 @@ impl Channels {
                 .all(|channel| channel.intake.is_empty() && channel.sender.is_settled(now))
     }
 
+    /// When `$sys.monitor.multicast.stats` is next due.
+    pub fn timer_ms(&self, context: &Context) -> u64 {
+        let is_wanted = context.monitor.watches_channels() && !self.by_priority.is_empty();
+        if is_wanted { self.next_report_ms } else { NEVER }
+    }
+
+    pub fn report(&mut self, context: &mut Context) {
+        if self.timer_ms(context) > context.now_ms {
+            return;
+        }
+        self.next_report_ms = context.now_ms + REPORT_INTERVAL_MS;
+        for channel in self.iter() {
+            context.announce("multicast.stats", |details| {
+                details.add("channel", channel.config.name.as_str());
+                channel.counters().for_each(|(name, value)| _ = details.add(name, value as i64));
+            });
+        }
+    }
+
     pub fn statistics(&self, rows: &mut Vec<Statistic>) {
-        for Channel { config, sender, listeners, send_failures, .. } in self.iter() {
+        for own @ Channel { config, sender, .. } in self.iter() {
             let channel = ("channel", config.name.as_str());
-            let own = [("subscribers", listeners.len() as u64), ("send_failures", *send_failures)];
-            for (name, value) in own.into_iter().chain(sender.counters()) {
+            for (name, value) in own.counters() {
                 rows.push(Statistic::new(format!("channel_{name}"), &[channel], value));
             }
             for (receiver, counters) in sender.receivers() {
@@ -322,10 +366,31 @@ impl Channel {
         }
     }
 
-    fn leave(&mut self, consumer: ConsumerId) {
-        if let Some(token) = self.listeners.remove(&consumer) {
-            self.sender.leave(token);
+    /// The number that the next message to be published will have.
+    fn next_sequence(&self) -> u64 {
+        self.sender.next_sequence() + self.intake.messages()
+    }
+
+    fn leave(&mut self, consumer: ConsumerId, status: &str, context: &mut Context) {
+        if let Some(identity) = self.listeners.remove(&consumer) {
+            self.sender.leave(identity.token);
+            self.announce(status, &identity, context);
         }
+    }
+
+    fn announce(&self, status: &str, listener: &Identity, context: &mut Context) {
+        context.announce("multicast.status", |details| {
+            details
+                .add_connection(listener)
+                .add("channel", self.config.name.as_str())
+                .add("status", status);
+        });
+    }
+
+    fn counters(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        let own =
+            [("subscribers", self.listeners.len() as u64), ("send_failures", self.send_failures)];
+        own.into_iter().chain(self.sender.counters())
     }
 
     fn transmit(

@@ -1,8 +1,9 @@
-//! The durable subscriptions whose home is this shard: who may use each, and when one is made anew.
+//! The durable and shared subscriptions whose home is this shard: who may use each, when one is made
+//! anew, and when one ends.
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::queues::{MAX_LISTED, QueueId, Queues, list};
 use crate::broker::Denial;
@@ -10,15 +11,15 @@ use crate::broker::context::Context;
 use crate::broker::ids::ConsumerId;
 use crate::broker::mail::DurableRequest;
 use crate::broker::storage::mail::{Caller, ToStorage};
-use crate::random::random_u64;
 use crate::store::{Definition, DurableName};
 use crate::wire::Statistic;
 
 #[derive(Debug, Default)]
 pub struct Durables {
     by_name: BTreeMap<DurableName, Durable>,
-    /// The names of those that the storage station has yet to confirm, by id.
-    pending: HashMap<u64, DurableName>,
+    names: HashMap<u64, DurableName>,
+    /// The ids of those that the storage station has yet to confirm.
+    pending: HashSet<u64>,
 }
 
 #[derive(Debug)]
@@ -30,8 +31,9 @@ struct Durable {
 }
 
 impl Durables {
-    pub fn insert(&mut self, definition: Definition, queues: &mut Queues) {
-        let queue = queues.make_durable(definition.id, !definition.is_shared);
+    pub fn insert(&mut self, definition: Definition, queues: &mut Queues, context: &Context) {
+        let queue = queues.make_durable(&definition, context);
+        self.names.insert(definition.id, definition.name.clone());
         self.by_name.insert(definition.name.clone(), Durable { definition, queue, connection: 0 });
     }
 
@@ -43,9 +45,10 @@ impl Durables {
         queues: &mut Queues,
         context: &mut Context,
     ) {
-        let DurableRequest { name, pattern, is_shared, connection } = request;
+        let DurableRequest { definition, manner, connection } = request;
+        let (name, is_shared) = (definition.name.clone(), definition.is_shared);
         if let Some(durable) = self.by_name.get(&name) {
-            let is_same = durable.definition.pattern == pattern;
+            let is_same = durable.definition.collects_as(&definition);
             // A successor waits its turn in the queue, so its predecessor's last acks still count.
             let may_join = is_same && (is_shared || durable.is_succeeded_by(connection));
             if !is_same && durable.definition.is_shared == is_shared {
@@ -53,21 +56,20 @@ impl Durables {
             }
             if durable.definition.is_shared != is_shared {
                 return context.answer(caller, Err(Denial::DurableSharingDiffers));
-            } else if durable.is_in_use(queues) && !may_join {
+            } else if queues.is_in_use(durable.queue) && !may_join {
                 return context.answer(caller, Err(Denial::DurableInUse));
             } else if !is_same {
                 self.remove(&name, None, queues, context);
             }
         }
         if !self.by_name.contains_key(&name) {
-            let id = random_u64();
-            self.pending.insert(id, name.clone());
-            self.insert(Definition { id, name: name.clone(), pattern, is_shared }, queues);
+            self.pending.insert(definition.id);
+            self.insert(definition, queues, context);
         }
         let Some(durable) = self.by_name.get_mut(&name) else { return };
         durable.connection = connection;
-        queues.attach(durable.queue, consumer, false);
-        if self.pending.contains_key(&durable.definition.id) {
+        queues.attach(durable.queue, consumer, manner, None);
+        if self.pending.contains(&durable.definition.id) {
             context.tell_storage(ToStorage::Define(durable.definition.clone(), caller), None);
         } else {
             context.answer(caller, Ok(()));
@@ -83,17 +85,11 @@ impl Durables {
         queues: &mut Queues,
         context: &mut Context,
     ) {
-        let result = match (self.pending.remove(&id), result) {
-            (Some(name), Err(_)) => {
-                self.remove(&name, None, queues, context);
-                result
-            }
-            // An earlier `Define` of the same subscription may have failed, and taken it away.
-            (None, Ok(())) if queues.touch_holder(&crate::store::Holder::Durable(id)).is_none() => {
-                Err(Denial::NoSuchDurable)
-            }
-            _ => result,
-        };
+        if self.pending.remove(&id) && result.is_err() {
+            self.end(id, queues, context);
+        }
+        // An earlier `Define` of the same subscription may have failed, and taken it away.
+        let result = result.and(self.names.get(&id).map(drop).ok_or(Denial::NoSuchDurable));
         context.answer(caller, result);
     }
 
@@ -109,10 +105,16 @@ impl Durables {
             return context.answer(caller, Err(Denial::NoSuchDurable));
         };
         durable.evict_predecessor(connection, queues, context);
-        if durable.is_in_use(queues) {
+        if queues.is_in_use(durable.queue) {
             context.answer(caller, Err(Denial::DurableInUse));
         } else {
             self.remove(name, Some(caller), queues, context);
+        }
+    }
+
+    pub fn end(&mut self, id: u64, queues: &mut Queues, context: &mut Context) {
+        if let Some(name) = self.names.get(&id).cloned() {
+            self.remove(&name, None, queues, context);
         }
     }
 
@@ -125,24 +127,20 @@ impl Durables {
     ) {
         if let Some(Durable { definition, queue, .. }) = self.by_name.remove(name) {
             self.pending.remove(&definition.id);
-            queues.delete_durable(queue, context);
+            self.names.remove(&definition.id);
+            queues.remove(queue, context);
             context.tell_storage(ToStorage::Undefine(definition.id, caller), None);
         }
     }
 
     pub fn statistics(&self, queues: &Queues, rows: &mut Vec<Statistic>) {
         for (name, durable) in self.by_name.iter().take(MAX_LISTED) {
-            list(queues.get(durable.queue), "durable", &name.to_string(), rows);
+            list(queues.get(durable.queue), name.kind(), &name.to_string(), rows);
         }
     }
 }
 
 impl Durable {
-    /// A commit that is under way pins the queue.
-    fn is_in_use(&self, queues: &Queues) -> bool {
-        queues.get(self.queue).consumers().next().is_some() || queues.is_pinned(self.queue)
-    }
-
     /// A client id has one connection at a time, so another's consumers have gone, even if the
     /// news is still on its way from their shard.
     fn is_succeeded_by(&self, connection: u64) -> bool {

@@ -1,9 +1,11 @@
 //! The owner's end of producers' links: where each leads, and which are paused.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::queues::QueueId;
+use super::destinations::Target;
 use crate::broker::context::Context;
+use crate::broker::identity::Identity;
 use crate::broker::ids::{LinkId, Origin, ShardId, TopicId};
 use crate::broker::mail::ToEdge;
 use crate::broker::{Denial, WINDOW_BYTES};
@@ -12,29 +14,29 @@ use crate::wire::record::MAX_WHOLE_BYTES;
 /// A client that honours PAUSE has at most one window in flight when it is sent.
 const MAX_BYTES_AFTER_PAUSE: usize = 2 * WINDOW_BYTES;
 
-#[derive(Debug, Clone, Copy)]
-pub enum Target {
-    Topic(TopicId),
-    Queue(QueueId),
-    /// The link's messages wait for a transaction to commit.
-    Staged,
-    /// The destination could not be made.
-    None,
+#[derive(Debug, Clone)]
+pub struct Link {
+    pub origin: Origin,
+    /// It is pinned.
+    pub target: Result<Target, Denial>,
+    pub publisher: Arc<Identity>,
+    /// Whether it carries a bridge's copies.
+    pub is_bridge: bool,
 }
 
-/// The links of one edge, by id. Targets are kept apart because every message reads one.
+/// The links of one edge, by id.
 #[derive(Debug, Default, Clone)]
 struct EdgeLinks {
-    targets: Vec<Target>,
-    /// With the real target, which is never `Staged`.
-    origins: Vec<(Origin, Target)>,
+    /// Of the links that lead straight to a topic. Kept apart, because every quote reads one.
+    topics: Vec<Option<TopicId>>,
+    links: Vec<Option<Link>>,
 }
 
 #[derive(Debug)]
 pub struct Links {
     edges: Vec<EdgeLinks>,
     /// The bytes that each paused link has brought since.
-    paused: BTreeMap<(ShardId, u32), usize>,
+    paused: BTreeMap<(ShardId, LinkId), usize>,
 }
 
 impl Links {
@@ -42,41 +44,46 @@ impl Links {
         Self { edges: vec![EdgeLinks::default(); shard_count], paused: BTreeMap::new() }
     }
 
-    pub fn insert(&mut self, edge: ShardId, link: LinkId, origin: Origin, target: Target) {
-        let EdgeLinks { targets, origins } = &mut self.edges[edge.index()];
-        let index = link.0 as usize;
-        let length = targets.len().max(index + 1);
-        targets.resize(length, Target::None);
-        origins.resize(length, (origin, target));
-        origins[index] = (origin, target);
-        targets[index] = if origin.transaction == 0 { target } else { Target::Staged };
+    pub fn insert(&mut self, edge: ShardId, id: LinkId, link: Link) {
+        let EdgeLinks { topics, links } = &mut self.edges[edge.index()];
+        let index = id.0 as usize;
+        let length = links.len().max(index + 1);
+        topics.resize(length, None);
+        links.resize(length, None);
+        topics[index] = match link.target {
+            Ok(Target::Topic(topic)) if link.origin.transaction == 0 => Some(topic),
+            _ => None,
+        };
+        links[index] = Some(link);
     }
 
-    pub fn remove(&mut self, edge: ShardId, link: LinkId, context: &mut Context) -> Target {
-        if self.paused.remove(&(edge, link.0)).is_some() {
-            context.postbox.post(edge, ToEdge::Resume(self.origin(edge, link)));
+    pub fn remove(&mut self, edge: ShardId, id: LinkId, context: &mut Context) -> Link {
+        if self.paused.remove(&(edge, id)).is_some() {
+            context.postbox.post(edge, ToEdge::Resume(self.get(edge, id).origin));
         }
-        self.details(edge, link).1
+        self.edges[edge.index()].links[id.0 as usize].take().expect("a link is removed once")
     }
 
     #[inline(always)]
-    pub fn target(&self, edge: ShardId, link: LinkId) -> Target {
-        self.edges[edge.index()].targets[link.0 as usize]
+    pub fn topic(&self, edge: ShardId, id: LinkId) -> Option<TopicId> {
+        self.edges[edge.index()].topics[id.0 as usize]
     }
 
-    pub fn origin(&self, edge: ShardId, link: LinkId) -> Origin {
-        self.details(edge, link).0
+    #[inline]
+    pub fn get(&self, edge: ShardId, id: LinkId) -> &Link {
+        self.find(edge, id).expect("a link's messages come before its removal")
     }
 
-    pub fn details(&self, edge: ShardId, link: LinkId) -> (Origin, Target) {
-        self.edges[edge.index()].origins[link.0 as usize]
+    #[inline]
+    pub fn find(&self, edge: ShardId, id: LinkId) -> Option<&Link> {
+        self.edges[edge.index()].links[id.0 as usize].as_ref()
     }
 
     /// Notes that the link has brought a message of `bytes` to a full destination.
     #[cold]
-    pub fn pause(&mut self, edge: ShardId, link: LinkId, bytes: usize, context: &mut Context) {
-        let origin = self.origin(edge, link);
-        let brought = self.paused.entry((edge, link.0)).or_insert_with(|| {
+    pub fn pause(&mut self, edge: ShardId, id: LinkId, bytes: usize, context: &mut Context) {
+        let origin = self.get(edge, id).origin;
+        let brought = self.paused.entry((edge, id)).or_insert_with(|| {
             context.counters.producers_paused += 1;
             context.postbox.post(edge, ToEdge::Pause(origin));
             0
@@ -85,21 +92,19 @@ impl Links {
         *brought += bytes.min(MAX_WHOLE_BYTES);
         if *brought > MAX_BYTES_AFTER_PAUSE {
             *brought = 0;
-            context
-                .postbox
-                .post(edge, ToEdge::Expel { client: origin.client, denial: Denial::IgnoredPause });
+            let denial = Denial::IgnoredPause;
+            context.postbox.post(edge, ToEdge::Expel { client: origin.client, denial });
         }
     }
 
     /// Resumes the paused links whose target `has_room`.
     pub fn resume(&mut self, has_room: impl Fn(Target) -> bool, context: &mut Context) {
-        self.paused.retain(|&(edge, link), _| {
-            let links = &self.edges[edge.index()];
-            let resumes = has_room(links.targets[link as usize]);
-            if resumes {
-                context.postbox.post(edge, ToEdge::Resume(links.origins[link as usize].0));
-            }
-            !resumes
+        self.paused.retain(|&(edge, id), _| {
+            let link = self.edges[edge.index()].links[id.0 as usize].as_ref();
+            let resumed = link.filter(|link| link.target.is_ok_and(&has_room));
+            resumed
+                .inspect(|link| context.postbox.post(edge, ToEdge::Resume(link.origin)))
+                .is_none()
         });
     }
 }

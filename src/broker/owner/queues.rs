@@ -1,30 +1,29 @@
-//! This shard's queues, its durable subscriptions' among them: making and removing them, and
-//! finding the one that a request is about. A queue exists while it has a message, a consumer or
-//! something pinning it, such as a producer's link.
+//! This shard's queues, its subscriptions' among them: making and removing them, finding the one
+//! that a request is about, and keeping their timers. A queue exists while it has a message, a
+//! consumer or something pinning it, such as a producer's link.
 
-use std::ops::Range;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use slab::Slab;
 
-use super::MAX_DESTINATIONS;
-use super::backing::Backing;
-use super::queue::{Queue, Source, cost};
+use super::queue::{Backing, Queue};
 use crate::broker::Denial;
 use crate::broker::context::Context;
 use crate::broker::ids::ConsumerId;
-use crate::broker::mail::{Content, ToOutlet};
-use crate::broker::storage::mail::Placement;
-use crate::config::Properties;
-use crate::destination::Destination;
-use crate::message::DeliveryMode;
-use crate::store::Holder;
+use crate::broker::mail::{Listed, Manner};
+use crate::broker::subject::Subject;
+use crate::destination::{Destination, is_temporary};
+use crate::message::header::NEVER;
+use crate::selector::Selector;
+use crate::store::{Definition, Holder};
 use crate::wire::Statistic;
 
 /// How many of a shard's queues the statistics name.
 pub const MAX_LISTED: usize = 250;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct QueueId(u32);
 
 #[derive(Debug, Default)]
@@ -35,7 +34,12 @@ pub struct Queues {
     consumers: HashMap<ConsumerId, (QueueId, usize)>,
     /// The queues to dispatch, or to remove, at the end of the turn.
     touched: Vec<QueueId>,
-    durables: usize,
+    /// Those that ran out of budget in this turn. Some may have been removed since.
+    unfinished: Vec<QueueId>,
+    timers: BTreeSet<(u64, QueueId)>,
+    /// How many are neither subscriptions' nor the system's, and how many of those are not static.
+    ordinary: usize,
+    dynamic: usize,
 }
 
 #[derive(Debug)]
@@ -43,59 +47,87 @@ struct Entry {
     queue: Queue,
     pins: usize,
     is_touched: bool,
+    /// When it is in `timers`, which is no later than the queue needs.
+    timer_ms: u64,
 }
 
 impl Queues {
     /// The queue for `destination`, pinned.
-    pub fn link(&mut self, destination: Destination, properties: Properties) -> Option<QueueId> {
-        let holder = Holder::Queue(destination);
-        let id = match self.by_holder.get(&holder) {
+    pub fn open(
+        &mut self,
+        destination: Destination,
+        context: &mut Context,
+    ) -> Result<QueueId, Denial> {
+        let id = match self.by_holder.get(&Holder::Queue(destination.clone())) {
             Some(&id) => id,
-            None if self.queues.len() >= MAX_DESTINATIONS => return None,
-            None => self.insert(Queue::new(
-                Backing::new(holder, Some(properties.store)),
-                properties.exclusive,
-            )),
+            None => self.make(context.create(destination, self.dynamic)?),
         };
         self.pin(id);
-        Some(id)
+        Ok(id)
     }
 
-    /// A queue for a durable subscription. It lasts until it is deleted.
-    pub fn make_durable(&mut self, id: u64, is_exclusive: bool) -> QueueId {
-        self.durables += 1;
-        self.insert(Queue::new(Backing::new(Holder::Durable(id), None), is_exclusive))
+    /// The queue for messages that a store has had since before the start, whatever the limit.
+    pub fn restore(&mut self, destination: Destination, context: &mut Context) -> QueueId {
+        match self.by_holder.get(&Holder::Queue(destination.clone())) {
+            Some(&id) => id,
+            None => {
+                self.make(Subject::new(destination, &context.config, context.shard_count).into())
+            }
+        }
+    }
+
+    fn make(&mut self, subject: Arc<Subject>) -> QueueId {
+        self.ordinary += usize::from(!subject.is_undelivered);
+        self.dynamic += usize::from(!subject.is_static);
+        // The storage station itself fills `$sys.undelivered`.
+        let store = (!subject.is_undelivered).then_some(subject.store);
+        let holder = Holder::Queue(subject.destination.clone());
+        let backing = Backing::new(holder, store, is_temporary(subject.destination.name()));
+        let mut queue = Queue::new(subject.clone(), backing, subject.is_exclusive);
+        queue.has_quotas = subject.is_undelivered && subject.has_limits();
+        self.insert(queue)
+    }
+
+    /// A queue for a durable or shared subscription. It lasts until it is deleted.
+    pub fn make_durable(&mut self, definition: &Definition, context: &Context) -> QueueId {
+        let stand_in = Destination::queue("$sys.subscription").expect("the name is valid");
+        let subject = Arc::new(Subject::bare(stand_in, context.shard));
+        let backing =
+            Backing::new(Holder::Durable(definition.id), None, definition.name.is_transient);
+        let mut queue = Queue::new(subject, backing, !definition.is_shared);
+        let properties = context.config.catalog.resolve_subscription(&definition.pattern);
+        queue.has_quotas = properties.is_some_and(|properties| properties.has_limits);
+        self.insert(queue)
     }
 
     fn insert(&mut self, queue: Queue) -> QueueId {
         let id = QueueId(self.queues.vacant_key() as u32);
-        self.by_holder.insert(queue.backing.holder().clone(), id);
-        self.queues.insert(Entry { queue, pins: 0, is_touched: false });
+        self.by_holder.insert(queue.backing().holder().clone(), id);
+        self.queues.insert(Entry { queue, pins: 0, is_touched: true, timer_ms: NEVER });
+        self.touched.push(id);
         id
     }
 
-    /// Deletes a durable subscription's queue, with its messages and any consumers.
-    pub fn delete_durable(&mut self, id: QueueId, context: &mut Context) {
-        self.durables -= 1;
-        self.touched.retain(|&other| other != id);
-        for consumer in self.remove(id, context).consumers() {
-            self.consumers.remove(&consumer);
+    /// Deletes a queue, with its messages and any consumers.
+    pub fn remove(&mut self, id: QueueId, context: &mut Context) {
+        let Entry { mut queue, is_touched, timer_ms, .. } = self.queues.remove(id.0 as usize);
+        queue.close(context);
+        self.by_holder.remove(queue.backing().holder());
+        self.timers.remove(&(timer_ms, id));
+        queue.consumers().for_each(|consumer| _ = self.consumers.remove(&consumer));
+        if is_touched {
+            self.touched.retain(|&other| other != id);
         }
     }
 
-    fn remove(&mut self, id: QueueId, context: &mut Context) -> Queue {
-        let Entry { queue, .. } = self.queues.remove(id.0 as usize);
-        queue.backing.close(context);
-        self.by_holder.remove(queue.backing.holder());
-        queue
-    }
-
+    #[inline]
     pub fn get(&self, id: QueueId) -> &Queue {
         &self.queues[id.0 as usize].queue
     }
 
-    pub fn is_pinned(&self, id: QueueId) -> bool {
-        self.queues[id.0 as usize].pins > 0
+    /// A commit that is under way pins its queues.
+    pub fn is_in_use(&self, id: QueueId) -> bool {
+        self.queues[id.0 as usize].pins > 0 || self.get(id).consumers().len() > 0
     }
 
     /// The queue, which will be looked at when the turn ends.
@@ -117,7 +149,7 @@ impl Queues {
         self.consumers.get(&consumer).copied()
     }
 
-    fn touch_for(&mut self, consumer: ConsumerId) -> Option<(&mut Queue, usize)> {
+    pub fn touch_for(&mut self, consumer: ConsumerId) -> Option<(&mut Queue, usize)> {
         let (id, slot) = self.find(consumer)?;
         Some((self.touch(id), slot))
     }
@@ -131,29 +163,14 @@ impl Queues {
         self.queues[id.0 as usize].pins -= 1;
     }
 
-    /// Takes a message into memory, or says where in a store it must go.
-    #[inline(never)]
-    pub fn enqueue(
+    pub fn attach(
         &mut self,
         id: QueueId,
-        content: Content<'_>,
-        context: &mut Context,
-    ) -> Result<Option<Placement>, Denial> {
-        let queue = self.touch(id);
-        if content.mode() != DeliveryMode::Persistent && !queue.backing.is_behind() {
-            let fits = matches!(content, Content::Short(_)) || !context.memory.is_exceeded();
-            if fits && context.account.spend(cost(content.bytes().len())) {
-                queue.enqueue(content, 0, Source::Direct);
-                return Ok(None);
-            } else if !context.config.msg_swapping {
-                return Err(Denial::OutOfMemory);
-            }
-        }
-        Ok(Some(queue.backing.add_behind(1)))
-    }
-
-    pub fn attach(&mut self, id: QueueId, consumer: ConsumerId, no_acknowledge: bool) {
-        let slot = self.touch(id).attach(consumer, no_acknowledge);
+        consumer: ConsumerId,
+        manner: Manner,
+        selector: Option<Selector>,
+    ) {
+        let slot = self.touch(id).attach(consumer, manner, selector);
         self.consumers.insert(consumer, (id, slot));
     }
 
@@ -167,47 +184,71 @@ impl Queues {
         let Some((id, slot)) = self.consumers.remove(&consumer) else { return false };
         let queue = self.touch(id);
         queue.detach(slot, first_unread, context);
-        queue.backing.is_in_use()
+        queue.backing().is_in_use()
     }
 
-    pub fn credit(&mut self, consumer: ConsumerId, messages: u32, bytes: usize) {
-        if let Some((queue, slot)) = self.touch_for(consumer) {
-            queue.credit(slot, messages, bytes);
+    /// Returns the ids of the subscriptions that are to end, having lost their last consumer.
+    pub fn dispatch(&mut self, context: &mut Context) -> Vec<u64> {
+        while let Some(&(timer_ms, id)) = self.timers.first()
+            && timer_ms <= context.now_ms
+        {
+            self.timers.pop_first();
+            self.queues[id.0 as usize].timer_ms = NEVER;
+            self.touch(id);
         }
-    }
-
-    pub fn acknowledge(&mut self, consumer: ConsumerId, tags: Range<u64>, context: &mut Context) {
-        if let Some((queue, slot)) = self.touch_for(consumer) {
-            context.counters.messages_acknowledged += queue.release(slot, tags, context);
-        }
-    }
-
-    pub fn recover(&mut self, consumer: ConsumerId, first_unread: u64, context: &mut Context) {
-        if let Some((queue, slot)) = self.touch_for(consumer) {
-            queue.recover(slot, first_unread, context);
-        }
-        context.tell_outlet(consumer.home, ToOutlet::Restart(consumer.key), None);
-    }
-
-    pub fn drain(&mut self, consumer: ConsumerId, context: &mut Context) {
-        match self.touch_for(consumer) {
-            Some((queue, slot)) => queue.drain(slot, context),
-            None => context.tell_outlet(consumer.home, ToOutlet::Drained(consumer.key), None),
-        }
-    }
-
-    pub fn dispatch(&mut self, context: &mut Context) {
-        let mut touched = std::mem::take(&mut self.touched);
+        let (mut touched, mut deserted) = (std::mem::take(&mut self.touched), Vec::new());
         for id in touched.drain(..) {
-            let Entry { queue, pins, is_touched } = &mut self.queues[id.0 as usize];
+            let Entry { queue, is_touched, timer_ms, .. } = &mut self.queues[id.0 as usize];
             *is_touched = false;
-            queue.dispatch(context);
-            if *pins == 0 && queue.is_unused() && matches!(queue.backing.holder(), Holder::Queue(_))
-            {
-                self.remove(id, context);
+            // One that is out of budget goes on in the next turn, not in this one.
+            let next_ms = queue.dispatch(context);
+            if next_ms <= context.now_ms {
+                self.unfinished.push(id);
+            } else if next_ms < *timer_ms {
+                self.timers.remove(&(std::mem::replace(timer_ms, next_ms), id));
+                self.timers.insert((next_ms, id));
+            }
+            let queue = self.get(id);
+            match queue.backing().holder() {
+                _ if self.is_in_use(id) => {}
+                &Holder::Durable(durable) if queue.backing().is_transient() => {
+                    deserted.push(durable)
+                }
+                Holder::Queue(_) if queue.load().messages == 0 => {
+                    // Static queues, and the system's, are pinned for good.
+                    (self.ordinary, self.dynamic) = (self.ordinary - 1, self.dynamic - 1);
+                    self.remove(id, context);
+                }
+                _ => {}
             }
         }
         self.touched = touched;
+        deserted
+    }
+
+    /// Lets the queues that ran out of budget go on.
+    pub fn start_turn(&mut self) {
+        while let Some(id) = self.unfinished.pop() {
+            if self.queues.contains(id.0 as usize) {
+                self.touch(id);
+            }
+        }
+    }
+
+    pub fn timer_ms(&self) -> u64 {
+        if self.unfinished.is_empty() && self.touched.is_empty() {
+            self.timers.first().map_or(NEVER, |&(timer_ms, _)| timer_ms)
+        } else {
+            0
+        }
+    }
+
+    /// What `$sys.redelivery.delay` shows of this shard. Every queue with any has a timer.
+    pub fn awaiting_redelivery(&self) -> Vec<Listed> {
+        let timed = self.timers.iter().map(|&(_, id)| id).chain(self.touched.iter().copied());
+        let ids: BTreeSet<_> = timed.chain(self.unfinished.iter().copied()).collect();
+        let entries = ids.into_iter().filter_map(|id| self.queues.get(id.0 as usize));
+        entries.flat_map(|entry| entry.queue.awaiting_redelivery()).collect()
     }
 
     /// The messages that a stop of the broker would lose.
@@ -216,17 +257,16 @@ impl Queues {
     }
 
     pub fn statistics(&self, rows: &mut Vec<Statistic>) {
-        rows.push(Statistic::new("queues", &[], (self.queues.len() - self.durables) as u64));
-        for (_, Entry { queue, .. }) in self.queues.iter().take(MAX_LISTED) {
-            if let Holder::Queue(destination) = queue.backing.holder() {
-                list(queue, "queue", destination.name(), rows);
-            }
-        }
+        rows.push(Statistic::new("queues", &[], self.ordinary as u64));
+        let named = self.queues.iter().filter_map(|(_, Entry { queue, .. })| {
+            let Holder::Queue(destination) = queue.backing().holder() else { return None };
+            Some((queue, destination.name()))
+        });
+        named.take(MAX_LISTED).for_each(|(queue, name)| list(queue, "queue", name, rows));
     }
 }
 
 pub fn list(queue: &Queue, kind: &str, name: &str, rows: &mut Vec<Statistic>) {
-    rows.extend(queue.gauges().map(|(what, value)| {
-        Statistic::new(format!("{kind}_{what}"), &[(kind, name)], value as u64)
-    }));
+    let row = |(what, value)| Statistic::new(format!("{kind}_{what}"), &[(kind, name)], value);
+    rows.extend(queue.gauges().map(row));
 }

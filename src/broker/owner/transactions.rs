@@ -1,38 +1,62 @@
 //! This shard's part in transactions. Sends wait here unseen. At the commit, they and the acks are
 //! staged with the storage station, and its decision is carried out.
+//!
+//! A transaction that has begun may finish past `flowControl`. One that begins by sending to a full
+//! destination waits at its commit, unless it acknowledges, since that may be what makes room.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use foldhash::HashMap;
 
-use super::Owner;
-use super::links::Target;
+use super::destinations::Target;
+use super::links::Link;
 use super::queue::{Message, cost};
 use super::queues::QueueId;
+use super::{Owner, Room};
 use crate::broker::Denial;
 use crate::broker::context::Context;
-use crate::broker::ids::{Asker, ClientKey, ConsumerId, ShardId, TransactionId};
-use crate::broker::mail::Content;
+use crate::broker::identity::Identity;
+use crate::broker::ids::{ClientKey, ConsumerId, LinkId, Origin, ShardId, TransactionId};
+use crate::broker::mail::{Committer, Content, Preparation, ToEdge};
 use crate::broker::memory::Charge;
-use crate::broker::storage::mail::{Caller, ToStorage};
+use crate::broker::storage::mail::{Placement, ToStorage};
+use crate::store::Receipt;
 
 #[derive(Debug, Default)]
 pub struct Transactions {
     open: HashMap<OpenTransaction, Sends>,
+    /// Those whose commit waits for room.
+    waiting: Vec<(Preparation, Sends)>,
     /// Those whose commit has begun.
     committing: HashMap<TransactionId, Commit>,
 }
 
-/// A transaction that takes sends, by its client's number for it.
+/// A transaction that takes sends, by its client's number for it. That of a bridge has 0.
 pub type OpenTransaction = (ShardId, ClientKey, u32);
 
-/// Each pins its destination.
 #[derive(Debug)]
 struct Sends {
-    messages: Vec<(Target, Bytes)>,
+    messages: Vec<Send>,
+    targets: BTreeSet<Target>,
+    publisher: Arc<Identity>,
     charge: Charge,
     veto: Option<Denial>,
+    /// Whether some target was full when the first message for it came.
+    began_held_back: bool,
+}
+
+/// It pins its target.
+#[derive(Debug)]
+struct Send {
+    target: Target,
+    link: (LinkId, Origin),
+    sequence: Option<u64>,
+    message: Bytes,
+    /// Once it has been counted for its holders.
+    placement: Option<Placement>,
 }
 
 #[derive(Debug, Default)]
@@ -40,37 +64,47 @@ struct Commit {
     sends: Option<Sends>,
     /// Each pins its queue.
     acks: Vec<(QueueId, Vec<Message>)>,
-    caller: Option<Caller>,
+    committer: Option<Committer>,
 }
 
 impl Owner {
+    /// With the message's `sequence` number, a store recognises it if it is sent again.
     #[cold]
     pub(super) fn stage_send(
         &mut self,
-        id: OpenTransaction,
-        target: Target,
+        edge: ShardId,
+        link: LinkId,
+        sequence: Option<u64>,
         content: Content<'_>,
         context: &mut Context,
     ) {
-        let new =
-            || Sends { messages: Vec::new(), charge: Charge::new(&context.memory), veto: None };
-        let sends = self.transactions.open.entry(id).or_insert_with(new);
-        let denial = match target {
-            Target::None | Target::Staged => Denial::TooManyDestinations,
-            _ if !sends.charge.grow(cost(content.bytes().len()), context.headroom()) => {
-                Denial::OutOfMemory
+        let Link { origin, target, publisher, .. } = self.links.get(edge, link);
+        let id = (edge, origin.client, origin.transaction);
+        let sends = self.transactions.open.entry(id).or_insert_with(|| Sends {
+            messages: Vec::new(),
+            targets: BTreeSet::new(),
+            publisher: publisher.clone(),
+            charge: Charge::new(&context.memory),
+            veto: None,
+            began_held_back: false,
+        });
+        let staged = target.and_then(|target| {
+            let stamped = self.destinations.stamp(target, content, publisher, context)?;
+            let message = stamped.unwrap_or_else(|| content.to_shared());
+            let fits = sends.charge.grow(cost(message.len()), context.headroom());
+            let send = Send { target, link: (link, *origin), sequence, message, placement: None };
+            fits.then_some(send).ok_or(Denial::OutOfMemory)
+        });
+        match staged {
+            Ok(send) => {
+                if sends.targets.insert(send.target) {
+                    sends.began_held_back |= self.destinations.is_held_back(send.target);
+                }
+                self.destinations.pin(send.target);
+                sends.messages.push(send);
             }
-            Target::Queue(queue) => {
-                self.queues.pin(queue);
-                return sends.messages.push((target, content.to_shared()));
-            }
-            Target::Topic(topic) => {
-                self.topics.pin(topic);
-                return sends.messages.push((target, content.to_shared()));
-            }
-        };
-        context.counters.count_refusal(denial);
-        sends.veto = Some(denial);
+            Err(denial) => sends.veto = Some(denial),
+        }
     }
 
     pub(super) fn stage_acks(
@@ -80,39 +114,96 @@ impl Owner {
         tags: Range<u64>,
         context: &mut Context,
     ) {
-        if let Some((queue, slot)) = self.queues.find(consumer) {
-            self.queues.pin(queue);
-            let messages = self.queues.touch(queue).stage(slot, tags, id, context);
+        let queues = &mut self.destinations.queues;
+        if let Some((queue, slot)) = queues.find(consumer) {
+            queues.pin(queue);
+            let messages = queues.touch(queue).stage(slot, tags, id, context);
             self.transactions.committing.entry(id).or_default().acks.push((queue, messages));
         }
     }
 
-    /// `number` is the client's for the transaction whose sends this commits.
-    pub(super) fn prepare(
-        &mut self,
-        id: TransactionId,
-        number: u32,
-        asker: Asker,
-        participants: usize,
-        veto: Option<Denial>,
-        context: &mut Context,
-    ) {
-        let sends = self.transactions.open.remove(&(id.edge, id.client, number));
-        let veto = veto.or(sends.as_ref().and_then(|sends| sends.veto));
-        for (target, bytes) in sends.iter().flat_map(|sends| &sends.messages) {
-            let placement = match *target {
-                Target::Queue(queue) => Some(self.queues.touch(queue).backing.add_behind(1)),
-                Target::Topic(topic) => self.topics.placement(topic, &mut self.channels, context),
-                Target::None | Target::Staged => None,
-            };
-            if let (Some(placement), None) = (placement, veto) {
-                context.tell_storage(ToStorage::StagePut(id, placement), Some(Content::of(bytes)));
+    pub(super) fn prepare(&mut self, preparation: Preparation, context: &mut Context) {
+        let Preparation { transaction, number, may_wait, .. } = preparation;
+        match self.transactions.open.remove(&(transaction.edge, transaction.client, number)) {
+            Some(sends) if may_wait && sends.began_held_back && self.must_wait(&sends, context) => {
+                context.counters.producers_paused += 1;
+                self.transactions.waiting.push((preparation, sends));
+            }
+            sends => self.stage(preparation, sends, context),
+        }
+    }
+
+    fn must_wait(&mut self, sends: &Sends, context: &mut Context) -> bool {
+        sends.targets.iter().any(|&target| self.destinations.engage(target, context))
+    }
+
+    pub(super) fn resume_commits(&mut self, context: &mut Context) {
+        for (preparation, sends) in std::mem::take(&mut self.transactions.waiting) {
+            if self.must_wait(&sends, context) {
+                self.transactions.waiting.push((preparation, sends));
+            } else {
+                self.stage(preparation, Some(sends), context);
             }
         }
-        let commit = self.transactions.committing.entry(id).or_default();
-        (commit.sends, commit.caller) = (sends, Some(Caller { edge: id.edge, asker }));
+    }
+
+    /// Fails the commit that waits for room, if any, of a producer that has gone.
+    pub(super) fn give_up_waiting(&mut self, edge: ShardId, origin: Origin, context: &mut Context) {
+        let is_its = |(Preparation { transaction, number, .. }, _): &(Preparation, Sends)| {
+            (transaction.edge, transaction.client, *number)
+                == (edge, origin.client, origin.transaction)
+        };
+        if let Some(index) = self.transactions.waiting.iter().position(is_its) {
+            let (preparation, sends) = self.transactions.waiting.remove(index);
+            let veto = Some(Denial::SenderGone);
+            self.stage(Preparation { veto, ..preparation }, Some(sends), context);
+        }
+    }
+
+    fn stage(&mut self, preparation: Preparation, mut sends: Option<Sends>, context: &mut Context) {
+        let Preparation { transaction, committer, participants, mut veto, .. } = preparation;
+        if let (Some(sends), None) = (&mut sends, veto) {
+            veto = sends.veto.or_else(|| self.place(transaction, sends, context).err());
+            // The edge counts a bridged message when it gives up on it.
+            if let (Some(denial), Committer::Client(_)) = (veto, committer) {
+                context.count_refusal(denial);
+            }
+        }
+        let commit = self.transactions.committing.entry(transaction).or_default();
+        (commit.sends, commit.committer) = (sends, Some(committer));
         context.awaiting_storage += 1;
-        context.tell_storage(ToStorage::Prepared { transaction: id, participants, veto }, None);
+        context.tell_storage(ToStorage::Prepared { transaction, participants, veto }, None);
+    }
+
+    fn place(
+        &mut self,
+        id: TransactionId,
+        sends: &mut Sends,
+        context: &mut Context,
+    ) -> Result<(), Denial> {
+        let all = &mut self.destinations;
+        for Send { target, link: (_, origin), sequence, message, placement } in &mut sends.messages
+        {
+            let content = Content::of(message);
+            *placement = match *target {
+                Target::Queue(queue) => {
+                    Some(all.queues.touch(queue).accept_for_store(content, context)?)
+                }
+                Target::Topic(topic) => all.topics.accept(
+                    topic,
+                    content,
+                    &sends.publisher,
+                    &mut all.channels,
+                    context,
+                )?,
+            };
+            if let Some(placement) = placement.clone() {
+                let receipt =
+                    sequence.map(|sequence| Receipt { source: origin.producer_id, sequence });
+                context.tell_storage(ToStorage::StagePut(id, placement, receipt), Some(content));
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn decide(
@@ -121,37 +212,51 @@ impl Owner {
         result: Result<(), Denial>,
         context: &mut Context,
     ) {
-        let Commit { sends, acks, caller } =
+        let Commit { sends, acks, committer } =
             self.transactions.committing.remove(&id).unwrap_or_default();
-        for (target, bytes) in sends.into_iter().flat_map(|sends| sends.messages) {
-            match (target, result) {
-                (Target::Queue(queue), Err(_)) => self.queues.touch(queue).backing.catch_up(None),
-                (Target::Topic(topic), Ok(())) => {
-                    // A commit that has begun finishes, even for a subscriber that is full.
-                    if let Err(denial) =
-                        self.topics.publish(topic, Content::of(&bytes), &mut self.channels, context)
-                    {
-                        context.counters.count_refusal(denial);
-                    }
-                }
-                _ => {}
-            }
-            self.unpin(target, context);
-        }
         for (queue, messages) in acks {
-            if result.is_ok() {
-                context.counters.messages_acknowledged += messages.len() as u64;
-                self.queues.touch(queue).discard(messages, context);
-            } else {
-                self.queues.touch(queue).take_back(messages);
-            }
-            self.queues.unpin(queue);
+            self.destinations.queues.touch(queue).conclude(messages, result.is_ok(), context);
+            self.destinations.queues.unpin(queue);
         }
-        caller.into_iter().for_each(|caller| context.answer(caller, result));
+        for send in sends.into_iter().flat_map(|sends| sends.messages) {
+            match (result, &send.placement) {
+                (Ok(()), _) => self.release(id.edge, &send, context),
+                (Err(_), Some(placement)) => {
+                    self.destinations.write_off(placement, send.message.len())
+                }
+                (Err(_), None) => {}
+            }
+            self.destinations.unpin(send.target, context);
+        }
+        let answer = committer.map(|committer| match committer {
+            Committer::Client(asker) => ToEdge::Answer { asker, result },
+            Committer::Bridge { producer } => {
+                ToEdge::Bridged { client: id.client, producer, result }
+            }
+        });
+        answer.into_iter().for_each(|answer| context.postbox.post(id.edge, answer));
+    }
+
+    fn release(&mut self, edge: ShardId, send: &Send, context: &mut Context) {
+        let all = &mut self.destinations;
+        let room = match send.target {
+            Target::Topic(topic) => {
+                all.topics.release(topic, Content::of(&send.message), &mut all.channels, context)
+            }
+            Target::Queue(_) => Ok(Room::Ample),
+        };
+        room.err().into_iter().for_each(|denial| context.count_refusal(denial));
+        let is_full = all.engage(send.target, context) || room == Ok(Room::Full);
+        // A client's own transaction is never paused, since its commit could not pass.
+        let (link, origin) = send.link;
+        let is_linked = self.links.find(edge, link).is_some_and(|link| link.origin == origin);
+        if is_full && origin.transaction == 0 && is_linked {
+            self.links.pause(edge, link, 0, context);
+        }
     }
 
     pub(super) fn roll_back(&mut self, id: OpenTransaction, context: &mut Context) {
         let sends = self.transactions.open.remove(&id).into_iter().flat_map(|sends| sends.messages);
-        sends.for_each(|(target, _)| self.unpin(target, context));
+        sends.for_each(|send| self.destinations.unpin(send.target, context));
     }
 }

@@ -1,8 +1,9 @@
-//! The durable subscriptions that exist. Changes are made one at a time: first on disk, then known
-//! to every shard, and only then answered.
+//! The durable and shared subscriptions that exist. Changes are made one at a time: first on disk,
+//! for a durable one, then known to every shard, and only then answered.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::mail::{Caller, FromStorage};
 use super::{Desk, Token};
@@ -10,7 +11,8 @@ use crate::broker::Denial;
 use crate::broker::ids::ShardId;
 use crate::config::META_STORE;
 use crate::store::{
-    Ack, Changes, Definition, Ending, Holder, Job, Keeping, NewMessage, Next, StoreError,
+    Ack, Changes, Definition, DurableName, Ending, Holder, Job, Keeping, NewMessage, Next,
+    StoreError,
 };
 
 use crate::wire::MAX_DURABLES;
@@ -55,16 +57,16 @@ pub(super) fn storing<'a>(definitions: impl IntoIterator<Item = &'a Definition>)
 }
 
 impl Definitions {
-    pub fn len(&self) -> usize {
-        self.known.len()
+    pub fn durables(&self) -> usize {
+        self.iter().filter(|definition| !definition.name.is_transient).count()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Definition> {
         self.known.values().map(|(definition, _)| definition)
     }
 
-    pub fn name(&self, id: u64) -> Option<String> {
-        self.known.get(&id).map(|(definition, _)| definition.name.to_string())
+    pub fn name(&self, id: u64) -> Option<&DurableName> {
+        self.known.get(&id).map(|(definition, _)| &definition.name)
     }
 
     /// Leaves out the holders of `message` that have been deleted since it was matched. Returns
@@ -122,6 +124,18 @@ impl Definitions {
                 (Step::NotBegun, Change::Define(..)) if self.known.len() >= MAX_DURABLES => {
                     Err(Denial::TooManyDurables)
                 }
+                (Step::NotBegun, Change::Define(definition, _)) if definition.name.is_transient => {
+                    self.known.insert(definition.id, (definition.clone(), 0..0));
+                    self.announce(desk);
+                    continue;
+                }
+                (Step::NotBegun, Change::Undefine(id, _))
+                    if self.name(*id).is_some_and(|name| name.is_transient) =>
+                {
+                    self.known.remove(id);
+                    self.announce(desk);
+                    continue;
+                }
                 (Step::NotBegun, Change::Define(definition, _)) => {
                     desk.submit(META_STORE, storing([definition]));
                     self.step = Step::Writing;
@@ -164,14 +178,17 @@ impl Definitions {
     }
 
     fn announce(&mut self, desk: &mut Desk) {
-        let (id, pattern) = match self.changes.front() {
-            Some((Change::Define(definition, _), _)) => (definition.id, Some(&definition.pattern)),
+        let (id, definition) = match self.changes.front() {
+            Some((Change::Define(definition, _), _)) => {
+                (definition.id, Some(Arc::new(definition.clone())))
+            }
             Some(&(Change::Undefine(id, _), _)) => {
                 // Only now: were its messages compacted away first, a crash could bring it back
                 // without them.
-                desk.stores
-                    .iter_mut()
-                    .for_each(|store| store.submit(Job::DropLane(Holder::Durable(id))));
+                for store in &mut desk.stores {
+                    desk.deleted += store.unread_messages(&Holder::Durable(id));
+                    store.submit(Job::DropLane(Holder::Durable(id)));
+                }
                 (id, None)
             }
             None => return,
@@ -179,7 +196,7 @@ impl Definitions {
         for shard in ShardId::all(desk.shard_count) {
             desk.postbox.post(
                 shard,
-                FromStorage::Interest { id, pattern: pattern.cloned(), wants_note: true },
+                FromStorage::Interest { id, definition: definition.clone(), wants_note: true },
             );
         }
         self.step = Step::Announcing(desk.shard_count);

@@ -1,12 +1,15 @@
-//! Sends holders their messages, in order and as far as they want them.
+//! Sends holders their messages, in order: whole as far as they want them, and beyond that as
+//! summaries, if a holder must know what is there.
 
 use foldhash::HashMap;
 
 use super::Desk;
-use super::mail::{FromStorage, StoredAs, wanted_bytes};
+use super::mail::{Arrival, FromStorage, StoredAs, Summary, Want, wanted_bytes};
 use crate::broker::ids::ShardId;
-use crate::broker::mail::Content;
-use crate::store::{Holder, Kept, Next, StoreError};
+use crate::broker::mail::{Content, envelope_of};
+use crate::broker::traits::Traits;
+use crate::selector::Fingerprint;
+use crate::store::{Attempts, Holder, Kept, Next, StoreError};
 
 #[derive(Debug, Default)]
 pub struct Feeds {
@@ -20,6 +23,12 @@ struct Feed {
     home: ShardId,
     /// One message may overdraw it.
     wanted: isize,
+    summaries: usize,
+    lists_all: bool,
+    /// What the holder was last told by `Sorting`.
+    is_sorting: bool,
+    /// The number of the latest `Poll`, until it is echoed.
+    poll: Option<u64>,
     is_hungry: bool,
     /// A queue's store. It is read last: a lane elsewhere is from before its `store` was changed.
     own_store: Option<u16>,
@@ -28,9 +37,26 @@ struct Feed {
 }
 
 impl Feeds {
-    pub fn want(&mut self, holder: Holder, home: ShardId, own_store: Option<u16>, bytes: usize) {
-        let new = Feed { home, wanted: 0, is_hungry: false, own_store, turn: 0 };
-        self.feeds.entry(holder.clone()).or_insert(new).wanted += bytes as isize;
+    pub fn want(&mut self, holder: Holder, home: ShardId, want: Want) {
+        let feed = self.feeds.entry(holder.clone()).or_insert(Feed {
+            home,
+            wanted: 0,
+            summaries: 0,
+            lists_all: false,
+            is_sorting: false,
+            poll: None,
+            is_hungry: false,
+            own_store: want.store,
+            turn: 0,
+        });
+        feed.wanted += want.bytes as isize;
+        feed.summaries += want.summaries;
+        feed.lists_all = want.lists_all;
+        self.wake(holder);
+    }
+
+    pub fn poll(&mut self, holder: Holder, number: u64) {
+        self.feeds.get_mut(&holder).into_iter().for_each(|feed| feed.poll = Some(number));
         self.wake(holder);
     }
 
@@ -53,12 +79,13 @@ impl Feeds {
         let (mut outcome, mut has_sent) = (Ok(()), false);
         self.hungry.retain(|holder| {
             let Some(feed) = self.feeds.get_mut(holder) else { return false };
-            let wanted = feed.wanted;
+            let before = (feed.wanted, feed.summaries);
             feed.is_hungry = feed.serve(holder, desk).unwrap_or_else(|error| {
                 outcome = Err(error);
                 false
             });
-            has_sent |= feed.wanted != wanted;
+            feed.report(holder, desk);
+            has_sent |= (feed.wanted, feed.summaries) != before;
             feed.is_hungry
         });
         outcome.map(|()| has_sent)
@@ -69,24 +96,16 @@ impl Feed {
     /// Returns whether it waits for a store.
     fn serve(&mut self, holder: &Holder, desk: &mut Desk) -> Result<bool, StoreError> {
         self.turn = self.own_store.map_or(self.turn, usize::from) + 1;
-        let mut waits = false;
-        for store in (self.turn..)
-            .take(desk.stores.len())
-            .map(|store| store % desk.stores.len())
-            .collect::<smallvec::SmallVec<[_; 8]>>()
-        {
-            while self.wanted > 0 {
-                match desk.stores[store].next(holder)? {
-                    Next::Message(Kept { ids, deliveries, topic, bytes }) => {
-                        self.wanted -= wanted_bytes(bytes.len()) as isize;
-                        let stored = ids.map(|ids| StoredAs { store: store as u16, ids });
-                        let mail = FromStorage::Arrive {
-                            holder: holder.clone(),
-                            stored,
-                            deliveries,
-                            topic,
-                        };
-                        desk.postbox.post_with(self.home, mail, Some(Content::of(&bytes)));
+        let (count, mut waits) = (desk.stores.len(), false);
+        for store in (self.turn..).take(count).map(|store| store % count) {
+            while self.summaries > 0 && self.wants_more(holder, store, desk) {
+                // One that is not due would only take the place of those that are.
+                let leaves =
+                    |bytes: &[u8]| self.wanted <= 0 || Traits::of(bytes).schedule.due_ms > 0;
+                match desk.stores[store].next_or_leave(holder, leaves)? {
+                    Next::Message(kept) => {
+                        let is_left = leaves(&kept.bytes);
+                        self.send(holder, store as u16, kept, is_left, desk);
                     }
                     Next::Wait if self.own_store.is_some() => return Ok(true),
                     Next::Wait => {
@@ -97,6 +116,51 @@ impl Feed {
                 }
             }
         }
-        Ok(waits && self.wanted > 0)
+        Ok(waits)
+    }
+
+    /// A queue's order spans its stores, so there a schedule in any of them counts for all.
+    fn wants_more(&self, holder: &Holder, store: usize, desk: &mut Desk) -> bool {
+        let stores = if self.own_store.is_some() { 0..desk.stores.len() } else { store..store + 1 };
+        self.wanted > 0
+            || self.lists_all
+            || desk.stores[stores].iter_mut().any(|journal| journal.outlook(holder).has_scheduled)
+    }
+
+    fn send(&mut self, holder: &Holder, store: u16, kept: Kept, is_left: bool, desk: &mut Desk) {
+        let Kept { ids, is_persistent, recovered_bytes, deliveries, topic, bytes } = kept;
+        if is_left {
+            self.summaries -= 1;
+        } else {
+            self.wanted -= wanted_bytes(bytes.len()) as isize;
+        }
+        let arrival = Arrival {
+            stored: ids.map(|ids| StoredAs { store, ids, is_persistent }),
+            attempts: Attempts::unpack(deliveries),
+            topic,
+            recovered_bytes,
+            summary: is_left.then(|| Summary {
+                length: bytes.len() as u32,
+                traits: Traits::of(&bytes),
+                fingerprint: Fingerprint::of(&envelope_of(&bytes)),
+            }),
+        };
+        let parcel = (!is_left).then(|| Content::of(&bytes));
+        desk.postbox.post_with(self.home, FromStorage::Arrive(holder.clone(), arrival), parcel);
+    }
+
+    /// Tells the holder how it stands with what is safe and has not been sent.
+    fn report(&mut self, holder: &Holder, desk: &mut Desk) {
+        let (mut is_sorting, mut is_lagging) = (false, false);
+        for outlook in desk.stores.iter_mut().map(|journal| journal.outlook(holder)) {
+            is_sorting |= outlook.is_ready && outlook.has_ranked;
+            is_lagging |= outlook.is_ready;
+        }
+        if std::mem::replace(&mut self.is_sorting, is_sorting) != is_sorting {
+            desk.postbox.post(self.home, FromStorage::Sorting(holder.clone(), is_sorting));
+        }
+        if let Some(number) = self.poll.take_if(|_| !is_lagging) {
+            desk.postbox.post(self.home, FromStorage::Polled(holder.clone(), number));
+        }
     }
 }

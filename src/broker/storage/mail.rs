@@ -4,15 +4,34 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::broker::Denial;
-use crate::broker::ids::{Asker, Origin, ShardId, Ticket, TransactionId};
-use crate::destination::{Destination, Pattern};
-use crate::store::{Definition, Holder, Receipt};
+use crate::broker::discard::Reason;
+use crate::broker::ids::{Asker, ConsumerId, Origin, ShardId, Ticket, TransactionId};
+use crate::broker::line::Place;
+use crate::broker::traits::Traits;
+use crate::destination::Destination;
+use crate::selector::Fingerprint;
+use crate::store::{Attempts, Definition, Holder, Receipt};
 
 /// Some consecutive messages, or the pieces of one, in a store.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct StoredAs {
     pub store: u16,
     pub ids: Range<u64>,
+    pub is_persistent: bool,
+}
+
+impl StoredAs {
+    pub fn is_followed_by(&self, next: &Self) -> bool {
+        (self.store, self.ids.end, self.is_persistent)
+            == (next.store, next.ids.start, next.is_persistent)
+    }
+}
+
+/// Whom a message is fetched for, and its place in its queue.
+#[derive(Debug, Clone, Copy)]
+pub struct Claim {
+    pub consumer: ConsumerId,
+    pub place: Place,
 }
 
 /// Who must hear if a message is refused.
@@ -36,6 +55,52 @@ pub struct Placement {
     pub store: u16,
     pub holders: Arc<[Holder]>,
     pub topic: Option<Destination>,
+    /// Whether no holder outlasts the broker, so that not even a PERSISTENT message need.
+    pub is_transient: bool,
+}
+
+/// What a holder adds to its order with the station.
+#[derive(Debug, Clone, Copy)]
+pub struct Want {
+    /// Where the holder's new messages go, if that is one store.
+    pub store: Option<u16>,
+    /// Of whole messages.
+    pub bytes: usize,
+    /// When no more bytes are wanted, messages can still come as summaries. They do so as far as
+    /// the last one that has a schedule, or with `lists_all`, to the end.
+    pub summaries: usize,
+    pub lists_all: bool,
+}
+
+/// A holder's next message. It comes with this, unless there is a summary.
+#[derive(Debug)]
+pub struct Arrival {
+    pub stored: Option<StoredAs>,
+    pub attempts: Attempts,
+    pub topic: Option<Arc<Destination>>,
+    /// If it is from before the start: its share of the bytes in `RestoreQueue`.
+    pub recovered_bytes: Option<u32>,
+    pub summary: Option<Summary>,
+}
+
+/// What a queue needs to know of a message that stays in its store until it is fetched.
+#[derive(Debug, Clone, Copy)]
+pub struct Summary {
+    pub length: u32,
+    pub traits: Traits,
+    pub fingerprint: Fingerprint,
+}
+
+/// A message that is to move to `$sys.undelivered`. It comes with this, unless it is in a store.
+#[derive(Debug)]
+pub struct Burial {
+    pub origin: Destination,
+    pub reason: Reason,
+    /// When it expires there, if ever.
+    pub expires_ms: Option<u64>,
+    /// The origin's store, in which it stays.
+    pub store: u16,
+    pub stored: Option<(Holder, StoredAs)>,
 }
 
 #[derive(Debug)]
@@ -47,15 +112,13 @@ pub enum ToStorage {
         sender: Option<Sender>,
     },
     Ack(Holder, StoredAs),
-    /// These messages have now been delivered this many times.
-    Count(Holder, StoredAs, u32),
-    /// Send this many more bytes of the holder's messages. `store` is where its new ones go, if
-    /// that is one store.
-    Want {
-        holder: Holder,
-        store: Option<u16>,
-        bytes: usize,
-    },
+    Count(Holder, StoredAs, Attempts),
+    Want(Holder, Want),
+    /// Echo this number once the holder has been sent all that is safe.
+    Poll(Holder, u64),
+    /// Send a message that has come as a summary.
+    Fetch(Holder, StoredAs, Claim),
+    Bury(Box<Burial>),
     /// The holder wants no more.
     Unwant(Holder),
     /// Echo this once all that the sender has put since its last `Settle` is safe or refused.
@@ -68,7 +131,7 @@ pub enum ToStorage {
     /// The sender has taken note of the last `Interest`.
     Noted,
     /// A transaction's message, which comes with this.
-    StagePut(TransactionId, Placement),
+    StagePut(TransactionId, Placement, Option<Receipt>),
     StageAck(TransactionId, Holder, StoredAs),
     /// The sender has staged all of its part, unless it has a reason to refuse.
     Prepared {
@@ -80,16 +143,16 @@ pub enum ToStorage {
 
 #[derive(Debug)]
 pub enum FromStorage {
-    /// The holder's next message, which comes with this.
-    Arrive {
-        holder: Holder,
-        stored: Option<StoredAs>,
-        deliveries: u32,
-        topic: Option<Arc<Destination>>,
-    },
+    Arrive(Holder, Arrival),
+    /// Comes with the message, unless that has gone.
+    Fetched(Claim),
+    /// Whether messages that are yet to come may rank above those that have.
+    Sorting(Holder, bool),
+    Polled(Holder, u64),
     /// A message that was put will not arrive: it was refused, or else had been stored before.
     NotStored {
-        holders: Arc<[Holder]>,
+        placement: Placement,
+        length: usize,
         sender: Option<Sender>,
         denial: Option<Denial>,
     },
@@ -100,15 +163,19 @@ pub enum FromStorage {
         caller: Caller,
         result: Result<(), Denial>,
     },
-    /// A durable subscription collects the topics of this pattern, or with none, has gone.
+    /// A durable subscription collects as its definition says, or with none, has gone.
     Interest {
         id: u64,
-        pattern: Option<Pattern>,
+        definition: Option<Arc<Definition>>,
         wants_note: bool,
     },
     Decided(TransactionId, Result<(), Denial>),
-    /// At the start: a queue has this many messages stored.
-    RestoreQueue(Destination, u64),
+    /// At the start: a queue has this much stored.
+    RestoreQueue {
+        queue: Destination,
+        messages: u64,
+        bytes: u64,
+    },
     /// At the start: a durable subscription exists.
     RestoreDurable(Definition),
 }

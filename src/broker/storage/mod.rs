@@ -4,37 +4,37 @@
 //! subscription once it is safe and is wanted. So a backlog stays on disk, a consumer is fed the
 //! same way whether it keeps up or lags, and no core ever waits for the disk.
 
+mod burying;
 mod definitions;
 mod feeds;
+mod fetches;
 pub(super) mod mail;
 mod opening;
+mod putting;
 mod transactions;
 
 use std::io;
 use std::sync::Arc;
 use std::time::Instant;
 
-use bytes::{Bytes, BytesMut};
 use slab::Slab;
 
 use self::definitions::Definitions;
 use self::feeds::Feeds;
-use self::mail::{FromStorage, Placement, Sender, ToStorage};
+use self::fetches::{Errand, Fetches};
+use self::mail::{FromStorage, Placement, Sender, StoredAs, ToStorage};
 use self::transactions::Transactions;
 use super::Denial;
+use super::copier::Copier;
+use super::discard::Reason;
 use super::ids::{ShardId, TransactionId};
 use super::mail::{Content, Mail, ToEdge};
 use super::memory::{Charge, Memory};
-use super::postbox::{Batch, Item, Postbox};
+use super::postbox::{Batch, Item, Postbox, Station};
 use crate::config::Config;
-use crate::message::DeliveryMode;
-use crate::store::{
-    Ack, Event, Holder, Job, Journal, Keeping, NewMessage, Receipt, StoreError, Task,
-};
+use crate::store::{Ack, Event, Holder, Job, Journal, StoreError, Task};
 use crate::wire::Statistic;
 
-/// Short messages wait for their journal in slabs of this size.
-const SLAB_BYTES: usize = 256 * 1024;
 /// How many queues and durable subscriptions of a store the statistics name.
 const MAX_LISTED: usize = 1000;
 
@@ -43,9 +43,11 @@ const MAX_LISTED: usize = 1000;
 enum Token {
     Put {
         owner: ShardId,
-        holders: Arc<[Holder]>,
+        placement: Placement,
+        length: usize,
         sender: Option<Sender>,
     },
+    Burial,
     /// A key of `Storage::barriers`.
     Barrier(usize),
     Definition,
@@ -59,19 +61,22 @@ struct Desk {
     stores: Vec<Journal<Token>>,
     postbox: Postbox,
     shard_count: usize,
+    /// The unread messages of the subscriptions that have been deleted.
+    deleted: u64,
 }
 
 #[derive(Debug)]
 pub struct Storage {
     desk: Desk,
     feeds: Feeds,
+    fetches: Fetches,
     definitions: Definitions,
     transactions: Transactions,
     config: Arc<Config>,
     memory: Memory,
     /// With swapping off, what is stored counts as if it were in memory.
     stored_charge: Charge,
-    slab: BytesMut,
+    copier: Copier,
     /// The stores that each shard has put to since its last settle, and whether it must wait for
     /// them to be safe.
     unsettled: Vec<Vec<(u16, bool)>>,
@@ -81,6 +86,7 @@ pub struct Storage {
     echoes: Vec<(ShardId, FromStorage)>,
     duplicates: u64,
     swapped: u64,
+    failed_burials: u64,
 }
 
 impl Storage {
@@ -101,14 +107,25 @@ impl Storage {
             ToStorage::Put { placement, receipt, sender } => {
                 self.put(from, placement, content(), receipt, sender)
             }
-            ToStorage::Ack(holder, stored) => {
-                self.desk.submit(stored.store, Job::Ack(Ack { holder, ids: stored.ids }))
+            ToStorage::Ack(holder, stored) => self.desk.acknowledge(holder, stored),
+            ToStorage::Count(holder, stored, attempts) => {
+                self.desk.submit(
+                    stored.store,
+                    Job::Count(Ack { holder, ids: stored.ids }, attempts.pack()),
+                );
             }
-            ToStorage::Count(holder, stored, deliveries) => {
-                self.desk
-                    .submit(stored.store, Job::Count(Ack { holder, ids: stored.ids }, deliveries));
+            ToStorage::Want(holder, want) => self.feeds.want(holder, from, want),
+            ToStorage::Poll(holder, number) => self.feeds.poll(holder, number),
+            ToStorage::Fetch(holder, stored, claim) => {
+                self.fetches.push(holder, stored, Errand::Deliver { home: from, claim })
             }
-            ToStorage::Want { holder, store, bytes } => self.feeds.want(holder, from, store, bytes),
+            ToStorage::Bury(burial) => match (parcel, &burial.stored) {
+                (Some(content), _) => self.bury(*burial, content.bytes()),
+                (None, Some((holder, stored))) => {
+                    self.fetches.push(holder.clone(), stored.clone(), Errand::Bury(burial))
+                }
+                (None, None) => unreachable!("a message is in a store, or at hand"),
+            },
             ToStorage::Unwant(holder) => self.feeds.unwant(&holder),
             ToStorage::Settle(edge, ticket) => {
                 let mut stores = std::mem::take(&mut self.unsettled[from.index()]);
@@ -127,13 +144,8 @@ impl Storage {
             }
             ToStorage::Undefine(id, caller) => self.definitions.undefine(id, from, caller),
             ToStorage::Noted => self.definitions.noted(),
-            ToStorage::StagePut(transaction, placement) => {
-                let store = placement.store;
-                // Even one that is not persistent goes to disk: there its group keeps it unseen.
-                let keeping =
-                    if is_persistent(content()) { Keeping::Persistent } else { Keeping::Swapped };
-                let message = self.admit(placement, content(), keeping, None);
-                self.transactions.stage_put(transaction, store, message);
+            ToStorage::StagePut(transaction, placement, receipt) => {
+                self.stage_put(transaction, from, placement, content(), receipt)
             }
             ToStorage::StageAck(transaction, holder, stored) => {
                 self.transactions.stage_ack(
@@ -144,79 +156,6 @@ impl Storage {
             }
             ToStorage::Prepared { transaction, participants, veto } => {
                 self.transactions.prepared(transaction, from, participants, veto)
-            }
-        }
-    }
-
-    fn put(
-        &mut self,
-        owner: ShardId,
-        placement: Placement,
-        content: Content<'_>,
-        receipt: Option<Receipt>,
-        sender: Option<Sender>,
-    ) {
-        let (store, holders) = (placement.store, placement.holders.clone());
-        let keeping = if is_persistent(content) { Keeping::Persistent } else { Keeping::InMemory };
-        let must_be_safe = match self.admit(placement, content, keeping, receipt) {
-            Ok(mut message) => {
-                let is_on_disk = message.keeping != Keeping::InMemory;
-                if self.definitions.prune(&mut message) {
-                    self.desk
-                        .submit(store, Job::Put(message, Token::Put { owner, holders, sender }));
-                }
-                is_on_disk
-            }
-            Err(denial) => {
-                self.desk
-                    .postbox
-                    .post(owner, FromStorage::NotStored { holders, sender, denial: Some(denial) });
-                false
-            }
-        };
-        let unsettled = &mut self.unsettled[owner.index()];
-        match unsettled.iter_mut().find(|(other, _)| *other == store) {
-            Some((_, is_awaited)) => *is_awaited |= must_be_safe,
-            None => unsettled.push((store, must_be_safe)),
-        }
-    }
-
-    /// Finds memory for a message, or decides to swap it.
-    fn admit(
-        &mut self,
-        placement: Placement,
-        content: Content<'_>,
-        keeping: Keeping,
-        receipt: Option<Receipt>,
-    ) -> Result<NewMessage, Denial> {
-        let Placement { holders, topic, .. } = placement;
-        let held = if keeping == Keeping::InMemory { self.memory.hold(content) } else { None };
-        let (bytes, keeping) = match (held, keeping) {
-            (Some(bytes), _) => (bytes, keeping),
-            _ if !self.config.msg_swapping
-                && (keeping == Keeping::InMemory
-                    || !self.stored_charge.grow(content.bytes().len() as u64, 0)) =>
-            {
-                return Err(Denial::OutOfMemory);
-            }
-            (None, Keeping::InMemory) => {
-                self.swapped += 1;
-                (self.copy(content), Keeping::Swapped)
-            }
-            (None, _) => (self.copy(content), keeping),
-        };
-        Ok(NewMessage { holders, topic, bytes, keeping, receipt })
-    }
-
-    fn copy(&mut self, content: Content<'_>) -> Bytes {
-        match content {
-            Content::Long(bytes) => bytes.clone(),
-            Content::Short(bytes) => {
-                if !self.slab.try_reclaim(bytes.len()) {
-                    self.slab = BytesMut::with_capacity(SLAB_BYTES);
-                }
-                self.slab.extend_from_slice(bytes);
-                self.slab.split().freeze()
             }
         }
     }
@@ -255,6 +194,7 @@ impl Storage {
                 }
             }
             // Reading a swapped message frees its room, which may let a store do more.
+            has_news |= self.run_errands()?;
             if !self.feeds.serve(&mut self.desk)? && !has_news {
                 break;
             }
@@ -264,6 +204,14 @@ impl Storage {
             self.stored_charge.set(self.desk.stores.iter().map(Journal::live_bytes).sum());
         }
         Ok(())
+    }
+
+    /// Returns whether that gave a store a job.
+    fn run_errands(&mut self) -> Result<bool, StoreError> {
+        let burials = self.fetches.serve(&mut self.desk)?;
+        let has_jobs = !burials.is_empty();
+        burials.into_iter().for_each(|(burial, message)| self.bury(burial, &message));
+        Ok(has_jobs)
     }
 
     fn hear(&mut self, store: u16, event: Event<Token>) {
@@ -277,11 +225,13 @@ impl Storage {
             Event::Full(token, kind) => (token, Err(Denial::from_io(kind))),
         };
         match token {
-            Token::Put { owner, holders, sender } => {
+            Token::Put { owner, placement, length, sender } => {
+                let denial = result.err();
                 self.desk
                     .postbox
-                    .post(owner, FromStorage::NotStored { holders, sender, denial: result.err() });
+                    .post(owner, FromStorage::NotStored { placement, length, sender, denial });
             }
+            Token::Burial => self.failed_burials += u64::from(result.is_err()),
             Token::Barrier(key) => {
                 self.barriers[key].0 -= 1;
                 if self.barriers[key].0 == 0 {
@@ -319,18 +269,9 @@ impl Storage {
         self.desk.stores.iter().filter_map(Journal::deadline).min()
     }
 
-    pub fn has_mail(&self, to: ShardId) -> bool {
-        self.desk.postbox.has_mail(to)
-    }
-
-    /// Exchanges the empty `batch` for the mail that waits for shard `to`.
-    pub fn take_mail(&mut self, to: ShardId, batch: &mut Batch) {
-        self.desk.postbox.swap(to, batch);
-    }
-
     /// No more mail will come: syncs everything.
     pub fn close(&mut self) {
-        self.feeds = Feeds::default();
+        (self.feeds, self.fetches) = Default::default();
         self.desk.stores.iter_mut().for_each(Journal::close);
     }
 
@@ -342,9 +283,11 @@ impl Storage {
         let totals = [
             ("messages_duplicate", self.duplicates),
             ("messages_swapped", self.swapped),
-            ("durables", self.definitions.len() as u64),
+            ("messages_not_preserved", self.failed_burials),
+            ("durables", self.definitions.durables() as u64),
         ];
         let mut rows = Vec::from(totals.map(|(name, value)| Statistic::new(name, &[], value)));
+        rows.push(Reason::Deleted.statistic(self.desk.deleted));
         for journal in &self.desk.stores {
             let labels = [("store", journal.settings().name.as_str())];
             rows.extend(journal.gauges().map(|(name, value)| Statistic::new(name, &labels, value)));
@@ -353,9 +296,10 @@ impl Storage {
             {
                 let (kind, name) = match holder {
                     Holder::Queue(queue) => ("queue", queue.name().to_owned()),
-                    Holder::Durable(id) => {
-                        ("durable", self.definitions.name(*id).unwrap_or_default())
-                    }
+                    Holder::Durable(id) => match self.definitions.name(*id) {
+                        Some(name) => (name.kind(), name.to_string()),
+                        None => continue,
+                    },
                     Holder::Definitions => continue,
                 };
                 let row = |(what, value)| {
@@ -368,12 +312,23 @@ impl Storage {
     }
 }
 
+impl Station for Storage {
+    fn has_mail(&self, to: ShardId) -> bool {
+        self.desk.postbox.has_mail(to)
+    }
+
+    fn take_mail(&mut self, to: ShardId, batch: &mut Batch) {
+        self.desk.postbox.swap(to, batch);
+    }
+}
+
 impl Desk {
     fn submit(&mut self, store: u16, job: Job<Token>) {
         self.stores[usize::from(store)].submit(job);
     }
-}
 
-fn is_persistent(content: Content<'_>) -> bool {
-    content.mode() == DeliveryMode::Persistent
+    fn acknowledge(&mut self, holder: Holder, stored: StoredAs) {
+        let job = if stored.is_persistent { Job::Ack } else { Job::Forget };
+        self.submit(stored.store, job(Ack { holder, ids: stored.ids }));
+    }
 }

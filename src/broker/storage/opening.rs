@@ -5,14 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
-use bytes::BytesMut;
 use slab::Slab;
 
 use super::definitions::{Definitions, storing};
 use super::feeds::Feeds;
+use super::fetches::Fetches;
 use super::mail::FromStorage;
 use super::transactions::Transactions;
 use super::{Desk, Storage};
+use crate::broker::copier::Copier;
 use crate::broker::ids::ShardId;
 use crate::broker::memory::{Charge, Memory};
 use crate::broker::postbox::Postbox;
@@ -89,19 +90,21 @@ impl Storage {
             .map(|(recovery, commits)| recovery.open(commits))
             .collect();
         let mut storage = Self {
-            desk: Desk { stores, postbox: Postbox::new(shard_count), shard_count },
+            desk: Desk { stores, postbox: Postbox::new(shard_count), shard_count, deleted: 0 },
             feeds: Feeds::default(),
+            fetches: Fetches::default(),
             definitions: Definitions::default(),
             transactions: Transactions::new(),
             config,
             memory: memory.clone(),
             stored_charge: Charge::new(memory),
-            slab: BytesMut::new(),
+            copier: Copier::default(),
             unsettled: vec![Vec::new(); shard_count],
             barriers: Slab::new(),
             echoes: Vec::new(),
             duplicates: 0,
             swapped: 0,
+            failed_burials: 0,
         };
         // Asked before the configured durables give it files.
         let has_meta = storage.desk.stores[usize::from(META_STORE)].has_files();
@@ -146,17 +149,22 @@ impl Storage {
             let name = DurableName {
                 client_id: durable.client_id.as_str().into(),
                 name: durable.name.as_str().into(),
+                is_transient: false,
             };
-            match stored.get(&name) {
-                None => new.push(Definition {
-                    id: random_u64(),
-                    name,
-                    pattern: durable.pattern.clone(),
-                    is_shared: durable.is_shared,
-                }),
-                Some(stored) if stored.pattern != durable.pattern => tracing::warn!(
-                    "durable {:?} is stored for {}, and stays so; unsubscribe it to give it {}",
-                    name.to_string(),
+            let configured = Definition {
+                id: random_u64(),
+                name,
+                pattern: durable.pattern.clone(),
+                is_shared: durable.is_shared,
+                selector: durable.selector.clone(),
+                no_local: durable.no_local,
+            };
+            match stored.get(&configured.name) {
+                None => new.push(configured),
+                Some(stored) if !stored.collects_as(&configured) => tracing::warn!(
+                    "durable {:?} is stored for {}, and stays so, with its selector and nolocal; \
+                     unsubscribe it to give it {} and those of the configuration",
+                    configured.name.to_string(),
                     stored.pattern,
                     durable.pattern,
                 ),
@@ -170,18 +178,19 @@ impl Storage {
     }
 
     fn restore(&mut self, has_meta: bool) {
-        let Desk { stores, postbox, shard_count } = &mut self.desk;
+        let Desk { stores, postbox, shard_count, .. } = &mut self.desk;
         for definition in self.definitions.iter() {
             postbox.post(
                 ShardId::of_durable(&definition.name, *shard_count),
                 FromStorage::RestoreDurable(definition.clone()),
             );
+            let shared = Arc::new(definition.clone());
             for shard in ShardId::all(*shard_count) {
                 postbox.post(
                     shard,
                     FromStorage::Interest {
                         id: definition.id,
-                        pattern: Some(definition.pattern.clone()),
+                        definition: Some(shared.clone()),
                         wants_note: false,
                     },
                 );
@@ -190,13 +199,16 @@ impl Storage {
 
         for store in stores {
             let (mut deleted, mut total) = (Vec::new(), 0);
-            for (holder, messages, _) in store.lanes() {
+            for (holder, messages, bytes) in store.lanes() {
                 total += messages;
                 match holder {
                     Holder::Queue(queue) => match self.config.catalog.resolve(queue) {
                         Some(properties) => {
-                            let owner = ShardId::owning(queue, properties, *shard_count);
-                            postbox.post(owner, FromStorage::RestoreQueue(queue.clone(), messages));
+                            let owner = ShardId::owning(queue, properties.channel, *shard_count);
+                            postbox.post(
+                                owner,
+                                FromStorage::RestoreQueue { queue: queue.clone(), messages, bytes },
+                            );
                         }
                         None => tracing::warn!(
                             "{queue} is not in the configuration; its {messages} messages are kept until it is"

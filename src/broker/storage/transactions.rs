@@ -36,6 +36,8 @@ struct Transaction {
     receipt: Option<Receipt>,
     answers_awaited: usize,
     prepared: Vec<u16>,
+    /// What to tell the owners of its messages that had been stored before, if it commits.
+    duplicates: Vec<(ShardId, FromStorage)>,
 }
 
 impl Transactions {
@@ -60,6 +62,19 @@ impl Transactions {
             Ok(message) => transaction.shares.entry(store).or_default().messages.push(message),
             Err(denial) => transaction.veto = Some(denial),
         }
+    }
+
+    /// The store gets a share all the same, since the original may not be safe there yet.
+    pub fn stage_duplicate(
+        &mut self,
+        id: TransactionId,
+        store: u16,
+        owner: ShardId,
+        notice: FromStorage,
+    ) {
+        let transaction = self.open.entry(id).or_default();
+        transaction.shares.entry(store).or_default();
+        transaction.duplicates.push((owner, notice));
     }
 
     pub fn stage_ack(&mut self, id: TransactionId, store: u16, ack: Ack) {
@@ -131,12 +146,15 @@ impl Transactions {
         desk: &mut Desk,
         echoes: &mut Vec<(ShardId, FromStorage)>,
     ) {
-        let Some(Transaction { participants, veto, prepared, .. }) = self.open.remove(&id) else {
+        let Some(Transaction { participants, veto, prepared, duplicates, .. }) =
+            self.open.remove(&id)
+        else {
             return;
         };
         prepared
             .into_iter()
             .for_each(|store| desk.stores[usize::from(store)].resolve(veto.is_none()));
+        echoes.extend(duplicates.into_iter().filter(|_| veto.is_none()));
         echoes.extend(
             participants
                 .into_iter()

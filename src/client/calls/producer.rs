@@ -1,12 +1,13 @@
 //! A producer. It encodes into a batch of its own, and takes the connection's lock once a frame.
 
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use super::Wait;
 use super::aliases::{Alias, Aliases};
 use super::terms::{Terms, is_set_on_send};
 use crate::client::engine::Batch;
 use crate::client::{Error, Result};
+use crate::clock::wall_clock_ms;
 use crate::destination::Destination;
 use crate::message::compression::{MAX_PLAIN_BYTES, deflate};
 use crate::message::envelope::{Envelope, MAX_HEADER_BYTES, Stamp};
@@ -139,8 +140,7 @@ impl<W: Wait> Producer<W> {
 
     #[inline(always)]
     fn read_clock(&mut self) {
-        self.batch_time_ms =
-            SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64);
+        self.batch_time_ms = wall_clock_ms();
     }
 
     #[inline(always)]

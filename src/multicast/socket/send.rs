@@ -157,11 +157,6 @@ impl SendSocket {
             }
         }
     }
-
-    /// False once the kernel or the card has refused GSO.
-    pub fn uses_gso(&self) -> bool {
-        self.uses_gso
-    }
 }
 
 impl AsFd for SendSocket {

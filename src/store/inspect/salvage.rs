@@ -54,13 +54,17 @@ impl Survey {
             durables.remove(&definition.id);
         }
         for (id, count) in durables {
-            let name =
-                DurableName { client_id: "".into(), name: format!("{SALVAGED}-{id:016x}").into() };
+            let name = DurableName {
+                client_id: "".into(),
+                name: format!("{SALVAGED}-{id:016x}").into(),
+                is_transient: false,
+            };
             meta.losses.push(format!("a durable's definition; its {count} messages now belong to durable {name} on topic {SALVAGED}"));
             let pattern = Pattern::new(SALVAGED).expect("the pattern is valid");
             meta.additions.push((
                 Holder::Definitions,
-                Definition { id, name, pattern, is_shared: false }.encode(),
+                Definition { id, name, pattern, is_shared: false, selector: None, no_local: false }
+                    .encode(),
             ));
         }
         Ok(())

@@ -85,7 +85,8 @@ impl Lanes {
         let lane = self.by_number.get_mut(&number)?;
         tally(&entry, true, &mut self.live_bytes, log);
         lane.push(entry);
-        std::mem::take(&mut lane.is_at_end).then(|| lane.holder.clone())
+        let is_first_scheduled = entry.is_scheduled() && lane.unread().scheduled == 1;
+        (std::mem::take(&mut lane.is_at_end) || is_first_scheduled).then(|| lane.holder.clone())
     }
 
     /// Points a lane at a copy of one of its records.

@@ -18,10 +18,11 @@ use super::disk::{Purpose, Task};
 use super::format::{Head, Position};
 use super::log::{Claim, Log};
 use super::receipts::Receipts;
-use super::{Event, Holder, Job, Settings, StoreError};
+use super::{Event, Holder, Job, Receipt, Settings, StoreError};
 
 /// More than any record without a body or a name.
 const SMALL_RECORD_BYTES: usize = 64;
+const BUSY_JOBS: usize = 256;
 
 #[derive(Debug)]
 pub struct Journal<T> {
@@ -29,6 +30,8 @@ pub struct Journal<T> {
     lanes: Lanes,
     receipts: Receipts,
     next_id: u64,
+    /// Messages with lower ids were there when the store was opened.
+    first_new_id: u64,
     now: Instant,
     jobs: VecDeque<Job<T>>,
     /// The group of records that is being written, or is prepared. No other job runs meanwhile.
@@ -69,6 +72,7 @@ impl<T> Journal<T> {
             lanes,
             receipts,
             next_id,
+            first_new_id: next_id,
             now,
             jobs: VecDeque::new(),
             group: None,
@@ -143,6 +147,11 @@ impl<T> Journal<T> {
             Job::Ack(ack) => {
                 if let Some(lane) = self.lanes.number(&ack.holder) {
                     self.append(&Head::Ack { grouped: false, lane, ids: ack.ids.clone() }, &[]);
+                    self.lanes.remove(lane, &ack.ids, &mut self.log);
+                }
+            }
+            Job::Forget(ack) => {
+                if let Some(lane) = self.lanes.number(&ack.holder) {
                     self.lanes.remove(lane, &ack.ids, &mut self.log);
                 }
             }
@@ -263,6 +272,16 @@ impl<T> Journal<T> {
         self.jobs.is_empty() && self.group.is_none() && self.log.is_flushed()
     }
 
+    /// Whether so many jobs wait that whoever can should hold more back.
+    pub fn is_busy(&self) -> bool {
+        self.jobs.len() >= BUSY_JOBS || self.log.is_backed_up()
+    }
+
+    /// Whether a message with this receipt has been stored.
+    pub fn has_receipt(&self, receipt: Receipt) -> bool {
+        self.receipts.contains(receipt)
+    }
+
     /// Whether anything has ever been stored.
     pub fn has_files(&self) -> bool {
         self.log.end().segment > 0
@@ -270,7 +289,12 @@ impl<T> Journal<T> {
 
     /// Each holder that has a lane, with its unread messages and their bytes.
     pub fn lanes(&self) -> impl Iterator<Item = (&Holder, u64, u64)> {
-        self.lanes.iter().map(|lane| (&lane.holder, lane.unread().0, lane.unread().1))
+        self.lanes.iter().map(|lane| (&lane.holder, lane.unread().messages, lane.unread().bytes))
+    }
+
+    pub fn unread_messages(&mut self, holder: &Holder) -> u64 {
+        let lane = self.lanes.number(holder).and_then(|number| self.lanes.get(number));
+        lane.map_or(0, |lane| lane.unread().messages)
     }
 
     /// The bytes of the messages on disk that are still needed.

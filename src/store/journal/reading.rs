@@ -2,6 +2,7 @@
 //! from large reads; both lie in one small cache.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -12,8 +13,8 @@ use super::lanes::Loaded;
 use crate::destination::Destination;
 use crate::store::disk::{Op, Purpose, Task};
 use crate::store::format::{Head, Position, Record, read_topic};
-use crate::store::lane::Entry;
-use crate::store::{Holder, Kept, Next, StoreError};
+use crate::store::lane::{Entry, Partial};
+use crate::store::{Holder, Kept, Next, Outlook, StoreError};
 
 const CACHE_BYTES: usize = 4 << 20;
 const CACHE_BLOCKS: usize = 256;
@@ -93,6 +94,16 @@ impl<T> Journal<T> {
     /// Takes the next message of `holder`'s lane. A persistent one stays stored until it is
     /// acknowledged, but is not read again before a restart.
     pub fn next(&mut self, holder: &Holder) -> Result<Next, StoreError> {
+        self.next_or_leave(holder, |_| false)
+    }
+
+    /// As [`Self::next`], but a message that the reader `leaves` can be [fetched](Self::fetch)
+    /// later, persistent or not, until it is acknowledged or forgotten.
+    pub fn next_or_leave(
+        &mut self,
+        holder: &Holder,
+        leaves: impl Fn(&[u8]) -> bool,
+    ) -> Result<Next, StoreError> {
         let Some(number) = self.lanes.number(holder) else { return Ok(Next::End) };
         loop {
             let Some(lane) = self.lanes.get(number) else { return Ok(Next::End) };
@@ -100,45 +111,85 @@ impl<T> Journal<T> {
                 lane.is_at_end = true;
                 return Ok(Next::End);
             };
-            let Some((bytes, topic)) = self.load(number, &entry)? else { return Ok(Next::Wait) };
+            let Some((bytes, topic)) = self.load(number, &entry, u64::MAX)? else {
+                return Ok(Next::Wait);
+            };
             let Some(lane) = self.lanes.get(number) else { return Ok(Next::End) };
             lane.advance();
-            let mut whole = Some((entry.id, bytes));
+            let (mut first_id, mut bytes, mut record_bytes) = (entry.id, bytes, entry.length);
             if entry.is_continued() || lane.partial.is_some() {
-                let (_, joined) = lane.partial.get_or_insert((entry.id, Vec::new()));
-                joined.extend_from_slice(&whole.take().map(|(_, piece)| piece).unwrap_or_default());
-                whole = lane
-                    .partial
-                    .take_if(|_| !entry.is_continued())
-                    .map(|(id, joined)| (id, joined.into()));
-            }
-            if let Some((first_id, bytes)) = whole {
-                let ids = first_id..entry.id + 1;
-                if !entry.is_persistent() {
-                    self.lanes.remove(number, &ids, &mut self.log);
+                let start = || Partial { first_id, bytes: Vec::new(), record_bytes: 0 }.into();
+                let mut partial = lane.partial.take().unwrap_or_else(start);
+                partial.bytes.extend_from_slice(&bytes);
+                partial.record_bytes += entry.length;
+                if entry.is_continued() {
+                    lane.partial = Some(partial);
+                    continue;
                 }
-                let ids = entry.is_persistent().then_some(ids);
-                return Ok(Next::Message(Kept {
-                    ids,
-                    deliveries: entry.deliveries.into(),
-                    topic,
-                    bytes,
-                }));
+                (first_id, record_bytes) = (partial.first_id, partial.record_bytes);
+                bytes = partial.bytes.into();
             }
+            let ids = first_id..entry.id + 1;
+            let stays = entry.is_persistent() || leaves(&bytes);
+            if !stays {
+                self.lanes.remove(number, &ids, &mut self.log);
+            }
+            return Ok(Next::Message(Kept {
+                ids: stays.then_some(ids),
+                is_persistent: entry.is_persistent(),
+                recovered_bytes: (first_id < self.first_new_id).then_some(record_bytes),
+                deliveries: entry.deliveries.into(),
+                topic,
+                bytes,
+            }));
         }
     }
 
-    /// The bytes and the topic of an entry, unless it must be waited for.
-    fn load(&mut self, lane: u32, entry: &Entry) -> Result<Option<Loaded>, StoreError> {
+    /// What [`Self::next`] has yet to give of `holder`'s lane.
+    pub fn outlook(&mut self, holder: &Holder) -> Outlook {
+        let lane = self.lanes.number(holder).and_then(|number| self.lanes.get(number));
+        let Some((unread, next)) = lane.map(|lane| (lane.unread(), lane.ahead().next().copied()))
+        else {
+            return Outlook::default();
+        };
+        Outlook {
+            is_ready: next.is_some_and(|entry| self.is_safe(&entry)),
+            has_scheduled: unread.scheduled > 0,
+            has_ranked: unread.ranked > 0,
+        }
+    }
+
+    /// Reads again the message, or the piece of one, that has the first of `ids`. The others will
+    /// be wanted next, so they may share its read.
+    pub fn fetch(&mut self, holder: &Holder, ids: Range<u64>) -> Result<Next<Bytes>, StoreError> {
+        let Some(number) = self.lanes.number(holder) else { return Ok(Next::End) };
+        let entry = self.lanes.get(number).and_then(|lane| lane.get_mut(ids.start).copied());
+        let Some(entry) = entry else { return Ok(Next::End) };
+        Ok(self
+            .load(number, &entry, ids.end)?
+            .map_or(Next::Wait, |(bytes, _)| Next::Message(bytes)))
+    }
+
+    fn is_safe(&self, entry: &Entry) -> bool {
+        let is_gated = self.gates.front().is_some_and(|&(_, first_id)| entry.id >= first_id);
+        entry.memory_key().is_some() || (!is_gated && entry.position < self.log.safe())
+    }
+
+    /// The bytes and the topic of an entry, unless it must be waited for. A read for it may take in
+    /// the entries before `end_id`.
+    fn load(
+        &mut self,
+        lane: u32,
+        entry: &Entry,
+        end_id: u64,
+    ) -> Result<Option<Loaded>, StoreError> {
         if let Some(key) = entry.memory_key() {
             return Ok(Some(self.lanes.held[key].clone()));
-        }
-        let is_gated = self.gates.front().is_some_and(|&(_, first_id)| entry.id >= first_id);
-        if is_gated || entry.position >= self.log.safe() {
+        } else if !self.is_safe(entry) {
             return Ok(None);
         }
         let Some((bytes, was_read)) = self.cache.find(entry) else {
-            self.start_reading(lane, entry.position);
+            self.start_reading(lane, entry.position, entry.id..end_id);
             return Ok(None);
         };
         let Position { segment, offset } = entry.position;
@@ -159,14 +210,14 @@ impl<T> Journal<T> {
         })
     }
 
-    fn start_reading(&mut self, number: u32, start: Position) {
+    fn start_reading(&mut self, number: u32, start: Position, ids: Range<u64>) {
         let Some(lane) = self.lanes.get(number).filter(|lane| !lane.is_reading) else { return };
         if self.cache.reads_in_flight == READS_IN_FLIGHT {
             return;
         }
         let (safe, mut end) = (self.log.safe(), start.offset);
         for Entry { position, length, .. } in
-            lane.ahead().filter(|entry| entry.memory_key().is_none())
+            lane.among(&ids).filter(|entry| entry.memory_key().is_none())
         {
             let is_near = position.segment == start.segment
                 && (end..=end + SKIPPED_BYTES).contains(&position.offset);

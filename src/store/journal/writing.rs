@@ -106,11 +106,14 @@ impl<T> Journal<T> {
     }
 
     fn hold(&mut self, message: NewMessage) {
-        let topic = message.topic.map(Arc::new);
+        let topic = message.topic.clone().map(Arc::new);
         for holder in message.holders.iter() {
             let key = self.lanes.held.insert((message.bytes.clone(), topic.clone()));
             let lane = self.lanes.find_or_make(holder).0;
-            self.add_entry(lane, Entry::in_memory(self.next_id, key, message.bytes.len()));
+            self.add_entry(
+                lane,
+                Entry::in_memory(self.next_id, key, message.bytes.len(), schedule_of(&message)),
+            );
         }
         self.next_id += 1;
     }
@@ -143,11 +146,6 @@ impl<T> Journal<T> {
         }
         let end = message.bytes.len().min(offset + self.log.piece_bytes());
         let is_continued = end < message.bytes.len();
-        let is_message = message.holders.first() != Some(&Holder::Definitions);
-        let headers = Envelope::read(&message.bytes)
-            .ok()
-            .filter(|_| is_message)
-            .map_or(&[][..], |envelope| envelope.headers);
         let piece = Piece {
             grouped: group.is_some(),
             is_swapped: message.keeping != Keeping::Persistent,
@@ -157,7 +155,7 @@ impl<T> Journal<T> {
             receipt: message.receipt.filter(|_| !is_continued),
             shares: Shares(&shares),
             topic: message.topic.as_ref().map_or(&[], |topic| topic.name().as_bytes()),
-            schedule: header::schedule(headers),
+            schedule: schedule_of(message),
         };
         self.next_id += 1;
         let (position, length) = self.append(&Head::Put(piece), &message.bytes[offset..end]);
@@ -256,4 +254,10 @@ impl<T> Journal<T> {
             None => {}
         }
     }
+}
+
+fn schedule_of(message: &NewMessage) -> &[u8] {
+    let is_message = message.holders.first() != Some(&Holder::Definitions);
+    let envelope = Envelope::read(&message.bytes).ok().filter(|_| is_message);
+    header::schedule(envelope.map_or(&[], |envelope| envelope.headers))
 }

@@ -1,0 +1,110 @@
+//! One producer's PERSISTENT messages to bridges' sources. Each must be stored together with its
+//! copies or not at all, so they are committed as transactions that the client never sees.
+//!
+//! One commit is under way at a time, and takes all that has come meanwhile. If it is refused, its
+//! messages are tried one by one, so that only those at fault fail.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::replies::Replies;
+use super::route::Fork;
+use super::transacting::Transacting;
+use crate::broker::Denial;
+use crate::broker::ids::{ShardSet, Ticket};
+use crate::broker::mail::{Committer, Content, Preparation, ToOwner, envelope_of};
+use crate::broker::switchboard::Switchboard;
+
+#[derive(Debug, Default)]
+pub struct Bridging {
+    waiting: VecDeque<Crossing>,
+    /// How many of them are being committed, and how many owners have yet to answer for that.
+    committing: usize,
+    answers_awaited: usize,
+    /// How many of them go one by one.
+    suspects: usize,
+}
+
+#[derive(Debug)]
+pub struct Crossing {
+    /// Its frame's, which waits for it as for an owner.
+    pub ticket: Ticket,
+    pub sequence: u64,
+    pub fork: Arc<Fork>,
+    pub message: Bytes,
+}
+
+impl Bridging {
+    pub fn len(&self) -> usize {
+        self.waiting.len()
+    }
+
+    pub fn push(&mut self, crossing: Crossing) {
+        self.waiting.push_back(crossing);
+    }
+
+    /// Begins the next commit, unless one is under way.
+    pub fn advance(&mut self, transacting: &mut Transacting, board: &mut Switchboard) {
+        let Some(first) = self.waiting.front().filter(|_| self.committing == 0) else { return };
+        self.committing = if self.suspects > 0 { 1 } else { self.waiting.len() };
+        let mut owners = ShardSet::default();
+        for Crossing { sequence, fork, message, .. } in self.waiting.range(..self.committing) {
+            let envelope = envelope_of(message);
+            for (owner, link) in [fork.source].into_iter().chain(fork.copies(&envelope)) {
+                owners.insert(owner);
+                let mail = ToOwner::StageSend { link, sequence: *sequence };
+                board.tell_with(owner, mail, Some(Content::of(message)));
+            }
+        }
+        self.answers_awaited = owners.iter().count();
+        let preparation = Preparation {
+            transaction: transacting.next_id(board),
+            number: 0,
+            committer: Committer::Bridge { producer: first.ticket.producer },
+            participants: self.answers_awaited,
+            veto: None,
+            may_wait: false,
+        };
+        owners.iter().for_each(|owner| board.tell(owner, ToOwner::Prepare(preparation)));
+    }
+
+    /// Takes one owner's word of the outcome, and returns the tickets of the messages that are done.
+    pub fn answer(
+        &mut self,
+        result: Result<(), Denial>,
+        replies: &mut Replies,
+        board: &mut Switchboard,
+    ) -> Vec<Ticket> {
+        self.answers_awaited -= 1;
+        if self.answers_awaited > 0 {
+            return Vec::new();
+        }
+        let count = std::mem::take(&mut self.committing);
+        if result.is_err() && count > 1 {
+            self.suspects = count;
+            return Vec::new();
+        }
+        self.suspects = self.suspects.saturating_sub(1);
+        let finish = |Crossing { ticket, sequence, fork, .. }| {
+            if let Err(denial) = result {
+                board.context.count_refusal(denial);
+                replies.refuse(ticket.producer, sequence, denial);
+            }
+            Fork::release(fork, board);
+            ticket
+        };
+        self.waiting.drain(..count).map(finish).collect()
+    }
+
+    /// The connection has ended. None of these messages has been confirmed.
+    pub fn close(self, board: &mut Switchboard) {
+        for (index, crossing) in self.waiting.into_iter().enumerate() {
+            if index >= self.committing {
+                board.context.count_refusal(Denial::SenderGone);
+            }
+            crossing.fork.release(board);
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! A client's temporary destinations. It alone may consume from them, and they end with it.
+
+use foldhash::HashSet;
+
+use super::consuming::Consuming;
+use crate::broker::Denial;
+use crate::broker::ids::Asker;
+use crate::broker::mail::ToOwner;
+use crate::broker::switchboard::Switchboard;
+use crate::destination::{Destination, is_temporary, temporary_prefix};
+use crate::wire::{ErrorCode, Refusal};
+
+const MAX_TEMPORARIES: usize = 65_536;
+
+#[derive(Debug)]
+pub struct Temporaries {
+    connection_id: u64,
+    owned: HashSet<Destination>,
+}
+
+impl Temporaries {
+    pub fn new(connection_id: u64) -> Self {
+        Self { connection_id, owned: HashSet::default() }
+    }
+
+    /// Its owner will answer `asker`.
+    pub fn create(
+        &mut self,
+        destination: Destination,
+        asker: Asker,
+        board: &mut Switchboard,
+    ) -> Result<(), Refusal> {
+        let prefix = temporary_prefix(self.connection_id);
+        if !destination.name().starts_with(&prefix) {
+            let reason = format!("this connection's temporary names start with {prefix}");
+            return Err(Refusal::new(ErrorCode::NOT_PERMITTED, reason));
+        } else if self.owned.len() >= MAX_TEMPORARIES {
+            let reason = "the connection has 65,536 temporary destinations";
+            return Err(Refusal::new(ErrorCode::LIMIT_EXCEEDED, reason));
+        } else if !self.owned.insert(destination.clone()) {
+            let reason = format!("{destination} exists already");
+            return Err(Refusal::new(ErrorCode::DESTINATION_IN_USE, reason));
+        }
+        board.tell(board.owner_of(&destination), ToOwner::CreateTemporary { asker, destination });
+        Ok(())
+    }
+
+    /// Its owner could not make it.
+    pub fn forget(&mut self, destination: &Destination) {
+        self.owned.remove(destination);
+    }
+
+    /// Its owner will answer `asker`.
+    pub fn delete(
+        &mut self,
+        destination: Destination,
+        asker: Asker,
+        consuming: &Consuming,
+        board: &mut Switchboard,
+    ) -> Result<(), Refusal> {
+        if !self.owned.contains(&destination) {
+            return Err(self.disown(&destination));
+        } else if consuming.reads(&destination) {
+            let reason = format!("{destination} has a consumer; close that first");
+            return Err(Refusal::new(ErrorCode::DESTINATION_IN_USE, reason));
+        }
+        self.owned.remove(&destination);
+        let asker = Some(asker);
+        board.tell(board.owner_of(&destination), ToOwner::DeleteTemporary { asker, destination });
+        Ok(())
+    }
+
+    /// Whether the client may consume from `destination`, as far as its being temporary goes.
+    pub fn check(&self, destination: &Destination) -> Result<(), Refusal> {
+        let is_foreign = is_temporary(destination.name()) && !self.owned.contains(destination);
+        if is_foreign { Err(self.disown(destination)) } else { Ok(()) }
+    }
+
+    fn disown(&self, destination: &Destination) -> Refusal {
+        if destination.name().starts_with(&temporary_prefix(self.connection_id)) {
+            return Denial::NoSuchTemporary.about(destination);
+        }
+        let reason = format!("{destination} is not a temporary destination of this connection");
+        Refusal::new(ErrorCode::NOT_PERMITTED, reason)
+    }
+
+    pub fn close_all(self, board: &mut Switchboard) {
+        for destination in self.owned {
+            let owner = board.owner_of(&destination);
+            board.tell(owner, ToOwner::DeleteTemporary { asker: None, destination });
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Who a client is, for as long as it is connected.
+
+use std::hash::BuildHasher;
+use std::sync::{Arc, LazyLock};
+
+use crate::random::random_u64;
+
+pub struct Identity {
+    /// Names the connection in logs and statistics.
+    pub label: String,
+    /// Empty for none.
+    pub client_id: Arc<str>,
+    pub user: String,
+    /// Part of the names of its temporary destinations, and so no secret.
+    pub connection_id: u64,
+    /// What `noLocal` knows its messages by.
+    pub mark: u64,
+    /// Proves that a multicast NAK comes from this client.
+    pub(super) token: u64,
+}
+
+impl Identity {
+    pub fn new(label: &str, client_id: &str, user: &str) -> Self {
+        Self {
+            label: label.into(),
+            client_id: client_id.into(),
+            user: if user.is_empty() { "anonymous" } else { user }.into(),
+            connection_id: random_u64(),
+            mark: mark_for(client_id),
+            token: random_u64(),
+        }
+    }
+}
+
+impl std::fmt::Debug for Identity {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Identity").field("label", &self.label).finish_non_exhaustive()
+    }
+}
+
+/// Connections with one client id have one mark, since their durable subscriptions outlast each.
+pub fn mark_for(client_id: &str) -> u64 {
+    static HASHER: LazyLock<foldhash::quality::RandomState> = LazyLock::new(Default::default);
+    if client_id.is_empty() { random_u64() } else { HASHER.hash_one(client_id) }
+}

@@ -1,0 +1,164 @@
+//! The consumers of one shard, and the cap on each subscriber's backlog.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use slotmap::SlotMap;
+
+use super::Signal;
+use super::consumer::Consumer;
+use super::hall::{Copy, Hall};
+use crate::broker::Denial;
+use crate::broker::counters::Counters;
+use crate::broker::ids::ConsumerKey;
+use crate::broker::mail::{Content, envelope_of};
+use crate::broker::subject::Subject;
+use crate::broker::traits::Traits;
+use crate::config::Config;
+
+/// How long a subscriber may hold publishers back without taking anything.
+const PATIENCE: Duration = Duration::from_secs(1);
+/// How far past its cap a backlog may grow from what paused publishers had in flight: 256 windows.
+pub const OVERRUN_BYTES: usize = 256 << 20;
+/// Each subscriber's cap while all backlogs together are over the shard's share of memory.
+const SCARCE_CAP_BYTES: usize = 1 << 20;
+
+#[derive(Debug)]
+pub struct Homes {
+    pub consumers: SlotMap<ConsumerKey, Consumer>,
+    pub hall: Hall,
+    cap: usize,
+    signals: Vec<(ConsumerKey, Signal)>,
+    /// Consumers that went over their cap in this turn with a message that may not be dropped.
+    overfilled: Vec<ConsumerKey>,
+    /// The consumers that hold publishers back.
+    pressed: Vec<ConsumerKey>,
+    configured_cap: usize,
+    share_bytes: usize,
+}
+
+impl Homes {
+    pub fn new(config: &Config, shard_count: usize) -> Self {
+        let cap = config.max_subscriber_backlog;
+        let share = usize::try_from(config.max_msg_memory).unwrap_or(usize::MAX) / shard_count;
+        Self {
+            consumers: SlotMap::with_key(),
+            hall: Hall::default(),
+            cap,
+            signals: Vec::new(),
+            overfilled: Vec::new(),
+            pressed: Vec::new(),
+            configured_cap: cap,
+            share_bytes: share.max(cap.saturating_mul(2)),
+        }
+    }
+
+    /// The consumer, if it still exists, with the edge told to look at it.
+    #[inline(always)]
+    pub fn list(&mut self, key: ConsumerKey) -> Option<(&mut Consumer, &mut Hall)> {
+        let consumer = self.consumers.get_mut(key)?;
+        list(consumer, key, &mut self.signals);
+        Some((consumer, &mut self.hall))
+    }
+
+    /// As [`Self::offer`], for a message that needs no care unless its subscriber does.
+    #[inline(always)]
+    pub fn pass(
+        &mut self,
+        key: ConsumerKey,
+        alias: &mut u32,
+        subject: &Arc<Subject>,
+        content: Content<'_>,
+        counters: &mut Counters,
+    ) {
+        let Some(consumer) = self.consumers.get_mut(key) else { return };
+        if consumer.needs_care || consumer.feed.bytes() >= self.cap {
+            return self.offer(key, Some(alias), subject, content, counters);
+        }
+        list(consumer, key, &mut self.signals);
+        counters.messages_delivered += 1;
+        consumer.push(alias, &subject.destination, content, &mut self.hall.pool);
+    }
+
+    /// Gives a subscriber a topic's message, if it wants it. One that is at its cap misses a
+    /// RELIABLE message; any other it gets, and publishers are held back.
+    #[inline(never)]
+    pub fn offer(
+        &mut self,
+        key: ConsumerKey,
+        alias: Option<&mut u32>,
+        subject: &Arc<Subject>,
+        content: Content<'_>,
+        counters: &mut Counters,
+    ) {
+        let Some(consumer) = self.consumers.get_mut(key) else { return };
+        if consumer.filter.as_ref().is_some_and(|it| !it.admits(&envelope_of(content.bytes()), 1)) {
+            return;
+        }
+        list(consumer, key, &mut self.signals);
+        let copy = Copy { subject, traits: Traits::of(content.bytes()), content };
+        let is_full = consumer.backlog_bytes() >= self.cap;
+        if consumer.conflate(copy, &mut self.hall) {
+            counters.messages_delivered += 1;
+        } else if is_full && content.is_reliable() {
+            consumer.miss(1);
+            counters.messages_missed += 1;
+            self.hall.relieve(key, copy);
+        } else if consumer.take(alias, copy, &mut self.hall) {
+            counters.messages_delivered += 1;
+            self.overfilled.extend((is_full && consumer.pressed.is_none()).then_some(key));
+        }
+    }
+
+    /// Judges the lagging subscribers, and exchanges the empty `signals` for this turn's.
+    pub fn take_signals(&mut self, now: Instant, signals: &mut Vec<(ConsumerKey, Signal)>) {
+        let Self { consumers, hall, cap, signals: raised, overfilled, pressed, .. } = self;
+        for key in overfilled.drain(..) {
+            let Some(consumer) = consumers.get_mut(key) else { continue };
+            if consumer.pressed.is_none() {
+                consumer.pressed = Some(now);
+                pressed.push(key);
+                raised.push((key, Signal::Backlog { is_full: true }));
+            }
+        }
+        pressed.retain(|&key| {
+            let Some(consumer) = consumers.get_mut(key) else { return false };
+            let signal = if consumer.backlog_bytes() <= *cap / 2 {
+                Signal::Backlog { is_full: false }
+            } else if consumer.pressed.is_some_and(|since| now >= since + PATIENCE) {
+                Signal::Expel(Denial::StoppedConsuming)
+            } else if consumer.copied_bytes() > self.configured_cap.saturating_add(OVERRUN_BYTES) {
+                Signal::Expel(Denial::BacklogOverrun)
+            } else {
+                return true;
+            };
+            consumer.pressed = None;
+            raised.push((key, signal));
+            false
+        });
+        let is_scarce = hall.pool.lent_bytes() + hall.lobby_bytes > self.share_bytes;
+        *cap =
+            if is_scarce { self.configured_cap.min(SCARCE_CAP_BYTES) } else { self.configured_cap };
+        std::mem::swap(raised, signals);
+    }
+
+    pub fn has_signals(&self) -> bool {
+        !self.signals.is_empty() || !self.overfilled.is_empty() || !self.hall.reports.is_empty()
+    }
+
+    /// When a subscriber that holds publishers back next needs judging.
+    pub fn deadline(&self) -> Option<Instant> {
+        let consumers = self.pressed.iter().filter_map(|&key| self.consumers.get(key));
+        let has_room = |consumer: &Consumer| consumer.backlog_bytes() <= self.cap / 2;
+        let wait = |consumer| if has_room(consumer) { Duration::ZERO } else { PATIENCE };
+        consumers.filter_map(|consumer| Some(consumer.pressed? + wait(consumer))).min()
+    }
+}
+
+#[inline(always)]
+fn list(consumer: &mut Consumer, key: ConsumerKey, signals: &mut Vec<(ConsumerKey, Signal)>) {
+    if !consumer.is_listed {
+        consumer.is_listed = true;
+        signals.push((key, Signal::Ready));
+    }
+}

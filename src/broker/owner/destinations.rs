@@ -1,0 +1,226 @@
+//! This shard's queues and topics, for what is done alike to both: making them, pinning them,
+//! stamping their messages, and `flowControl`.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use foldhash::HashMap;
+
+use super::Room;
+use super::channels::Channels;
+use super::queues::{QueueId, Queues};
+use super::topics::Topics;
+use crate::broker::Denial;
+use crate::broker::context::Context;
+use crate::broker::identity::Identity;
+use crate::broker::ids::{ShardId, TopicId};
+use crate::broker::mail::{Content, Shift};
+use crate::broker::stamping::Stamper;
+use crate::broker::storage::mail::Placement;
+use crate::broker::subject::Subject;
+use crate::destination::{Destination, DestinationKind, UNDELIVERED, is_temporary};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Target {
+    Topic(TopicId),
+    Queue(QueueId),
+}
+
+#[derive(Debug)]
+pub struct Destinations {
+    pub topics: Topics,
+    pub queues: Queues,
+    pub channels: Channels,
+    stamper: Stamper,
+    /// The temporary destinations that exist. Each is pinned.
+    temporaries: HashMap<Destination, Target>,
+    /// Those whose `flowControl` holds producers back. Each is pinned.
+    engaged: BTreeSet<Target>,
+}
+
+impl Destinations {
+    pub fn new(context: &mut Context) -> Self {
+        let mut all = Self {
+            topics: Topics::default(),
+            queues: Queues::default(),
+            channels: Channels::new(context),
+            stamper: Stamper::default(),
+            temporaries: HashMap::default(),
+            engaged: BTreeSet::new(),
+        };
+        let catalog = context.config.catalog.clone();
+        let undelivered = Destination::queue(UNDELIVERED).expect("the name is valid");
+        for destination in catalog.static_destinations().chain([&undelivered]) {
+            let channel = catalog.resolve(destination).and_then(|properties| properties.channel);
+            if ShardId::owning(destination, channel, context.shard_count) == context.shard {
+                all.make(destination.clone(), context).expect("static destinations have no limit");
+            }
+        }
+        all
+    }
+
+    /// `destination`, pinned. Any but a temporary one is made if need be.
+    pub fn open(
+        &mut self,
+        destination: Destination,
+        context: &mut Context,
+    ) -> Result<Target, Denial> {
+        self.look_up(&destination)?;
+        self.make(destination, context)
+    }
+
+    pub fn look_up(&self, destination: &Destination) -> Result<(), Denial> {
+        let exists =
+            !is_temporary(destination.name()) || self.temporaries.contains_key(destination);
+        exists.then_some(()).ok_or(Denial::NoSuchTemporary)
+    }
+
+    fn make(&mut self, destination: Destination, context: &mut Context) -> Result<Target, Denial> {
+        match destination.kind() {
+            DestinationKind::Queue => self.queues.open(destination, context).map(Target::Queue),
+            DestinationKind::Topic => self.topics.open(destination, context).map(Target::Topic),
+        }
+    }
+
+    pub fn pin(&mut self, target: Target) {
+        match target {
+            Target::Queue(queue) => self.queues.pin(queue),
+            Target::Topic(topic) => self.topics.pin(topic),
+        }
+    }
+
+    pub fn unpin(&mut self, target: Target, context: &mut Context) {
+        match target {
+            Target::Queue(queue) => self.queues.unpin(queue),
+            Target::Topic(topic) => self.topics.unpin(topic, &mut self.channels, context),
+        }
+    }
+
+    pub fn create_temporary(
+        &mut self,
+        name: Destination,
+        context: &mut Context,
+    ) -> Result<(), Denial> {
+        let target = self.make(name.clone(), context)?;
+        self.set_deleted(target, false);
+        self.temporaries.insert(name, target);
+        Ok(())
+    }
+
+    pub fn delete_temporary(&mut self, name: &Destination, context: &mut Context) {
+        if let Some(target) = self.temporaries.remove(name) {
+            self.set_deleted(target, true);
+            self.unpin(target, context);
+        }
+    }
+
+    fn set_deleted(&mut self, target: Target, is_deleted: bool) {
+        match target {
+            Target::Queue(queue) => self.queues.touch(queue).is_deleted = is_deleted,
+            Target::Topic(topic) => self.topics.set_deleted(topic, is_deleted),
+        }
+    }
+
+    #[inline]
+    pub fn subject(&self, target: Target) -> &Arc<Subject> {
+        subject(&self.queues, &self.topics, target)
+    }
+
+    /// The message as `target` takes it, unless that is as it was sent.
+    #[inline]
+    pub fn stamp(
+        &mut self,
+        target: Target,
+        content: Content<'_>,
+        publisher: &Identity,
+        context: &mut Context,
+    ) -> Result<Option<Bytes>, Denial> {
+        let is_marked = matches!(target, Target::Topic(topic)
+            if self.topics.excludes(topic, publisher.mark, &mut self.channels, context));
+        let policy = &subject(&self.queues, &self.topics, target).policy;
+        self.stamper.stamp(content, policy, publisher, is_marked, context)
+    }
+
+    /// Takes a stamped message, and returns where it must be kept, if anywhere.
+    #[inline]
+    pub fn publish(
+        &mut self,
+        target: Target,
+        content: Content<'_>,
+        publisher: &Identity,
+        context: &mut Context,
+    ) -> Result<(Room, Option<Placement>), Denial> {
+        let (room, placement) = match target {
+            Target::Queue(queue) => {
+                (Room::Ample, self.queues.touch(queue).accept(content, context)?)
+            }
+            Target::Topic(topic) => {
+                let Self { topics, channels, .. } = self;
+                let placement = topics.accept(topic, content, publisher, channels, context)?;
+                let room = topics.release(topic, content, channels, context);
+                if let (Err(_), Some(placement)) = (room, &placement) {
+                    self.write_off(placement, content.bytes().len());
+                }
+                (room?, placement)
+            }
+        };
+        Ok((if self.engage(target, context) { Room::Full } else { room }, placement))
+    }
+
+    /// A message that was counted for its holders will not reach them.
+    pub fn write_off(&mut self, placement: &Placement, length: usize) {
+        if placement.topic.is_some() {
+            self.topics.weigh_placed(placement, Shift::Down, length);
+        } else if let Some(queue) = self.queues.touch_holder(&placement.holders[0]) {
+            queue.backing_mut().write_off(length);
+        }
+    }
+
+    #[inline]
+    pub fn is_held_back(&self, target: Target) -> bool {
+        match target {
+            Target::Queue(queue) => {
+                let queue = self.queues.get(queue);
+                queue.subject().is_held_back_by(queue.load())
+            }
+            Target::Topic(topic) => self.topics.is_held_back(topic),
+        }
+    }
+
+    /// Returns whether `flowControl` holds the target's producers back, and if so watches it.
+    #[inline]
+    pub fn engage(&mut self, target: Target, context: &mut Context) -> bool {
+        let is_held_back = self.is_held_back(target);
+        if is_held_back && self.engaged.insert(target) {
+            self.pin(target);
+            context.announce_about("flow.engaged", &self.subject(target).destination);
+        }
+        is_held_back
+    }
+
+    /// Returns whether some destination has stopped holding its producers back.
+    pub fn disengage(&mut self, context: &mut Context) -> bool {
+        let eased: Vec<_> =
+            self.engaged.iter().copied().filter(|&it| !self.is_held_back(it)).collect();
+        for &target in &eased {
+            self.engaged.remove(&target);
+            context.announce_about("flow.disengaged", &self.subject(target).destination);
+            self.unpin(target, context);
+        }
+        !eased.is_empty()
+    }
+
+    pub fn has_room(&self, target: Target) -> bool {
+        !self.engaged.contains(&target)
+            && !matches!(target, Target::Topic(topic) if !self.topics.has_room(topic, &self.channels))
+    }
+}
+
+#[inline]
+fn subject<'a>(queues: &'a Queues, topics: &'a Topics, target: Target) -> &'a Arc<Subject> {
+    match target {
+        Target::Queue(queue) => queues.get(queue).subject(),
+        Target::Topic(topic) => topics.subject(topic),
+    }
+}

@@ -1,0 +1,104 @@
+//! What the owner does with producers' links, and with the messages that come by them.
+
+use std::sync::Arc;
+
+use super::links::Link;
+use super::{Owner, Room};
+use crate::broker::Denial;
+use crate::broker::context::Context;
+use crate::broker::identity::Identity;
+use crate::broker::ids::{LinkId, Origin, ShardId};
+use crate::broker::mail::{Content, Published, ToEdge};
+use crate::broker::storage::mail::{Sender, ToStorage};
+use crate::destination::Destination;
+use crate::store::Receipt;
+
+impl Owner {
+    pub(super) fn link(
+        &mut self,
+        (edge, id): (ShardId, LinkId),
+        origin: Origin,
+        destination: Destination,
+        publisher: Arc<Identity>,
+        is_bridge: bool,
+        context: &mut Context,
+    ) {
+        let target = self.destinations.open(destination, context);
+        let link = Link { origin, target, publisher, is_bridge };
+        self.announce_producer("producer.create", &link, context);
+        self.links.insert(edge, id, link);
+    }
+
+    pub(super) fn unlink(&mut self, edge: ShardId, id: LinkId, context: &mut Context) {
+        let link = self.links.remove(edge, id, context);
+        self.announce_producer("producer.destroy", &link, context);
+        self.give_up_waiting(edge, link.origin, context);
+        link.target.into_iter().for_each(|target| self.destinations.unpin(target, context));
+    }
+
+    fn announce_producer(&self, event: &str, link: &Link, context: &mut Context) {
+        if let (Ok(target), false) = (link.target, link.is_bridge) {
+            context.announce(event, |details| {
+                let destination = &self.destinations.subject(target).destination;
+                details.add_connection(&link.publisher).add_destination(destination);
+            });
+        }
+    }
+
+    #[inline(always)]
+    pub fn publish(&mut self, from: ShardId, message: Published<'_>, context: &mut Context) {
+        let Published { link, receipt, content } = message;
+        let (topics, channels) = (&mut self.destinations.topics, &mut self.destinations.channels);
+        let outcome = match self.links.topic(from, link) {
+            Some(topic) if !content.has_headers() && topics.is_plain(topic) => {
+                topics.broadcast(topic, content, channels, context)
+            }
+            _ => self.publish_with_care(from, link, receipt, content, context),
+        };
+        match outcome {
+            Ok(Room::Ample) => {}
+            Ok(Room::Full) => self.links.pause(from, link, content.bytes().len(), context),
+            Err(denial) => refuse(self.sender(from, link, receipt), denial, context),
+        }
+    }
+
+    #[inline(never)]
+    fn publish_with_care(
+        &mut self,
+        from: ShardId,
+        id: LinkId,
+        receipt: Option<u64>,
+        content: Content<'_>,
+        context: &mut Context,
+    ) -> Result<Room, Denial> {
+        let Link { origin, target, publisher, .. } = self.links.get(from, id);
+        if origin.transaction != 0 {
+            self.stage_send(from, id, None, content, context);
+            return Ok(Room::Ample);
+        }
+        let stamped = self.destinations.stamp((*target)?, content, publisher, context)?;
+        let content = stamped.as_ref().map_or(content, Content::of);
+        let (room, placement) =
+            self.destinations.publish((*target)?, content, publisher, context)?;
+        if let Some(placement) = placement {
+            let sender = self.sender(from, id, receipt);
+            let receipt = receipt.map(|sequence| Receipt { source: origin.producer_id, sequence });
+            self.has_stored = true;
+            context.tell_storage(ToStorage::Put { placement, receipt, sender }, Some(content));
+        }
+        Ok(room)
+    }
+
+    #[inline(never)]
+    fn sender(&self, edge: ShardId, link: LinkId, receipt: Option<u64>) -> Option<Sender> {
+        receipt.map(|sequence| Sender { edge, origin: self.links.get(edge, link).origin, sequence })
+    }
+}
+
+#[cold]
+pub(super) fn refuse(sender: Option<Sender>, denial: Denial, context: &mut Context) {
+    context.count_refusal(denial);
+    if let Some(Sender { edge, origin, sequence }) = sender {
+        context.postbox.post(edge, ToEdge::Refused { origin, sequence, denial });
+    }
+}

@@ -1,0 +1,100 @@
+//! A queue's accounts. Every message is entered here, and leaves through here: acknowledged, or
+//! discarded for a reason.
+
+use std::sync::Arc;
+
+use super::backing::Backing;
+use super::message::{Message, cost};
+use crate::broker::context::Context;
+use crate::broker::discard::{Doomed, Reason};
+use crate::broker::mail::{Shift, Subscriber};
+use crate::broker::monitor::Step;
+use crate::broker::quota::Quota;
+use crate::broker::subject::{Load, Subject};
+use crate::store::Holder;
+
+#[derive(Debug)]
+pub struct Books {
+    /// A subscription's is bare: its messages have the properties of their topics.
+    pub subject: Arc<Subject>,
+    pub backing: Backing,
+    /// The messages that have been entered and have not left.
+    pub load: Load,
+    pub quota: Quota,
+}
+
+impl Books {
+    pub fn new(subject: Arc<Subject>, backing: Backing) -> Self {
+        Self { subject, backing, load: Load::default(), quota: Quota::default() }
+    }
+
+    #[inline]
+    pub fn enter(&mut self, message: &Message) {
+        self.load = self.load.plus(Load::of(message.length()));
+        if let Some(topic) = &message.topic {
+            self.quota.add(topic, message.place, message.length());
+        }
+    }
+
+    #[inline]
+    pub fn observe(&self, step: Step, message: &Message, context: &mut Context) {
+        context.observe(step, self.subject_of(message), message.wishes, message.content());
+    }
+
+    #[inline]
+    pub fn acknowledge(&mut self, message: &Message, context: &mut Context) {
+        self.backing.acknowledge(message, context);
+        self.settle(message, context);
+    }
+
+    /// As [`Self::acknowledge`], for a message that its store has done with.
+    #[inline]
+    pub fn settle(&mut self, message: &Message, context: &mut Context) {
+        context.counters.messages_acknowledged += 1;
+        self.observe(Step::Acknowledged, message, context);
+        self.strike_off(message, context);
+    }
+
+    /// For a message that a NO_ACKNOWLEDGE consumer may or may not have read.
+    pub fn abandon(&mut self, message: &Message, context: &mut Context) {
+        context.counters.messages_abandoned += 1;
+        self.backing.acknowledge(message, context);
+        self.strike_off(message, context);
+    }
+
+    pub fn discard(&mut self, message: &Message, reason: Reason, context: &mut Context) {
+        let doomed = Doomed {
+            subject: self.subject_of(message),
+            wishes: message.wishes,
+            content: message.content(),
+            stored: message.stored.as_ref().map(|stored| (self.backing.holder(), stored)),
+        };
+        if !context.discard(doomed, reason) {
+            self.backing.acknowledge(message, context);
+        }
+        self.strike_off(message, context);
+    }
+
+    #[inline]
+    fn strike_off(&mut self, message: &Message, context: &mut Context) {
+        self.load = self.load.minus(Load::of(message.length()));
+        if message.is_direct {
+            context.account.refund(cost(message.length()));
+        } else if let Some(topic) = &message.topic {
+            self.quota.remove(topic, message.place, message.length());
+            self.weigh(message, Shift::Down, context);
+        }
+    }
+
+    /// Tells the owner of a message's topic that this subscription's backlog has changed by it.
+    pub fn weigh(&self, message: &Message, shift: Shift, context: &mut Context) {
+        if let (Some(topic), &Holder::Durable(id)) = (&message.topic, self.backing.holder()) {
+            context.weigh(topic, Subscriber::Durable(id), shift, message.length());
+        }
+    }
+
+    #[inline]
+    fn subject_of<'a>(&'a self, message: &'a Message) -> &'a Subject {
+        message.topic.as_ref().unwrap_or(&self.subject)
+    }
+}

@@ -1,0 +1,209 @@
+//! What a queue does at the end of a turn in which it has changed, or its timer has come.
+
+use super::Queue;
+use super::backing::Appetite;
+use super::message::{Body, Message};
+use super::seeker::Find;
+use crate::broker::context::Context;
+use crate::broker::discard::Reason;
+use crate::broker::mail::{Content, Manner, ToOutlet};
+use crate::message::header::NEVER;
+
+/// How many messages each step may look at in a turn without delivering them: about a
+/// millisecond's work.
+const LOOKS_PER_TURN: usize = 16_384;
+/// The least that each of these may take, whatever `max_msg_memory` is: the messages that consumers
+/// hold of a queue's stored ones, and its summaries of the others.
+const LEAST_ALLOWANCE_BYTES: u64 = 64 << 20;
+
+impl Queue {
+    /// Returns when it must be called again even if nothing happens.
+    pub fn dispatch(&mut self, context: &mut Context) -> u64 {
+        let mut is_finished = self.keep_time(context);
+        if !self.books.backing.is_sorting || !self.takes_summaries(context) {
+            is_finished &= self.deal(context);
+        }
+        is_finished &= self.trim(context);
+        self.books.backing.flush(context);
+        self.books.backing.read_ahead(self.appetite(context), context);
+        self.answer_waits(context);
+        if is_finished { self.backlog.timer_ms() } else { 0 }
+    }
+
+    // Each of the steps returns whether it has finished within its budget.
+
+    fn keep_time(&mut self, context: &mut Context) -> bool {
+        let mut budget = LOOKS_PER_TURN;
+        while budget > 0
+            && let Some(message) = self.backlog.pop_due(context.now_ms)
+        {
+            budget -= 1;
+            if message.expires_ms <= context.now_ms {
+                self.books.discard(&message, Reason::Expired, context);
+            } else {
+                self.reinstate(message);
+            }
+        }
+        while let Some(message) = self.backlog.pop_expired(context.now_ms, &mut budget) {
+            self.books.discard(&message, Reason::Expired, context);
+        }
+        budget > 0
+    }
+
+    /// Deals messages to the consumers that have credit, one each in turn.
+    fn deal(&mut self, context: &mut Context) -> bool {
+        let mut budget = LOOKS_PER_TURN;
+        let may_fetch = self.may_hold_more(context);
+        let has_seekers = self.rota.has_seekers();
+        let Self { books, backlog, rota, awaits_acks, .. } = self;
+        if std::mem::replace(awaits_acks, !may_fetch) && may_fetch {
+            rota.wake();
+        }
+        while let Some(consumer) = rota.next() {
+            let message = match &mut consumer.seeker {
+                None if backlog
+                    .line()
+                    .first()
+                    .is_some_and(|first| may_fetch || !first.is_away()) =>
+                {
+                    backlog.pop_first()
+                }
+                None => None,
+                Some(_) if !may_fetch && consumer.manner != Manner::Browses => None,
+                Some(seeker) => {
+                    let fetch = |away: &Message| books.backing.fetch(away, consumer.id, context);
+                    match seeker.next(backlog, &mut budget, fetch) {
+                        Find::Nothing => None,
+                        Find::Unfinished => {
+                            rota.pass();
+                            return false;
+                        }
+                        Find::Match(place, fetched) if consumer.manner == Manner::Browses => {
+                            if let Some(message) = backlog.line().get(place)
+                                && let Some(bytes) = fetched.as_ref().or(message.bytes())
+                                && message.expires_ms > context.now_ms
+                            {
+                                consumer.show(message, Content::of(bytes), books, context);
+                            }
+                            rota.pass();
+                            continue;
+                        }
+                        Find::Match(place, fetched) => backlog.remove(place).map(|message| {
+                            Message { body: fetched.map_or(message.body, Body::Here), ..message }
+                        }),
+                    }
+                }
+            };
+            match message {
+                // The others keep their turns, unless they must learn that there is nothing.
+                None if consumer.seeker.is_none() && !has_seekers => break,
+                None => rota.rest(),
+                Some(message) if message.expires_ms <= context.now_ms => {
+                    books.discard(&message, Reason::Expired, context);
+                    budget = budget.saturating_sub(1);
+                    if budget == 0 {
+                        return false;
+                    }
+                }
+                Some(message) => {
+                    consumer.give(message, books, context);
+                    rota.pass();
+                }
+            }
+        }
+        true
+    }
+
+    /// Discards what a deleted queue has, and under `discardOld`, what is over the limits. The
+    /// newest message stays even if consumers hold all the others.
+    fn trim(&mut self, context: &mut Context) -> bool {
+        let reason = match self.is_deleted {
+            true => Reason::Deleted,
+            false if self.books.subject.discards_old() => Reason::Overflow,
+            false => return true,
+        };
+        for _ in 0..LOOKS_PER_TURN {
+            let is_over = self.books.subject.is_exceeded_by(self.books.load);
+            if !(self.is_deleted || (is_over && self.backlog.len() > 1)) {
+                return true;
+            }
+            let oldest = self.backlog.line().oldest();
+            let oldest = oldest.filter(|place| self.is_deleted || place.arrival() < self.arrivals);
+            match oldest
+                .and_then(|place| self.backlog.remove(place))
+                .or_else(|| self.backlog.pop_due(NEVER))
+            {
+                Some(message) => self.books.discard(&message, reason, context),
+                None => return true,
+            }
+        }
+        false
+    }
+
+    fn may_hold_more(&self, context: &Context) -> bool {
+        self.books.load.bytes - self.backlog.idle_bytes() <= allowance(context)
+    }
+
+    fn takes_summaries(&self, context: &Context) -> bool {
+        ((self.backlog.len() * size_of::<Message>()) as u64) < allowance(context)
+    }
+
+    fn appetite(&self, context: &Context) -> Appetite {
+        let subject = &self.books.subject;
+        // Those that wait for a redelivery must be at hand, to be browsed.
+        let has_readers = !self.rota.is_empty() || !subject.policy.redelivery_delay.is_zero();
+        Appetite {
+            ready_bytes: (has_readers && self.may_hold_more(context))
+                .then(|| self.backlog.ready_bytes()),
+            takes_summaries: self.takes_summaries(context),
+            lists_all: self.is_deleted
+                || self.has_quotas
+                || subject.discards_old()
+                || self.rota.resting().any(|seeker| seeker.is_exhausted(&self.backlog)),
+        }
+    }
+
+    /// Ends each drain and browse that has had all that there is for it.
+    fn answer_waits(&mut self, context: &mut Context) {
+        let mut waits = std::mem::take(&mut self.waits);
+        waits.retain_mut(|wait| {
+            let (consumer, backing) = (&self.rota[wait.slot], &self.books.backing);
+            let is_blocked = !consumer.can_take()
+                || !self.rota.is_entitled(wait.slot)
+                || !self.may_hold_more(context);
+            let is_exhausted = match &consumer.seeker {
+                Some(seeker) => {
+                    self.rota.is_resting(wait.slot) && seeker.is_exhausted(&self.backlog)
+                }
+                None => self.backlog.line().is_empty(),
+            };
+            let is_over = if consumer.has_claims() {
+                false
+            } else if wait.is_drain && is_blocked {
+                true
+            } else if !is_exhausted || !consumer.can_take() {
+                wait.poll = None;
+                false
+            } else if backing.may_have_more() && self.takes_summaries(context) {
+                backing.polled >= *wait.poll.get_or_insert_with(|| backing.poll(context))
+            } else {
+                true
+            };
+            let id = consumer.id;
+            if is_over && wait.is_drain {
+                self.rota.leave(wait.slot);
+                self.rota[wait.slot].credit = 0;
+                context.tell_outlet(id.home, ToOutlet::Drained(id.key), None);
+            } else if is_over {
+                self.rota.retire(wait.slot);
+                context.tell_outlet(id.home, ToOutlet::End(id.key), None);
+            }
+            !is_over
+        });
+        self.waits = waits;
+    }
+}
+
+fn allowance(context: &Context) -> u64 {
+    LEAST_ALLOWANCE_BYTES.max(context.config.max_msg_memory)
+}

@@ -1,0 +1,232 @@
+//! One queue, or one durable or shared subscription: its waiting messages, its consumers, and what
+//! each of them holds unacknowledged.
+//!
+//! Of messages that are in a store it has only the next few. Where their order, their times or a
+//! selector make it look further, it keeps a summary of each, and fetches the message when needed.
+
+mod backing;
+mod backlog;
+mod books;
+mod consumer;
+mod dispatching;
+mod entering;
+mod message;
+mod rota;
+mod seeker;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use self::backing::Backing;
+use self::backlog::Backlog;
+use self::books::Books;
+use self::consumer::Consumer;
+pub use self::message::{Message, cost};
+use self::rota::Rota;
+use crate::broker::context::Context;
+use crate::broker::copier::Copier;
+use crate::broker::discard::Reason;
+use crate::broker::ids::{ConsumerId, TransactionId};
+use crate::broker::line::Place;
+use crate::broker::mail::{Content, Listed, Manner};
+use crate::broker::subject::{Load, Subject};
+use crate::selector::Selector;
+
+#[derive(Debug)]
+pub struct Queue {
+    books: Books,
+    backlog: Backlog,
+    rota: Rota,
+    copier: Copier,
+    arrivals: u64,
+    waits: Vec<Wait>,
+    /// Whether consumers hold so much that no more is fetched.
+    awaits_acks: bool,
+    /// Whether it has limits that no send is checked against, and so must count all that comes.
+    pub has_quotas: bool,
+    /// Whether this is a temporary queue that has ended, and is still linked to.
+    pub is_deleted: bool,
+}
+
+/// A consumer's drain, or a browser's browse, which is yet to end.
+#[derive(Debug)]
+struct Wait {
+    slot: usize,
+    is_drain: bool,
+    /// Sent once it had had all that the queue knew of.
+    poll: Option<u64>,
+}
+
+impl Queue {
+    pub fn new(subject: Arc<Subject>, backing: Backing, is_exclusive: bool) -> Self {
+        Self {
+            books: Books::new(subject, backing),
+            backlog: Backlog::default(),
+            rota: Rota::new(is_exclusive),
+            copier: Copier::default(),
+            arrivals: 0,
+            waits: Vec::new(),
+            awaits_acks: false,
+            has_quotas: false,
+            is_deleted: false,
+        }
+    }
+
+    #[inline]
+    pub fn subject(&self) -> &Arc<Subject> {
+        &self.books.subject
+    }
+
+    pub fn backing(&self) -> &Backing {
+        &self.books.backing
+    }
+
+    pub fn backing_mut(&mut self) -> &mut Backing {
+        &mut self.books.backing
+    }
+
+    /// All that the queue has taken and is not done with.
+    #[inline]
+    pub fn load(&self) -> Load {
+        self.books.load.plus(self.books.backing.behind())
+    }
+
+    pub fn consumers(&self) -> impl ExactSizeIterator<Item = ConsumerId> {
+        self.rota.iter().map(|consumer| consumer.id)
+    }
+
+    /// The storage station counts the messages that it has not sent.
+    pub fn gauges(&self) -> [(&'static str, u64); 4] {
+        let Load { messages, bytes } = self.books.load;
+        [
+            ("messages", messages),
+            ("bytes", bytes),
+            ("unacknowledged", messages - self.backlog.len() as u64),
+            ("consumers", self.consumers().len() as u64),
+        ]
+    }
+
+    /// The messages that a stop of the broker would lose.
+    pub fn unstored(&self) -> usize {
+        let messages = self.backlog.line().from(Place::default()).chain(self.backlog.delayed());
+        messages
+            .filter(|message| message.stored.as_ref().is_none_or(|it| !it.is_persistent))
+            .count()
+    }
+
+    /// The messages that wait out the `redeliveryDelay`.
+    pub fn awaiting_redelivery(&self) -> impl Iterator<Item = Listed> {
+        let has_delay = !self.books.subject.policy.redelivery_delay.is_zero();
+        let delayed = self.backlog.delayed().take_while(move |_| has_delay);
+        delayed.filter(|message| message.attempts.deliveries > 0).filter_map(|message| {
+            let (subject, count) = (self.books.subject.clone(), message.next_count());
+            Some(Listed { subject, count, message: message.bytes()?.clone() })
+        })
+    }
+
+    /// Adds a consumer, with no credit yet, and returns its slot.
+    pub fn attach(&mut self, id: ConsumerId, manner: Manner, selector: Option<Selector>) -> usize {
+        let slot = self.rota.insert(Consumer::new(id, manner, selector));
+        if manner == Manner::Browses {
+            self.waits.push(Wait { slot, is_drain: false, poll: None });
+        }
+        slot
+    }
+
+    /// Removes a consumer and takes back what it held. After an orderly close, `first_unread`
+    /// says which of those the application never saw.
+    pub fn detach(&mut self, slot: usize, first_unread: Option<u64>, context: &mut Context) {
+        if self.rota[slot].manner == Manner::NeverAcknowledges {
+            for (_, message) in self.rota[slot].take(0..first_unread.unwrap_or(u64::MAX)) {
+                self.books.abandon(&message, context);
+            }
+        }
+        self.recover(slot, first_unread, context);
+        self.rota.remove(slot);
+        self.waits.retain(|wait| wait.slot != slot);
+        self.books.backing.flush(context);
+    }
+
+    /// Takes back all that a consumer holds. What it has not read returns as if never delivered.
+    /// If it has vanished, only its oldest message is taken to have failed.
+    pub fn recover(&mut self, slot: usize, first_unread: Option<u64>, context: &mut Context) {
+        let held: Vec<_> = self.rota[slot].take(0..u64::MAX).collect();
+        for (index, (tag, mut message)) in held.into_iter().enumerate() {
+            if first_unread.is_some_and(|first_unread| tag >= first_unread) {
+                message.attempts.deliveries -= 1;
+                self.books.backing.count(&message, message.attempts, context);
+                self.reinstate(message);
+            } else {
+                self.fail(message, first_unread.is_some() || index == 0, context);
+            }
+        }
+        self.rota[slot].take_claimed().into_iter().for_each(|message| self.reinstate(message));
+        self.rota.enter(slot);
+    }
+
+    pub fn credit(&mut self, slot: usize, messages: u32, bytes: usize) {
+        self.rota[slot].grant(messages, bytes);
+        self.rota.enter(slot);
+    }
+
+    /// Delivers what the consumer's credit allows, from the store if need be, and cancels the rest.
+    pub fn drain(&mut self, slot: usize, context: &mut Context) {
+        self.waits.push(Wait { slot, is_drain: true, poll: None });
+        self.dispatch(context);
+    }
+
+    /// Takes the storage station's answer to a fetch.
+    pub fn fetched(
+        &mut self,
+        slot: usize,
+        place: Place,
+        content: Option<Content<'_>>,
+        context: &mut Context,
+    ) {
+        if let Some(seeker) = &mut self.rota[slot].seeker {
+            seeker.fetched(place, content, &self.backlog);
+            return self.rota.wake();
+        }
+        let body = content.map(|content| self.keep(content));
+        if let Some(lost) = self.rota[slot].fetched(place, body, &mut self.books, context) {
+            self.books.discard(&lost, Reason::Deleted, context);
+        }
+        self.rota.enter(slot);
+    }
+
+    pub fn acknowledge(&mut self, slot: usize, tags: Range<u64>, context: &mut Context) {
+        self.rota[slot]
+            .take(tags)
+            .for_each(|(_, message)| self.books.acknowledge(&message, context));
+    }
+
+    /// Takes these messages from the consumer, for a transaction to acknowledge. They must come
+    /// back through [`Self::conclude`].
+    pub fn stage(
+        &mut self,
+        slot: usize,
+        tags: Range<u64>,
+        transaction: TransactionId,
+        context: &mut Context,
+    ) -> Vec<Message> {
+        let messages: Vec<_> = self.rota[slot].take(tags).map(|(_, message)| message).collect();
+        self.books.backing.stage_acks(transaction, &messages, context);
+        messages
+    }
+
+    pub fn conclude(&mut self, staged: Vec<Message>, has_committed: bool, context: &mut Context) {
+        for message in staged {
+            if has_committed {
+                self.books.settle(&message, context);
+            } else {
+                self.fail(message, true, context);
+            }
+        }
+    }
+
+    /// Ends the queue, with any messages that it has.
+    pub fn close(&mut self, context: &mut Context) {
+        context.counters.count_discards(Reason::Deleted, self.books.load.messages);
+        self.books.backing.close(context);
+    }
+}

@@ -1,0 +1,174 @@
+//! A queue's consumers, and whose turn it is.
+
+use std::collections::VecDeque;
+use std::ops::{Index, IndexMut};
+
+use slab::Slab;
+
+use super::consumer::Consumer;
+use super::seeker::Seeker;
+use crate::broker::mail::Manner;
+
+#[derive(Debug, Default)]
+pub struct Rota {
+    consumers: Slab<(Consumer, Standing)>,
+    /// On an exclusive queue: its consumers, but for browsers, in the order in which they came.
+    seniority: Option<VecDeque<usize>>,
+    /// Those that can take a message, the next in turn first.
+    rotation: VecDeque<usize>,
+    /// Those that could, but have found none that they want.
+    resting: Vec<usize>,
+    /// Those that take by a selector.
+    selective: Vec<usize>,
+    browsers: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    Out,
+    InRotation,
+    Resting,
+    /// A browser that has seen the end.
+    Retired,
+}
+
+impl Rota {
+    pub fn new(is_exclusive: bool) -> Self {
+        Self { seniority: is_exclusive.then(VecDeque::new), ..Self::default() }
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Consumer> {
+        self.consumers.iter().map(|(_, (consumer, _))| consumer)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.consumers.is_empty()
+    }
+
+    pub fn has_seekers(&self) -> bool {
+        self.browsers > 0 || !self.selective.is_empty()
+    }
+
+    /// Returns the consumer's slot.
+    pub fn insert(&mut self, consumer: Consumer) -> usize {
+        let slot = self.consumers.vacant_key();
+        if consumer.manner == Manner::Browses {
+            self.browsers += 1;
+        } else {
+            self.seniority.iter_mut().for_each(|seniority| seniority.push_back(slot));
+            self.selective.extend(consumer.seeker.is_some().then_some(slot));
+        }
+        self.consumers.insert((consumer, Standing::Out))
+    }
+
+    pub fn remove(&mut self, slot: usize) {
+        self.leave(slot);
+        let (consumer, _) = self.consumers.remove(slot);
+        if consumer.manner == Manner::Browses {
+            self.browsers -= 1;
+        } else if consumer.seeker.is_some() {
+            self.selective.retain(|&other| other != slot);
+        }
+        if let Some(seniority) = &mut self.seniority {
+            remove_first(seniority, slot);
+            seniority.front().copied().into_iter().for_each(|senior| self.enter(senior));
+        }
+    }
+
+    pub fn is_entitled(&self, slot: usize) -> bool {
+        self[slot].manner == Manner::Browses
+            || self.seniority.as_ref().is_none_or(|seniority| seniority[0] == slot)
+    }
+
+    /// Gives a consumer its turns, if it can take a message.
+    pub fn enter(&mut self, slot: usize) {
+        if self.consumers[slot].1 == Standing::Out
+            && self[slot].can_take()
+            && self.is_entitled(slot)
+        {
+            self.consumers[slot].1 = Standing::InRotation;
+            self.rotation.push_back(slot);
+        }
+    }
+
+    pub fn leave(&mut self, slot: usize) {
+        match self.consumers[slot].1 {
+            Standing::InRotation => remove_first(&mut self.rotation, slot),
+            Standing::Resting => self.resting.retain(|&other| other != slot),
+            Standing::Out | Standing::Retired => return,
+        }
+        self.consumers[slot].1 = Standing::Out;
+    }
+
+    pub fn retire(&mut self, slot: usize) {
+        self.leave(slot);
+        self.consumers[slot].1 = Standing::Retired;
+    }
+
+    #[inline]
+    pub fn next(&mut self) -> Option<&mut Consumer> {
+        Some(&mut self.consumers[*self.rotation.front()?].0)
+    }
+
+    /// Ends the turn of [`Self::next`].
+    #[inline]
+    pub fn pass(&mut self) {
+        let Some(slot) = self.rotation.pop_front() else { return };
+        match &mut self.consumers[slot] {
+            (consumer, _) if consumer.can_take() => self.rotation.push_back(slot),
+            (_, standing) => *standing = Standing::Out,
+        }
+    }
+
+    /// Gives [`Self::next`] no more turns until [`Self::wake`].
+    pub fn rest(&mut self) {
+        if let Some(slot) = self.rotation.pop_front() {
+            self.consumers[slot].1 = Standing::Resting;
+            self.resting.push(slot);
+        }
+    }
+
+    #[inline]
+    pub fn wake(&mut self) {
+        if !self.resting.is_empty() {
+            self.resting.iter().for_each(|&slot| self.consumers[slot].1 = Standing::InRotation);
+            self.rotation.extend(self.resting.drain(..));
+        }
+    }
+
+    pub fn is_resting(&self, slot: usize) -> bool {
+        self.consumers[slot].1 == Standing::Resting
+    }
+
+    pub fn resting(&self) -> impl Iterator<Item = &Seeker> {
+        self.resting.iter().filter_map(|&slot| self[slot].seeker.as_deref())
+    }
+
+    /// Visits the seekers of those that take by a selector.
+    pub fn for_each_selective(&mut self, mut visit: impl FnMut(&mut Seeker)) {
+        for &slot in &self.selective {
+            self.consumers[slot].0.seeker.as_deref_mut().into_iter().for_each(&mut visit);
+        }
+    }
+}
+
+impl Index<usize> for Rota {
+    type Output = Consumer;
+
+    fn index(&self, slot: usize) -> &Consumer {
+        &self.consumers[slot].0
+    }
+}
+
+impl IndexMut<usize> for Rota {
+    fn index_mut(&mut self, slot: usize) -> &mut Consumer {
+        &mut self.consumers[slot].0
+    }
+}
+
+/// Consumers mostly leave in the order in which they came, so this seldom looks far.
+fn remove_first(slots: &mut VecDeque<usize>, slot: usize) {
+    if let Some(index) = slots.iter().position(|&other| other == slot) {
+        slots.remove(index);
+    }
+}

@@ -1,0 +1,96 @@
+//! What the owner does when a consumer comes or goes.
+
+use super::Owner;
+use super::destinations::Target;
+use crate::broker::Denial;
+use crate::broker::context::Context;
+use crate::broker::ids::ConsumerId;
+use crate::broker::mail::{Manner, Parting, SubscribeRequest, ToOutlet};
+use crate::broker::storage::mail::{Caller, ToStorage};
+use crate::destination::Destination;
+use crate::selector::Selector;
+
+impl Owner {
+    pub(super) fn subscribe(
+        &mut self,
+        consumer: ConsumerId,
+        request: SubscribeRequest,
+        context: &mut Context,
+    ) -> Result<(), Denial> {
+        let SubscribeRequest { pattern, filter, listener, wants_snapshot } = request;
+        if pattern.reaches_monitor_topics() {
+            context.watch(consumer, Some(pattern));
+            self.destinations.topics.rematch_all();
+        } else {
+            self.destinations.topics.subscribe(consumer, pattern, filter, context)?;
+            if let Some(listener) = listener {
+                self.destinations.channels.join(consumer, &listener, context);
+            }
+        }
+        if wants_snapshot {
+            self.send_snapshot(consumer, context);
+        }
+        Ok(())
+    }
+
+    pub(super) fn unsubscribe(&mut self, consumer: ConsumerId, context: &mut Context) {
+        let (topics, channels) = (&mut self.destinations.topics, &mut self.destinations.channels);
+        channels.leave(consumer, context);
+        if context.watch(consumer, None) {
+            topics.rematch_all();
+        } else if topics.unsubscribe(consumer, channels, context) {
+            self.resume_producers(context);
+        }
+    }
+
+    /// All at once, so that each message is either in the snapshot or after it. A replay brings
+    /// older messages, and so must end first.
+    pub(super) fn send_snapshot(&mut self, consumer: ConsumerId, context: &mut Context) {
+        if self.destinations.channels.is_replaying_for(consumer) {
+            return self.owed_snapshots.push(consumer);
+        }
+        let messages = self.destinations.topics.snapshot(consumer);
+        let cuts = self.destinations.channels.positions(consumer);
+        let listing = ToOutlet::Listing { consumer: consumer.key, messages, cuts };
+        context.tell_outlet(consumer.home, listing, None);
+    }
+
+    pub(super) fn list_redeliveries(&mut self, consumer: ConsumerId, context: &mut Context) {
+        let (messages, cuts) = (self.destinations.queues.awaiting_redelivery(), Vec::new());
+        let listing = ToOutlet::Listing { consumer: consumer.key, messages, cuts };
+        context.tell_outlet(consumer.home, listing, None);
+    }
+
+    pub(super) fn attach(
+        &mut self,
+        consumer: ConsumerId,
+        queue: Destination,
+        manner: Manner,
+        selector: Option<Selector>,
+        context: &mut Context,
+    ) -> Result<(), Denial> {
+        let target = self.destinations.open(queue, context)?;
+        if let Target::Queue(queue) = target {
+            self.destinations.queues.attach(queue, consumer, manner, selector);
+        }
+        self.destinations.unpin(target, context);
+        Ok(())
+    }
+
+    pub(super) fn detach(
+        &mut self,
+        consumer: ConsumerId,
+        parting: Option<Parting>,
+        context: &mut Context,
+    ) {
+        let first_unread = parting.map(|parting| parting.first_unread);
+        let has_acks_to_store = self.destinations.queues.detach(consumer, first_unread, context);
+        match parting.map(|Parting { asker, .. }| Caller { edge: consumer.home, asker }) {
+            Some(caller) if has_acks_to_store => {
+                context.tell_storage(ToStorage::Flush(caller), None)
+            }
+            Some(caller) => context.answer(caller, Ok(())),
+            None => {}
+        }
+    }
+}

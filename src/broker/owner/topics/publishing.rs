@@ -1,0 +1,250 @@
+//! A message's way through its topic. Most need only [`Topics::broadcast`]. Any other is first
+//! accepted, which decides who keeps it, and then released to the live subscribers: at once, or when
+//! its transaction commits.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::Topics;
+use super::audience::Collector;
+use super::topic::Topic;
+use crate::broker::Denial;
+use crate::broker::context::Context;
+use crate::broker::discard::{Doomed, Reason};
+use crate::broker::identity::Identity;
+use crate::broker::ids::{ConsumerId, TopicId};
+use crate::broker::mail::{Content, Shift, Subscriber, ToOutlet, envelope_of};
+use crate::broker::monitor::Step;
+use crate::broker::owner::Room;
+use crate::broker::owner::channels::Channels;
+use crate::broker::storage::mail::Placement;
+use crate::broker::subject::Load;
+use crate::broker::traits::{Filter, Traits};
+use crate::store::Holder;
+
+/// How many delayed messages are released in a turn.
+const RELEASES_PER_TURN: usize = 4096;
+
+/// A message that is not due yet. It pins its topic.
+#[derive(Debug)]
+pub struct Delayed {
+    topic: TopicId,
+    message: Bytes,
+    /// The audience's serial when it was sent. Later subscribers do not get it.
+    serial: u64,
+}
+
+impl Topics {
+    /// Whether a message with no headers needs only [`Self::broadcast`].
+    #[inline(always)]
+    pub fn is_plain(&self, id: TopicId) -> bool {
+        self.topics[id.0 as usize].plain_in == self.audience.generation
+    }
+
+    #[inline(always)]
+    pub fn broadcast(
+        &mut self,
+        id: TopicId,
+        content: Content<'_>,
+        channels: &mut Channels,
+        context: &mut Context,
+    ) -> Result<Room, Denial> {
+        let topic = &mut self.topics[id.0 as usize];
+        let room = topic.multicast(content, channels)?;
+        for &home in &topic.homes {
+            context.forward(home, id, content);
+        }
+        Ok(if self.presses(id, content) { Room::Full } else { room })
+    }
+
+    /// Whether the message adds to a backlog that holds its publishers back.
+    #[inline(always)]
+    fn presses(&self, id: TopicId, content: Content<'_>) -> bool {
+        !self.full.is_empty() && !content.is_reliable() && self.feeds_a_full_subscriber(id)
+    }
+
+    /// Returns where the message must be kept, if anywhere.
+    pub fn accept(
+        &mut self,
+        id: TopicId,
+        content: Content<'_>,
+        publisher: &Identity,
+        channels: &mut Channels,
+        context: &mut Context,
+    ) -> Result<Option<Placement>, Denial> {
+        self.refresh(id, channels, context);
+        let details = &*self.topics[id.0 as usize].details;
+        let subject = &details.subject;
+        if details.is_deleted {
+            return Err(Denial::NoSuchTemporary);
+        }
+        let collects = |durable: &&Arc<Collector>| {
+            let filter = durable.filter.as_deref();
+            filter.is_none_or(|filter| filter.excluded != Some(publisher.mark))
+                && admits(filter, content)
+        };
+        if subject.rejects() {
+            let durables = details.collectors.iter().filter(collects);
+            let live =
+                details.subscribers.iter().filter(|&&consumer| self.wants(consumer, content));
+            let mut takers = durables
+                .map(|durable| Subscriber::Durable(durable.id))
+                .chain(live.copied().map(Subscriber::Live));
+            let more = Load::of(content.bytes().len());
+            let load = |taker| self.scales.load(taker, &subject.destination).plus(more);
+            if takers.any(|taker| subject.is_exceeded_by(load(taker))) {
+                context.announce_limit(subject);
+                return Err(Denial::DestinationFull);
+            }
+        }
+        context.observe(Step::Received, subject, Traits::of(content.bytes()).wishes, Some(content));
+        if details.collectors.is_empty() {
+            return Ok(None);
+        }
+        let mut is_transient = true;
+        let durables = details.collectors.iter().filter(collects);
+        self.holders.clear();
+        for durable in durables {
+            is_transient &= durable.is_transient;
+            self.holders.push(Holder::Durable(durable.id));
+        }
+        let holders = match self.holders.len() {
+            0 => return Ok(None),
+            all if all == details.holders.len() => details.holders.clone(),
+            _ => self.holders.as_slice().into(),
+        };
+        let topic = Some(subject.destination.clone());
+        let placement = Placement { store: subject.store, holders, topic, is_transient };
+        if subject.is_weighed() {
+            self.weigh_placed(&placement, Shift::Up, content.bytes().len());
+        }
+        Ok(Some(placement))
+    }
+
+    /// Counts a message toward, or no longer toward, the backlogs of those that it is kept for.
+    pub fn weigh_placed(&mut self, placement: &Placement, shift: Shift, length: usize) {
+        for holder in placement.holders.iter() {
+            if let (&Holder::Durable(id), Some(topic)) = (holder, &placement.topic) {
+                self.weigh(Subscriber::Durable(id), topic, shift, Load::of(length));
+            }
+        }
+    }
+
+    fn wants(&self, consumer: ConsumerId, content: Content<'_>) -> bool {
+        self.audience.get(consumer).is_some_and(|it| admits(it.filter.as_deref(), content))
+    }
+
+    pub fn release(
+        &mut self,
+        id: TopicId,
+        content: Content<'_>,
+        channels: &mut Channels,
+        context: &mut Context,
+    ) -> Result<Room, Denial> {
+        let (serial, traits) = (self.audience.serial, Traits::of(content.bytes()));
+        let topic = self.refresh(id, channels, context);
+        let keeps_values = topic.details.subject.policy.last_value.is_some();
+        if topic.homes.is_empty() && topic.on_air.is_none() && !keeps_values {
+            return Ok(Room::Ample);
+        } else if traits.schedule.due_ms <= context.now_ms {
+            return self.spread(id, content, traits, serial, channels, context);
+        }
+        let message = context.memory.hold(content).ok_or(Denial::OutOfMemory)?;
+        topic.details.pins += 1;
+        // One that misses a last value would show a stale one.
+        let serial = if keeps_values { u64::MAX } else { serial };
+        self.delays += 1;
+        let key = (traits.schedule.due_ms.min(traits.schedule.expires_ms), self.delays);
+        self.delayed.insert(key, Delayed { topic: id, message, serial });
+        Ok(Room::Ample)
+    }
+
+    /// Sends a message that is due to the subscribers that there were at `serial`.
+    fn spread(
+        &mut self,
+        id: TopicId,
+        content: Content<'_>,
+        traits: Traits,
+        serial: u64,
+        channels: &mut Channels,
+        context: &mut Context,
+    ) -> Result<Room, Denial> {
+        let topic = &mut self.topics[id.0 as usize];
+        if traits.schedule.expires_ms <= context.now_ms {
+            let (subject, wishes) = (&topic.details.subject, traits.wishes);
+            let doomed = Doomed { subject, wishes, content: Some(content), stored: None };
+            context.discard(doomed, Reason::Expired);
+            return Ok(Room::Ample);
+        }
+        let room = topic.multicast(content, channels)?;
+        let (topic, expires_ms) = (&self.topics[id.0 as usize], traits.schedule.expires_ms);
+        let subject = &topic.details.subject;
+        if topic.on_air.is_some() {
+            context.observe(Step::Sent, subject, traits.wishes, Some(content));
+        }
+        let is_early = |consumer: &&ConsumerId| {
+            self.audience.get(**consumer).is_some_and(|subscription| subscription.serial < serial)
+        };
+        let subscribers = topic.details.subscribers.iter().filter(is_early);
+        if subject.is_weighed() {
+            let load = Load::of(content.bytes().len());
+            for &consumer in subscribers.clone() {
+                if self.wants(consumer, content) {
+                    let subscriber = Subscriber::Live(consumer);
+                    self.scales.shift(subscriber, &subject.destination, Shift::Up, load);
+                }
+            }
+        }
+        if serial < self.audience.serial {
+            for &ConsumerId { home, key } in subscribers {
+                let offer = ToOutlet::Offer { consumer: key, subject: subject.clone() };
+                context.tell_outlet(home, offer, Some(content));
+            }
+        } else if traits.are_ordinary()
+            && subject.is_ordinary()
+            && !context.monitor.watches_messages()
+        {
+            topic.homes.iter().for_each(|&home| context.forward(home, id, content));
+        } else {
+            for &home in &topic.homes {
+                context.tell_outlet(home, ToOutlet::FanOut(id), Some(content));
+            }
+        }
+        if !topic.details.is_deleted
+            && self.last_values.keep((id, subject), content, expires_ms, context)
+        {
+            self.pin(id);
+        }
+        Ok(if self.presses(id, content) { Room::Full } else { room })
+    }
+
+    pub(super) fn release_due(&mut self, channels: &mut Channels, context: &mut Context) {
+        for _ in 0..RELEASES_PER_TURN {
+            let first = self.delayed.first_entry().filter(|first| first.key().0 <= context.now_ms);
+            let Some(Delayed { topic, message, serial }) = first.map(|first| first.remove()) else {
+                return;
+            };
+            self.refresh(topic, channels, context);
+            let (content, traits) = (Content::of(&message), Traits::of(&message));
+            if let Err(denial) = self.spread(topic, content, traits, serial, channels, context) {
+                context.count_refusal(denial);
+            }
+            self.unpin(topic, channels, context);
+        }
+    }
+}
+
+impl Topic {
+    #[inline(always)]
+    fn multicast(&mut self, content: Content<'_>, channels: &mut Channels) -> Result<Room, Denial> {
+        match &mut self.on_air {
+            Some((channel, handle)) => channels.publish(*channel as usize, handle, content),
+            None => Ok(Room::Ample),
+        }
+    }
+}
+
+fn admits(filter: Option<&Filter>, content: Content<'_>) -> bool {
+    filter.is_none_or(|filter| filter.admits(&envelope_of(content.bytes()), 1))
+}

@@ -1,0 +1,152 @@
+//! One topic, and whom its messages go to.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::audience::{Audience, Collector};
+use crate::broker::context::Context;
+use crate::broker::ids::{ConsumerId, ShardId, TopicId};
+use crate::broker::mail::{Subscriber, ToOutlet};
+use crate::broker::owner::channels::Channels;
+use crate::broker::subject::Subject;
+use crate::config::Policy;
+use crate::multicast::TopicHandle;
+use crate::store::Holder;
+
+pub const OUTDATED: u64 = u64::MAX;
+
+/// What each message needs, in less than a cache line.
+#[derive(Debug)]
+pub struct Topic {
+    /// The audience's generation, while a message with no headers needs only passing on.
+    pub plain_in: u64,
+    /// The shards with a TCP subscriber.
+    pub homes: SmallVec<[ShardId; 8]>,
+    /// Present while the topic has a multicast subscriber.
+    pub on_air: Option<(u32, TopicHandle)>,
+    pub details: Box<Details>,
+}
+
+#[derive(Debug)]
+pub struct Details {
+    pub subject: Arc<Subject>,
+    pub matched_in: u64,
+    pub pins: usize,
+    /// Whether this is a temporary topic that has ended, and is still linked to.
+    pub is_deleted: bool,
+    /// The TCP subscribers, sorted.
+    pub subscribers: Vec<ConsumerId>,
+    /// The publishers whose messages some subscriber leaves out, by their marks.
+    pub excluded: Vec<u64>,
+    pub collectors: Vec<Arc<Collector>>,
+    /// The holder of each of the `collectors`.
+    pub holders: Arc<[Holder]>,
+}
+
+impl Topic {
+    pub fn new(subject: Arc<Subject>) -> Self {
+        let details = Details {
+            subject,
+            matched_in: OUTDATED,
+            pins: 0,
+            is_deleted: false,
+            subscribers: Vec::new(),
+            excluded: Vec::new(),
+            collectors: Vec::new(),
+            holders: Arc::default(),
+        };
+        Self { plain_in: OUTDATED, homes: SmallVec::new(), on_air: None, details: details.into() }
+    }
+
+    pub fn outdate(&mut self) {
+        (self.plain_in, self.details.matched_in) = (OUTDATED, OUTDATED);
+    }
+
+    /// The subscribers whose backlogs the broker holds.
+    pub fn subscribers(&self) -> impl Iterator<Item = Subscriber> {
+        let live = self.details.subscribers.iter().copied().map(Subscriber::Live);
+        live.chain(self.details.collectors.iter().map(|durable| Subscriber::Durable(durable.id)))
+    }
+
+    #[cold]
+    pub fn match_again(
+        &mut self,
+        id: TopicId,
+        audience: &Audience,
+        channels: &mut Channels,
+        context: &mut Context,
+    ) {
+        let Details { subject, excluded, collectors, holders, .. } = &mut *self.details;
+        let (mut subscribers, mut has_listener) = (Vec::new(), false);
+        excluded.clear();
+        audience.for_each_subscriber(subject.destination.name(), |consumer, excludes| {
+            excluded.extend(excludes);
+            if subject.channel.is_some_and(|channel| channels.has_listener(channel, consumer)) {
+                has_listener = true;
+            } else {
+                subscribers.push(consumer);
+            }
+        });
+        *collectors = audience.collectors(subject.destination.name());
+        *holders = match collectors.is_empty() {
+            true => Arc::default(),
+            false => collectors.iter().map(|durable| Holder::Durable(durable.id)).collect(),
+        };
+        let is_plain = *subject.policy == Policy::default()
+            && collectors.is_empty()
+            && excluded.is_empty()
+            && !self.details.is_deleted
+            && !context.monitor.watches_messages();
+        self.details.matched_in = audience.generation;
+        self.plain_in = if is_plain { audience.generation } else { OUTDATED };
+        subscribers.sort_unstable();
+        self.route(id, subscribers, context);
+        self.set_on_air(has_listener, channels);
+    }
+
+    pub fn close(&mut self, id: TopicId, channels: &mut Channels, context: &mut Context) {
+        self.route(id, Vec::new(), context);
+        self.set_on_air(false, channels);
+    }
+
+    /// Makes the sorted `subscribers` this topic's, and tells each shard whose share changes.
+    fn route(&mut self, id: TopicId, subscribers: Vec<ConsumerId>, context: &mut Context) {
+        let previous = std::mem::replace(&mut self.details.subscribers, subscribers);
+        let Details { subject, subscribers, .. } = &*self.details;
+        let mut homes: SmallVec<[ShardId; 8]> =
+            subscribers.iter().map(|consumer| consumer.home).collect();
+        homes.dedup();
+        homes.shrink_to_fit();
+        let vacated = self.homes.iter().filter(|home| !homes.contains(home));
+        for &home in homes.iter().chain(vacated) {
+            let share = share_of(subscribers, home);
+            if share != share_of(&previous, home) {
+                let consumers = share.iter().map(|consumer| consumer.key).collect();
+                let route = ToOutlet::Route { topic: id, subject: subject.clone(), consumers };
+                context.tell_outlet(home, route, None);
+            }
+        }
+        self.homes = homes;
+    }
+
+    fn set_on_air(&mut self, wanted: bool, channels: &mut Channels) {
+        let subject = &self.details.subject;
+        match (self.on_air, subject.channel) {
+            (None, Some(channel)) if wanted => {
+                let handle = channels.open_topic(channel, subject.destination.clone());
+                self.on_air = Some((channel as u32, handle));
+            }
+            (Some((channel, handle)), _) if !wanted => {
+                channels.close_topic(channel as usize, handle);
+                self.on_air = None;
+            }
+            _ => {}
+        }
+    }
+}
+
+fn share_of(sorted: &[ConsumerId], home: ShardId) -> &[ConsumerId] {
+    let start = sorted.partition_point(|consumer| consumer.home < home);
+    &sorted[start..sorted.partition_point(|consumer| consumer.home <= home)]
+}

@@ -1,0 +1,174 @@
+//! The few changes that the broker makes to a message: what a destination's properties add, and
+//! what only the broker may say. Most messages need none, and are never encoded again.
+
+use bytes::Bytes;
+
+use super::Denial;
+use super::context::Context;
+use super::copier::Copier;
+use super::discard::Reason;
+use super::identity::Identity;
+use super::mail::{Content, envelope_of};
+use super::memory::Charge;
+use crate::config::{Policy, SenderName};
+use crate::destination::{Destination, DestinationKind};
+use crate::message::envelope::{Envelope, MAX_HEADER_BYTES};
+use crate::message::header::{self, Header};
+use crate::message::property::{BROKERS_OWN, DISABLE_SENDER, ORIGIN, ORIGIN_KIND, REASON, SENDER};
+use crate::message::value::{Value, write_entry};
+use crate::wire::codec::Put;
+use crate::wire::record::MAX_WHOLE_BYTES;
+
+const SLAB_BYTES: usize = 32 * 1024;
+const LATEST_MS: u64 = (1 << 48) - 1;
+
+/// Keeps its buffers from one message to the next.
+#[derive(Debug, Default)]
+pub struct Stamper {
+    properties: Vec<u8>,
+    headers: Vec<u8>,
+    message: Vec<u8>,
+    copier: Copier,
+}
+
+impl Stamper {
+    /// The message as a destination with `policy` takes it, unless that is as it was sent.
+    /// `is_marked` says that a subscriber must be able to tell its publisher.
+    #[inline]
+    pub fn stamp(
+        &mut self,
+        content: Content<'_>,
+        policy: &Policy,
+        publisher: &Identity,
+        is_marked: bool,
+        context: &Context,
+    ) -> Result<Option<Bytes>, Denial> {
+        let is_imposed_on =
+            is_marked || policy.expiration.is_some() || policy.sender_name != SenderName::Off;
+        if !is_imposed_on && !content.has_headers() {
+            return Ok(None);
+        }
+        let message = envelope_of(content.bytes());
+        if message.headers.len() > MAX_HEADER_BYTES {
+            Err(Denial::HeadersTooLarge)
+        } else if is_imposed_on || is_forged(&message) {
+            self.rewrite(&message, policy, publisher, is_marked, context).map(Some)
+        } else {
+            Ok(None)
+        }
+    }
+
+    fn rewrite(
+        &mut self,
+        message: &Envelope<'_>,
+        policy: &Policy,
+        publisher: &Identity,
+        is_marked: bool,
+        context: &Context,
+    ) -> Result<Bytes, Denial> {
+        self.properties.clear();
+        copy_properties(message, &BROKERS_OWN, &mut self.properties);
+        if policy.sender_name == SenderName::Enforced
+            || (policy.sender_name == SenderName::On && !message.has_flag(DISABLE_SENDER))
+        {
+            write_entry(&mut self.properties, SENDER, &Value::from(&*publisher.user));
+        }
+        let imposed = policy.expires_ms(context.now_ms).map(imposed_expiration);
+        let expiration = match (policy.expiration, &imposed) {
+            (None, _) => message.header(Header::Expiration).unwrap_or_default(),
+            (Some(_never), None) => &[],
+            (_, Some(imposed)) => imposed.as_slice(),
+        };
+        let mark = publisher.mark.to_le_bytes();
+        let changes = [
+            (Header::Expiration, expiration),
+            (Header::Publisher, if is_marked { &mark } else { &[] }),
+            (Header::ProviderProperties, &self.properties),
+        ];
+        self.headers.clear();
+        merge(message.headers, &changes, &mut self.headers);
+        let stamped = Envelope { headers: &self.headers, ..*message };
+        if stamped.length() > MAX_WHOLE_BYTES {
+            let mut charge = Charge::new(&context.memory);
+            // The original is about to go, and was let in with this much room.
+            let fits =
+                charge.grow(stamped.length() as u64, context.headroom() + message.length() as u64);
+            return fits.then(|| charge.attach(stamped.to_vec())).ok_or(Denial::OutOfMemory);
+        }
+        self.message.clear();
+        stamped.write(&mut self.message);
+        Ok(self.copier.keep(Content::Short(&self.message), SLAB_BYTES))
+    }
+}
+
+/// `message` as `$sys.undelivered` keeps it: with its origin and the reason, and until `expires_ms`.
+pub fn undelivered(
+    message: &[u8],
+    origin: &Destination,
+    reason: Reason,
+    expires_ms: Option<u64>,
+) -> Vec<u8> {
+    let (message, mut properties, mut headers) = (envelope_of(message), Vec::new(), Vec::new());
+    copy_properties(&message, &[ORIGIN, ORIGIN_KIND, REASON], &mut properties);
+    write_entry(&mut properties, ORIGIN, &origin.name().into());
+    write_entry(&mut properties, ORIGIN_KIND, &origin.kind().to_string().into());
+    write_entry(&mut properties, REASON, &reason.name().into());
+    let imposed = expires_ms.map(imposed_expiration);
+    let changes = [
+        (Header::Expiration, imposed.as_ref().map_or(&[][..], |field| field)),
+        (Header::DeliveryTime, &[]),
+        (Header::ProviderProperties, &properties),
+    ];
+    merge(message.headers, &changes, &mut headers);
+    Envelope { headers: &headers, ..message }.to_vec()
+}
+
+/// Where a message in `$sys.undelivered` was sent to.
+pub fn origin_of(message: &[u8]) -> Option<Destination> {
+    let message = envelope_of(message);
+    let is_topic = message.property(ORIGIN_KIND)?.as_text()? == "topic";
+    let kind = if is_topic { DestinationKind::Topic } else { DestinationKind::Queue };
+    Destination::new(kind, message.property(ORIGIN)?.as_text()?).ok()
+}
+
+/// The field of an `Expiration` header that consumers do not see.
+fn imposed_expiration(time_ms: u64) -> [u8; 7] {
+    let [a, b, c, d, e, f, ..] = time_ms.min(LATEST_MS).to_le_bytes();
+    [a, b, c, d, e, f, header::IMPOSED]
+}
+
+fn is_forged(message: &Envelope<'_>) -> bool {
+    message.header(Header::Publisher).is_some()
+        || message.entries(Header::ProviderProperties).any(|(name, _)| is_among(name, &BROKERS_OWN))
+}
+
+fn is_among(name: &[u8], names: &[&str]) -> bool {
+    names.iter().any(|other| other.as_bytes() == name)
+}
+
+/// Appends the provider's properties, but for the `unwanted`.
+fn copy_properties(message: &Envelope<'_>, unwanted: &[&str], out: &mut Vec<u8>) {
+    for (name, value) in message.entries(Header::ProviderProperties) {
+        if !is_among(name, unwanted) {
+            out.put_bytes(name);
+            out.put(value.bytes());
+        }
+    }
+}
+
+/// Appends `block` with these `changes`, which ascend. An empty field removes its header.
+fn merge(block: &[u8], changes: &[(Header, &[u8])], out: &mut Vec<u8>) {
+    let mut put = |(tag, field): (u8, &[u8])| {
+        out.put_u8(tag);
+        out.put_bytes(field);
+    };
+    let mut fields = header::fields(block).peekable();
+    for &(header, field) in changes {
+        std::iter::from_fn(|| fields.next_if(|&(tag, _)| tag < header as u8)).for_each(&mut put);
+        fields.next_if(|&(tag, _)| tag == header as u8);
+        if !field.is_empty() {
+            put((header as u8, field));
+        }
+    }
+    fields.for_each(put);
+}

@@ -1,0 +1,121 @@
+//! A destination together with all that the configuration says of it.
+
+use std::sync::Arc;
+
+use super::ids::ShardId;
+use crate::config::{Config, NONFAILSAFE_STORE, Overflow, Policy, Trace};
+use crate::destination::{Destination, UNDELIVERED};
+
+#[derive(Debug)]
+pub struct Subject {
+    pub destination: Destination,
+    pub policy: Arc<Policy>,
+    pub store: u16,
+    pub channel: Option<usize>,
+    pub is_exclusive: bool,
+    pub is_static: bool,
+    /// Whether this is `$sys.undelivered`.
+    pub is_undelivered: bool,
+    pub owner: ShardId,
+}
+
+impl Subject {
+    /// One that the configuration does not allow gets the defaults.
+    pub fn new(destination: Destination, config: &Config, shard_count: usize) -> Self {
+        let properties = config.catalog.resolve(&destination);
+        let channel = properties.and_then(|properties| properties.channel);
+        Self {
+            policy: config.catalog.policy(&destination),
+            store: properties.map_or(NONFAILSAFE_STORE, |properties| properties.store),
+            channel,
+            is_exclusive: properties.is_some_and(|properties| properties.exclusive),
+            is_static: properties.is_some_and(|properties| properties.is_static),
+            is_undelivered: destination.name() == UNDELIVERED,
+            owner: ShardId::owning(&destination, channel, shard_count),
+            destination,
+        }
+    }
+
+    /// The same destination, for copies that none of its properties apply to.
+    pub fn bare(destination: Destination, owner: ShardId) -> Self {
+        let (policy, store) = (Arc::default(), NONFAILSAFE_STORE);
+        Self {
+            destination,
+            policy,
+            store,
+            channel: None,
+            is_exclusive: false,
+            is_static: false,
+            is_undelivered: false,
+            owner,
+        }
+    }
+
+    #[inline]
+    pub fn has_limits(&self) -> bool {
+        self.policy.max_messages.is_some() || self.policy.max_bytes.is_some()
+    }
+
+    /// Whether a backlog of this size is past `maxmsgs` or `maxbytes`.
+    #[inline]
+    pub fn is_exceeded_by(&self, load: Load) -> bool {
+        self.policy.max_messages.is_some_and(|limit| load.messages > limit)
+            || self.policy.max_bytes.is_some_and(|limit| load.bytes > limit)
+    }
+
+    /// Whether producers must wait for a backlog of this size.
+    #[inline]
+    pub fn is_held_back_by(&self, load: Load) -> bool {
+        self.policy.flow_control.is_some_and(|limit| load.bytes > limit)
+    }
+
+    /// Whether a topic refuses sends for the sake of a full subscriber.
+    pub fn rejects(&self) -> bool {
+        self.has_limits() && self.policy.overflow == Overflow::RejectIncoming
+    }
+
+    pub fn discards_old(&self) -> bool {
+        self.has_limits() && self.policy.overflow == Overflow::DiscardOld
+    }
+
+    /// Whether a topic's properties ask nothing of its subscribers' outlets.
+    #[inline]
+    pub fn is_ordinary(&self) -> bool {
+        let Policy { flow_control, conflate, trace, .. } = &*self.policy;
+        !self.has_limits() && flow_control.is_none() && conflate.is_none() && *trace == Trace::Off
+    }
+
+    /// Whether a topic's owner must know each subscriber's backlog, since that bears on sends.
+    pub fn is_weighed(&self) -> bool {
+        self.rejects() || self.policy.flow_control.is_some()
+    }
+}
+
+/// The size of a backlog.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Load {
+    pub messages: u64,
+    pub bytes: u64,
+}
+
+impl Load {
+    #[inline]
+    pub fn of(length: usize) -> Self {
+        Self { messages: 1, bytes: length as u64 }
+    }
+
+    #[inline]
+    #[must_use]
+    pub fn plus(self, other: Self) -> Self {
+        Self { messages: self.messages + other.messages, bytes: self.bytes + other.bytes }
+    }
+
+    #[inline]
+    #[must_use]
+    pub fn minus(self, other: Self) -> Self {
+        Self {
+            messages: self.messages.saturating_sub(other.messages),
+            bytes: self.bytes.saturating_sub(other.bytes),
+        }
+    }
+}
