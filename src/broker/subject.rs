@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::ids::ShardId;
+use super::mail::Content;
 use crate::config::{Config, NONFAILSAFE_STORE, Overflow, Policy, Trace};
 use crate::destination::{Destination, UNDELIVERED};
 
@@ -67,6 +68,11 @@ impl Subject {
     #[inline]
     pub fn is_held_back_by(&self, load: Load) -> bool {
         self.policy.flow_control.is_some_and(|limit| load.bytes > limit)
+    }
+
+    /// Whether a subscriber at its cap misses this message, rather than hold its publisher back.
+    pub fn may_drop(&self, content: Content<'_>) -> bool {
+        content.is_reliable() && self.policy.flow_control.is_none()
     }
 
     /// Whether a topic refuses sends for the sake of a full subscriber.

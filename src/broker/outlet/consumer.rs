@@ -45,8 +45,8 @@ pub struct Consumer {
     missed: u64,
     /// Whether message credit is kept here. A queue keeps its consumers' itself.
     counts_messages: bool,
-    /// Whether the feed has a message that no later one may pass, because of its priority.
-    has_urgent: bool,
+    /// How much of the feed no later message may pass: up to its last one of a high priority.
+    urgent_bytes: usize,
     aliases: slab::Slab<()>,
     /// What the spare alias stands for.
     named: Option<Destination>,
@@ -75,7 +75,7 @@ impl Consumer {
             allowance: Allowance { messages: if counts_messages { 0 } else { u64::MAX }, bytes: 0 },
             missed: 0,
             counts_messages,
-            has_urgent: false,
+            urgent_bytes: 0,
             aliases: [SPARE_ALIAS, USHERS_ALIAS].into_iter().map(|it| (it as usize, ())).collect(),
             named: None,
             usher: None,
@@ -172,6 +172,11 @@ impl Consumer {
         self.usher.as_mut().is_some_and(|usher| usher.lobby.conflate(copy, hall))
     }
 
+    /// Discards the waiting messages that have expired.
+    pub fn sweep(&mut self, hall: &mut Hall) {
+        self.usher.iter_mut().for_each(|usher| usher.lobby.sweep(hall));
+    }
+
     /// Takes a topic's message, unless that topic's limits forbid it. With no `alias` it comes by
     /// no route.
     pub fn take(&mut self, alias: Option<&mut u32>, copy: Copy<'_>, hall: &mut Hall) -> bool {
@@ -188,13 +193,15 @@ impl Consumer {
             return fits;
         }
         self.report_gap(&mut hall.pool);
-        self.has_urgent |= copy.traits.schedule.priority > DEFAULT_PRIORITY;
         let (topic, pool) = (&copy.subject.destination, &mut hall.pool);
         if let Some(alias) = alias {
             self.push(alias, topic, copy.content, pool);
         } else {
             self.switch_to(topic, pool);
             self.deliver(1, copy.content, pool);
+        }
+        if copy.traits.schedule.priority > DEFAULT_PRIORITY {
+            self.urgent_bytes = self.feed.bytes();
         }
         hall.sent(self.key, copy);
         self.needs_care = self.filter.is_some();
@@ -218,9 +225,8 @@ impl Consumer {
     /// how many bytes a feed shrank.
     pub fn write(&mut self, out: &mut Vec<u8>, hall: &mut Hall, now: Instant) -> usize {
         let is_clear = self.feed.bytes() == 0;
-        self.has_urgent &= !is_clear;
         if let Some(usher) = &mut self.usher {
-            let may_pass = !self.has_urgent && !self.feed.is_mid_message();
+            let may_pass = self.urgent_bytes == 0 && !self.feed.is_mid_message();
             let (handle, allowance, filter) = (self.handle, self.allowance, self.filter.as_deref());
             usher.let_out(Door { handle, allowance, filter, is_clear, may_pass }, out, hall);
         }
@@ -228,6 +234,7 @@ impl Consumer {
             self.report_gap(&mut hall.pool);
         }
         self.needs_care = self.filter.is_some() || self.missed > 0 || self.is_holding();
+        let fed_bytes = self.feed.bytes();
         let ushered = self.usher.as_mut().map(|usher| &mut usher.feed);
         let feed = ushered.filter(|feed| feed.bytes() > 0).unwrap_or(&mut self.feed);
         let before = out.len();
@@ -235,6 +242,7 @@ impl Consumer {
         let taken = feed.take(&mut self.allowance, out, &mut hall.pool);
         if taken > 0 {
             framing::finish(out, start);
+            self.urgent_bytes = self.urgent_bytes.saturating_sub(fed_bytes - self.feed.bytes());
             self.note_progress(now);
             return taken;
         }

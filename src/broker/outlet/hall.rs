@@ -17,6 +17,8 @@ pub struct Hall {
     pub pool: Pool,
     /// The memory that all lobbies take.
     pub lobby_bytes: usize,
+    /// No message in a lobby expires before this.
+    pub first_expiry_ms: u64,
     pub now_ms: u64,
     /// Whether a monitor wants to hear of messages.
     pub is_watched: bool,

@@ -10,11 +10,13 @@ use super::consumer::Consumer;
 use super::hall::{Copy, Hall};
 use crate::broker::Denial;
 use crate::broker::counters::Counters;
+use crate::broker::discard::Reason;
 use crate::broker::ids::ConsumerKey;
 use crate::broker::mail::{Content, envelope_of};
 use crate::broker::subject::Subject;
 use crate::broker::traits::Traits;
 use crate::config::Config;
+use crate::message::header::NEVER;
 
 /// How long a subscriber may hold publishers back without taking anything.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -22,6 +24,14 @@ const PATIENCE: Duration = Duration::from_secs(1);
 pub const OVERRUN_BYTES: usize = 256 << 20;
 /// Each subscriber's cap while all backlogs together are over the shard's share of memory.
 const SCARCE_CAP_BYTES: usize = 1 << 20;
+/// The least rest between sweeps of the lobbies. An expired message is never sent, so sweeps only
+/// free its room.
+const SWEEP_REST_MS: u64 = 50;
+/// A sweep reads whole lobbies, so the rest is longer by a millisecond for each of these that they
+/// hold: four seconds after 64 MB, which takes a few milliseconds.
+const SWEPT_BYTES_PER_MS: usize = 16 * 1024;
+/// Expiry goes by the wall clock, which can be set, so that is read again at least this often.
+const LONGEST_WAIT_MS: u64 = 1000;
 
 #[derive(Debug)]
 pub struct Homes {
@@ -35,6 +45,8 @@ pub struct Homes {
     pressed: Vec<ConsumerKey>,
     configured_cap: usize,
     share_bytes: usize,
+    rests_until_ms: u64,
+    next_sweep: Option<Instant>,
 }
 
 impl Homes {
@@ -50,6 +62,8 @@ impl Homes {
             pressed: Vec::new(),
             configured_cap: cap,
             share_bytes: share.max(cap.saturating_mul(2)),
+            rests_until_ms: 0,
+            next_sweep: None,
         }
     }
 
@@ -81,7 +95,8 @@ impl Homes {
     }
 
     /// Gives a subscriber a topic's message, if it wants it. One that is at its cap misses a
-    /// RELIABLE message; any other it gets, and publishers are held back.
+    /// RELIABLE message of a topic without `flowControl`; any other it gets, and publishers are
+    /// held back.
     #[inline(never)]
     pub fn offer(
         &mut self,
@@ -98,9 +113,11 @@ impl Homes {
         list(consumer, key, &mut self.signals);
         let copy = Copy { subject, traits: Traits::of(content.bytes()), content };
         let is_full = consumer.backlog_bytes() >= self.cap;
-        if consumer.conflate(copy, &mut self.hall) {
+        if copy.traits.schedule.expires_ms <= self.hall.now_ms {
+            self.hall.discard(key, copy, Reason::Expired);
+        } else if consumer.conflate(copy, &mut self.hall) {
             counters.messages_delivered += 1;
-        } else if is_full && content.is_reliable() {
+        } else if is_full && subject.may_drop(content) {
             consumer.miss(1);
             counters.messages_missed += 1;
             self.hall.relieve(key, copy);
@@ -110,8 +127,24 @@ impl Homes {
         }
     }
 
+    /// Discards expired messages, so that a subscriber that takes nothing is not charged for them.
+    fn sweep(&mut self, now: Instant) {
+        let hall = &mut self.hall;
+        if hall.first_expiry_ms.max(self.rests_until_ms) <= hall.now_ms {
+            hall.first_expiry_ms = NEVER;
+            self.consumers.values_mut().for_each(|consumer| consumer.sweep(hall));
+            let rest_ms = SWEEP_REST_MS + (hall.lobby_bytes / SWEPT_BYTES_PER_MS) as u64;
+            self.rests_until_ms = hall.now_ms + rest_ms;
+        }
+        self.next_sweep = (hall.first_expiry_ms != NEVER).then(|| {
+            let wait_ms = hall.first_expiry_ms.max(self.rests_until_ms) - hall.now_ms;
+            now + Duration::from_millis(wait_ms.min(LONGEST_WAIT_MS))
+        });
+    }
+
     /// Judges the lagging subscribers, and exchanges the empty `signals` for this turn's.
     pub fn take_signals(&mut self, now: Instant, signals: &mut Vec<(ConsumerKey, Signal)>) {
+        self.sweep(now);
         let Self { consumers, hall, cap, signals: raised, overfilled, pressed, .. } = self;
         for key in overfilled.drain(..) {
             let Some(consumer) = consumers.get_mut(key) else { continue };
@@ -146,12 +179,13 @@ impl Homes {
         !self.signals.is_empty() || !self.overfilled.is_empty() || !self.hall.reports.is_empty()
     }
 
-    /// When a subscriber that holds publishers back next needs judging.
+    /// When a subscriber that holds publishers back next needs judging, or a lobby sweeping.
     pub fn deadline(&self) -> Option<Instant> {
         let consumers = self.pressed.iter().filter_map(|&key| self.consumers.get(key));
         let has_room = |consumer: &Consumer| consumer.backlog_bytes() <= self.cap / 2;
         let wait = |consumer| if has_room(consumer) { Duration::ZERO } else { PATIENCE };
-        consumers.filter_map(|consumer| Some(consumer.pressed? + wait(consumer))).min()
+        let judgements = consumers.filter_map(|consumer| Some(consumer.pressed? + wait(consumer)));
+        judgements.chain(self.next_sweep).min()
     }
 }
 

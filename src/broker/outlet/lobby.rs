@@ -17,6 +17,7 @@ use crate::broker::subject::{Load, Subject};
 use crate::broker::traits::{Key, Traits, key_of};
 use crate::config::Overflow;
 use crate::destination::Destination;
+use crate::message::header::NEVER;
 use crate::wire::record::MAX_WHOLE_BYTES;
 
 #[derive(Debug)]
@@ -28,6 +29,8 @@ pub struct Lobby {
     bytes: usize,
     long_bytes: usize,
     quota: Quota,
+    /// No message expires before this.
+    first_expiry_ms: u64,
     /// The one waiting message of each key, for the topics that conflate.
     newest: HashMap<(Destination, Key), Place>,
     /// Messages dropped from before the first in line.
@@ -63,7 +66,17 @@ impl Waiting {
 impl Lobby {
     pub fn new(consumer: ConsumerKey) -> Self {
         let (line, quota, newest) = Default::default();
-        Self { consumer, line, arrivals: 0, bytes: 0, long_bytes: 0, quota, newest, missed: 0 }
+        Self {
+            consumer,
+            line,
+            arrivals: 0,
+            bytes: 0,
+            long_bytes: 0,
+            quota,
+            first_expiry_ms: NEVER,
+            newest,
+            missed: 0,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -90,6 +103,7 @@ impl Lobby {
         let (place, length) = (older.place, older.length());
         older.message.replace(copy.content);
         older.traits = copy.traits;
+        self.note_expiry(copy.traits.schedule.expires_ms, hall);
         self.count(copy.subject, place, length, Shift::Down, hall);
         self.count(copy.subject, place, copy.content.bytes().len(), Shift::Up, hall);
         true
@@ -143,6 +157,7 @@ impl Lobby {
     pub fn push(&mut self, copy: Copy<'_>, missed: u64, hall: &mut Hall) {
         let Copy { subject, traits, content } = copy;
         self.arrivals += 1;
+        self.note_expiry(traits.schedule.expires_ms, hall);
         let place = Place::new(traits.schedule.priority, self.arrivals);
         self.count(subject, place, content.bytes().len(), Shift::Up, hall);
         self.newest.extend(conflation_key(copy).map(|key| (key, place)));
@@ -157,9 +172,33 @@ impl Lobby {
 
     /// Discards the messages of the topics that a snapshot has made `obsolete`.
     pub fn supersede(&mut self, obsolete: impl Fn(Copy<'_>) -> bool, hall: &mut Hall) {
-        let waiting = self.line.from(Place::default()).filter(|waiting| obsolete(waiting.copy()));
+        self.discard_all(obsolete, Reason::Conflated, hall);
+    }
+
+    /// Discards what has expired, and tells the hall when more will have.
+    pub fn sweep(&mut self, hall: &mut Hall) {
+        let now_ms = hall.now_ms;
+        if self.first_expiry_ms <= now_ms {
+            self.discard_all(
+                |copy| copy.traits.schedule.expires_ms <= now_ms,
+                Reason::Expired,
+                hall,
+            );
+            let times = self.line.from(Place::default()).map(|it| it.traits.schedule.expires_ms);
+            self.first_expiry_ms = times.min().unwrap_or(NEVER);
+        }
+        self.note_expiry(NEVER, hall);
+    }
+
+    fn note_expiry(&mut self, expires_ms: u64, hall: &mut Hall) {
+        self.first_expiry_ms = self.first_expiry_ms.min(expires_ms);
+        hall.first_expiry_ms = hall.first_expiry_ms.min(self.first_expiry_ms);
+    }
+
+    fn discard_all(&mut self, picks: impl Fn(Copy<'_>) -> bool, reason: Reason, hall: &mut Hall) {
+        let waiting = self.line.from(Place::default()).filter(|waiting| picks(waiting.copy()));
         for place in waiting.map(Waiting::place).collect::<Vec<_>>() {
-            self.discard(place, Reason::Conflated, hall);
+            self.discard(place, reason, hall);
         }
     }
 

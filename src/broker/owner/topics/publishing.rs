@@ -211,12 +211,14 @@ impl Topics {
                 context.tell_outlet(home, ToOutlet::FanOut(id), Some(content));
             }
         }
+        let presses =
+            !self.full.is_empty() && !subject.may_drop(content) && self.feeds_a_full_subscriber(id);
         if !topic.details.is_deleted
             && self.last_values.keep((id, subject), content, expires_ms, context)
         {
             self.pin(id);
         }
-        Ok(if self.presses(id, content) { Room::Full } else { room })
+        Ok(if presses { Room::Full } else { room })
     }
 
     pub(super) fn release_due(&mut self, channels: &mut Channels, context: &mut Context) {
