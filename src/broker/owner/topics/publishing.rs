@@ -7,8 +7,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::Topics;
-use super::audience::Collector;
-use super::topic::Topic;
+use super::audience::{Audience, Collector};
+use super::scales::Scales;
+use super::topic::{Details, Topic};
 use crate::broker::Denial;
 use crate::broker::context::Context;
 use crate::broker::discard::{Doomed, Reason};
@@ -19,8 +20,9 @@ use crate::broker::monitor::Step;
 use crate::broker::owner::Room;
 use crate::broker::owner::channels::Channels;
 use crate::broker::storage::mail::Placement;
-use crate::broker::subject::Load;
+use crate::broker::subject::{Load, Subject};
 use crate::broker::traits::{Filter, Traits};
+use crate::message::header::Schedule;
 use crate::store::Holder;
 
 /// How many delayed messages are released in a turn.
@@ -86,8 +88,10 @@ impl Topics {
         };
         if subject.rejects() {
             let durables = details.collectors.iter().filter(collects);
-            let live =
-                details.subscribers.iter().filter(|&&consumer| self.wants(consumer, content));
+            let live = details
+                .subscribers
+                .iter()
+                .filter(|&&consumer| wants(&self.audience, consumer, content));
             let mut takers = durables
                 .map(|durable| Subscriber::Durable(durable.id))
                 .chain(live.copied().map(Subscriber::Live));
@@ -131,10 +135,6 @@ impl Topics {
         }
     }
 
-    fn wants(&self, consumer: ConsumerId, content: Content<'_>) -> bool {
-        self.audience.get(consumer).is_some_and(|it| admits(it.filter.as_deref(), content))
-    }
-
     pub fn release(
         &mut self,
         id: TopicId,
@@ -170,41 +170,47 @@ impl Topics {
         channels: &mut Channels,
         context: &mut Context,
     ) -> Result<Room, Denial> {
-        let topic = &mut self.topics[id.0 as usize];
-        if traits.schedule.expires_ms <= context.now_ms {
-            let (subject, wishes) = (&topic.details.subject, traits.wishes);
+        let Schedule { due_ms, expires_ms, .. } = traits.schedule;
+        let room = if expires_ms <= context.now_ms {
+            let (subject, wishes) = (self.subject(id), traits.wishes);
             let doomed = Doomed { subject, wishes, content: Some(content), stored: None };
             context.discard(doomed, Reason::Expired);
-            return Ok(Room::Ample);
+            Room::Ample
+        } else if serial < self.audience.serial
+            && let Some(early) = self.early_subscribers(id, serial)
+        {
+            self.offer_to(&early, id, content, context);
+            Room::Ample
+        } else {
+            self.fan_out(id, content, traits, channels, context)?
+        };
+        // One that has expired on its way still outdates the value before it.
+        let details = &self.topics[id.0 as usize].details;
+        if !details.is_deleted
+            && due_ms < expires_ms
+            && self.last_values.keep((id, &details.subject), content, expires_ms, context)
+        {
+            self.pin(id);
         }
-        let room = topic.multicast(content, channels)?;
-        let (topic, expires_ms) = (&self.topics[id.0 as usize], traits.schedule.expires_ms);
-        let subject = &topic.details.subject;
+        Ok(room)
+    }
+
+    fn fan_out(
+        &mut self,
+        id: TopicId,
+        content: Content<'_>,
+        traits: Traits,
+        channels: &mut Channels,
+        context: &mut Context,
+    ) -> Result<Room, Denial> {
+        let room = self.topics[id.0 as usize].multicast(content, channels)?;
+        let topic = &self.topics[id.0 as usize];
+        let Details { subject, subscribers, .. } = &*topic.details;
         if topic.on_air.is_some() {
             context.observe(Step::Sent, subject, traits.wishes, Some(content));
         }
-        let is_early = |consumer: &&ConsumerId| {
-            self.audience.get(**consumer).is_some_and(|subscription| subscription.serial < serial)
-        };
-        let subscribers = topic.details.subscribers.iter().filter(is_early);
-        if subject.is_weighed() {
-            let load = Load::of(content.bytes().len());
-            for &consumer in subscribers.clone() {
-                if self.wants(consumer, content) {
-                    let subscriber = Subscriber::Live(consumer);
-                    self.scales.shift(subscriber, &subject.destination, Shift::Up, load);
-                }
-            }
-        }
-        if serial < self.audience.serial {
-            for &ConsumerId { home, key } in subscribers {
-                let offer = ToOutlet::Offer { consumer: key, subject: subject.clone() };
-                context.tell_outlet(home, offer, Some(content));
-            }
-        } else if traits.are_ordinary()
-            && subject.is_ordinary()
-            && !context.monitor.watches_messages()
-        {
+        weigh_for(subscribers, subject, content, &self.audience, &mut self.scales);
+        if traits.are_ordinary() && subject.is_ordinary() && !context.monitor.watches_messages() {
             topic.homes.iter().for_each(|&home| context.forward(home, id, content));
         } else {
             for &home in &topic.homes {
@@ -213,12 +219,35 @@ impl Topics {
         }
         let presses =
             !self.full.is_empty() && !subject.may_drop(content) && self.feeds_a_full_subscriber(id);
-        if !topic.details.is_deleted
-            && self.last_values.keep((id, subject), content, expires_ms, context)
-        {
-            self.pin(id);
-        }
         Ok(if presses { Room::Full } else { room })
+    }
+
+    /// The topic's subscribers that there were at `serial`, unless that is all of them.
+    fn early_subscribers(&self, id: TopicId, serial: u64) -> Option<Vec<ConsumerId>> {
+        let (mut early, mut has_latecomer) = (Vec::new(), false);
+        self.audience.for_each_subscriber(self.subject(id).destination.name(), |consumer, _| {
+            match self.audience.get(consumer) {
+                Some(subscription) if subscription.serial < serial => early.push(consumer),
+                _ => has_latecomer = true,
+            }
+        });
+        has_latecomer.then_some(early)
+    }
+
+    /// By TCP even to those that listen to multicast, which would reach the others too.
+    fn offer_to(
+        &mut self,
+        subscribers: &[ConsumerId],
+        id: TopicId,
+        content: Content<'_>,
+        context: &mut Context,
+    ) {
+        let subject = &self.topics[id.0 as usize].details.subject;
+        weigh_for(subscribers, subject, content, &self.audience, &mut self.scales);
+        for &ConsumerId { home, key } in subscribers {
+            let offer = ToOutlet::Offer { consumer: key, subject: subject.clone() };
+            context.tell_outlet(home, offer, Some(content));
+        }
     }
 
     pub(super) fn release_due(&mut self, channels: &mut Channels, context: &mut Context) {
@@ -249,4 +278,24 @@ impl Topic {
 
 fn admits(filter: Option<&Filter>, content: Content<'_>) -> bool {
     filter.is_none_or(|filter| filter.admits(&envelope_of(content.bytes()), 1))
+}
+
+fn wants(audience: &Audience, consumer: ConsumerId, content: Content<'_>) -> bool {
+    audience.get(consumer).is_some_and(|it| admits(it.filter.as_deref(), content))
+}
+
+/// Counts a message toward the backlogs of those of the `subscribers` that want it.
+fn weigh_for(
+    subscribers: &[ConsumerId],
+    topic: &Subject,
+    content: Content<'_>,
+    audience: &Audience,
+    scales: &mut Scales,
+) {
+    if topic.is_weighed() {
+        let load = Load::of(content.bytes().len());
+        for &consumer in subscribers.iter().filter(|&&it| wants(audience, it, content)) {
+            scales.shift(Subscriber::Live(consumer), &topic.destination, Shift::Up, load);
+        }
+    }
 }
