@@ -142,6 +142,8 @@ pub struct Lane {
     pub is_reading: bool,
     /// What has been read so far of a long message.
     pub partial: Option<Box<Partial>>,
+    /// The id after that of the last message that was delivered before the lane was recovered.
+    pub attempted_end: u64,
     /// By ascending id.
     entries: VecDeque<Entry>,
     /// The index of the first entry that has not been read.
@@ -161,6 +163,7 @@ impl Lane {
             is_at_end: true,
             is_reading: false,
             partial: None,
+            attempted_end: 0,
             entries,
             cursor: 0,
             dead: 0,
@@ -236,6 +239,12 @@ impl Lane {
     pub fn set_deliveries(&mut self, ids: &Range<u64>, deliveries: u32) {
         let indexes = self.indexes(ids);
         self.entries.range_mut(indexes).for_each(|entry| entry.deliveries = saturate(deliveries));
+    }
+
+    /// Notes how far the recovered messages that have been delivered reach.
+    pub fn note_attempts(&mut self) {
+        let attempted = self.entries.iter().rfind(|entry| entry.deliveries > 0);
+        self.attempted_end = attempted.map_or(0, |entry| entry.id + 1);
     }
 
     /// Removes the entries with these ids, and shows each to `removed`.

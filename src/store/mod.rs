@@ -171,6 +171,8 @@ pub struct Outlook {
     pub has_scheduled: bool,
     /// Whether any has a priority other than the default.
     pub has_ranked: bool,
+    /// Whether any was delivered before the store was opened.
+    pub has_attempted: bool,
 }
 
 /// How often a message has been delivered, and how many of those count toward `maxRedelivery`.

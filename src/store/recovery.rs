@@ -298,6 +298,7 @@ impl History {
         entries.shrink_to_fit();
         let mut lane = Lane::new(holder, entries);
         counts.iter().for_each(|(ids, deliveries)| lane.set_deliveries(ids, *deliveries));
+        lane.note_attempts();
         lane.is_defined = true;
         (!lane.is_empty()).then_some((lane, defined_in))
     }

@@ -117,7 +117,7 @@ impl Destinations {
 
     fn set_deleted(&mut self, target: Target, is_deleted: bool) {
         match target {
-            Target::Queue(queue) => self.queues.touch(queue).is_deleted = is_deleted,
+            Target::Queue(queue) => self.queues.set_deleted(queue, is_deleted),
             Target::Topic(topic) => self.topics.set_deleted(topic, is_deleted),
         }
     }
@@ -180,10 +180,7 @@ impl Destinations {
     #[inline]
     pub fn is_held_back(&self, target: Target) -> bool {
         match target {
-            Target::Queue(queue) => {
-                let queue = self.queues.get(queue);
-                queue.subject().is_held_back_by(queue.load())
-            }
+            Target::Queue(queue) => self.queues.get(queue).is_held_back(),
             Target::Topic(topic) => self.topics.is_held_back(topic),
         }
     }

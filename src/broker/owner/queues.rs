@@ -37,7 +37,8 @@ pub struct Queues {
     /// Those that ran out of budget in this turn. Some may have been removed since.
     unfinished: Vec<QueueId>,
     timers: BTreeSet<(u64, QueueId)>,
-    /// How many are neither subscriptions' nor the system's, and how many of those are not static.
+    /// How many are neither subscriptions' nor the system's nor deleted, and how many of those are
+    /// not static.
     ordinary: usize,
     dynamic: usize,
 }
@@ -106,6 +107,19 @@ impl Queues {
         self.queues.insert(Entry { queue, pins: 0, is_touched: true, timer_ms: NEVER });
         self.touched.push(id);
         id
+    }
+
+    /// A temporary queue that has ended stays while producers are linked to it, as a replier is to
+    /// every queue that it has answered on. It does not count toward the limit.
+    pub fn set_deleted(&mut self, id: QueueId, is_deleted: bool) {
+        if std::mem::replace(&mut self.touch(id).is_deleted, is_deleted) != is_deleted {
+            self.tally(if is_deleted { -1 } else { 1 });
+        }
+    }
+
+    fn tally(&mut self, dynamic_queues: isize) {
+        self.ordinary = self.ordinary.wrapping_add_signed(dynamic_queues);
+        self.dynamic = self.dynamic.wrapping_add_signed(dynamic_queues);
     }
 
     /// Deletes a queue, with its messages and any consumers.
@@ -216,7 +230,7 @@ impl Queues {
                 }
                 Holder::Queue(_) if queue.load().messages == 0 => {
                     // Static queues, and the system's, are pinned for good.
-                    (self.ordinary, self.dynamic) = (self.ordinary - 1, self.dynamic - 1);
+                    self.tally(if queue.is_deleted { 0 } else { -1 });
                     self.remove(id, context);
                 }
                 _ => {}
@@ -260,7 +274,7 @@ impl Queues {
         rows.push(Statistic::new("queues", &[], self.ordinary as u64));
         let named = self.queues.iter().filter_map(|(_, Entry { queue, .. })| {
             let Holder::Queue(destination) = queue.backing().holder() else { return None };
-            Some((queue, destination.name()))
+            (!queue.is_deleted).then(|| (queue, destination.name()))
         });
         named.take(MAX_LISTED).for_each(|(queue, name)| list(queue, "queue", name, rows));
     }

@@ -23,6 +23,7 @@ use crate::broker::ids::{ClientKey, ConsumerId, LinkId, Origin, ShardId, Transac
 use crate::broker::mail::{Committer, Content, Preparation, ToEdge};
 use crate::broker::memory::Charge;
 use crate::broker::storage::mail::{Placement, ToStorage};
+use crate::broker::subject::Load;
 use crate::store::Receipt;
 
 #[derive(Debug, Default)]
@@ -187,7 +188,10 @@ impl Owner {
             let content = Content::of(message);
             *placement = match *target {
                 Target::Queue(queue) => {
-                    Some(all.queues.touch(queue).accept_for_store(content, context)?)
+                    let queue = all.queues.touch(queue);
+                    let placement = queue.accept_for_store(content, context)?;
+                    queue.undecided = queue.undecided.plus(Load::of(message.len()));
+                    Some(placement)
                 }
                 Target::Topic(topic) => all.topics.accept(
                     topic,
@@ -219,6 +223,10 @@ impl Owner {
             self.destinations.queues.unpin(queue);
         }
         for send in sends.into_iter().flat_map(|sends| sends.messages) {
+            if let (Target::Queue(queue), Some(_)) = (send.target, &send.placement) {
+                let queue = self.destinations.queues.touch(queue);
+                queue.undecided = queue.undecided.minus(Load::of(send.message.len()));
+            }
             match (result, &send.placement) {
                 (Ok(()), _) => self.release(id.edge, &send, context),
                 (Err(_), Some(placement)) => {

@@ -4,10 +4,11 @@
 use foldhash::HashMap;
 
 use super::Desk;
-use super::mail::{Arrival, FromStorage, StoredAs, Summary, Want, wanted_bytes};
+use super::mail::{Arrival, FromStorage, Reach, StoredAs, Summary, Want, wanted_bytes};
 use crate::broker::ids::ShardId;
 use crate::broker::mail::{Content, envelope_of};
 use crate::broker::traits::Traits;
+use crate::message::header::DEFAULT_PRIORITY;
 use crate::selector::Fingerprint;
 use crate::store::{Attempts, Holder, Kept, Next, StoreError};
 
@@ -24,7 +25,7 @@ struct Feed {
     /// One message may overdraw it.
     wanted: isize,
     summaries: usize,
-    lists_all: bool,
+    reach: Reach,
     /// What the holder was last told by `Sorting`.
     is_sorting: bool,
     /// The number of the latest `Poll`, until it is echoed.
@@ -42,7 +43,7 @@ impl Feeds {
             home,
             wanted: 0,
             summaries: 0,
-            lists_all: false,
+            reach: want.reach,
             is_sorting: false,
             poll: None,
             is_hungry: false,
@@ -51,7 +52,7 @@ impl Feeds {
         });
         feed.wanted += want.bytes as isize;
         feed.summaries += want.summaries;
-        feed.lists_all = want.lists_all;
+        feed.reach = want.reach;
         self.wake(holder);
     }
 
@@ -104,7 +105,8 @@ impl Feed {
                     |bytes: &[u8]| self.wanted <= 0 || Traits::of(bytes).schedule.due_ms > 0;
                 match desk.stores[store].next_or_leave(holder, leaves)? {
                     Next::Message(kept) => {
-                        let is_left = leaves(&kept.bytes);
+                        let is_recalled = self.reach.wants_attempted && kept.deliveries > 0;
+                        let is_left = leaves(&kept.bytes) && !is_recalled;
                         self.send(holder, store as u16, kept, is_left, desk);
                     }
                     Next::Wait if self.own_store.is_some() => return Ok(true),
@@ -122,13 +124,21 @@ impl Feed {
     /// A queue's order spans its stores, so there a schedule in any of them counts for all.
     fn wants_more(&self, holder: &Holder, store: usize, desk: &mut Desk) -> bool {
         let stores = if self.own_store.is_some() { 0..desk.stores.len() } else { store..store + 1 };
+        let Reach { lists_all, has_low_priority, wants_attempted } = self.reach;
         self.wanted > 0
-            || self.lists_all
-            || desk.stores[stores].iter_mut().any(|journal| journal.outlook(holder).has_scheduled)
+            || lists_all
+            || has_low_priority
+            || desk.stores[stores].iter_mut().any(|journal| {
+                let outlook = journal.outlook(holder);
+                outlook.has_scheduled || (wants_attempted && outlook.has_attempted)
+            })
     }
 
     fn send(&mut self, holder: &Holder, store: u16, kept: Kept, is_left: bool, desk: &mut Desk) {
         let Kept { ids, is_persistent, recovered_bytes, deliveries, topic, bytes } = kept;
+        let traits = Traits::of(&bytes);
+        // The holder would say so too, but only after it could have dealt the message.
+        self.reach.has_low_priority |= traits.schedule.priority < DEFAULT_PRIORITY;
         if is_left {
             self.summaries -= 1;
         } else {
@@ -141,7 +151,7 @@ impl Feed {
             recovered_bytes,
             summary: is_left.then(|| Summary {
                 length: bytes.len() as u32,
-                traits: Traits::of(&bytes),
+                traits,
                 fingerprint: Fingerprint::of(&envelope_of(&bytes)),
             }),
         };
@@ -153,7 +163,7 @@ impl Feed {
     fn report(&mut self, holder: &Holder, desk: &mut Desk) {
         let (mut is_sorting, mut is_lagging) = (false, false);
         for outlook in desk.stores.iter_mut().map(|journal| journal.outlook(holder)) {
-            is_sorting |= outlook.is_ready && outlook.has_ranked;
+            is_sorting |= outlook.is_ready && (outlook.has_ranked || self.reach.has_low_priority);
             is_lagging |= outlook.is_ready;
         }
         if std::mem::replace(&mut self.is_sorting, is_sorting) != is_sorting {

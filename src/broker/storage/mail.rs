@@ -67,9 +67,19 @@ pub struct Want {
     /// Of whole messages.
     pub bytes: usize,
     /// When no more bytes are wanted, messages can still come as summaries. They do so as far as
-    /// the last one that has a schedule, or with `lists_all`, to the end.
+    /// the last one that has a schedule, or as `reach` says.
     pub summaries: usize,
+    pub reach: Reach,
+}
+
+/// What makes a holder look past the messages that it wants whole.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Reach {
     pub lists_all: bool,
+    /// It has a message below the default priority, which any that is yet to come may outrank.
+    pub has_low_priority: bool,
+    /// It must have, whole, every message that was delivered before the start.
+    pub wants_attempted: bool,
 }
 
 /// A holder's next message. It comes with this, unless there is a summary.

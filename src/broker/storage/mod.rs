@@ -32,6 +32,7 @@ use super::mail::{Content, Mail, ToEdge};
 use super::memory::{Charge, Memory};
 use super::postbox::{Batch, Item, Postbox, Station};
 use crate::config::Config;
+use crate::destination::UNDELIVERED;
 use crate::store::{Ack, Event, Holder, Job, Journal, StoreError, Task};
 use crate::wire::Statistic;
 
@@ -295,6 +296,13 @@ impl Storage {
                 journal.lanes().filter(|&(_, messages, _)| messages > 0).take(MAX_LISTED)
             {
                 let (kind, name) = match holder {
+                    // Its owner counts them, so that none is missed on its way there.
+                    Holder::Queue(queue)
+                        if queue.name() != UNDELIVERED
+                            && self.config.catalog.resolve(queue).is_some() =>
+                    {
+                        continue;
+                    }
                     Holder::Queue(queue) => ("queue", queue.name().to_owned()),
                     Holder::Durable(id) => match self.definitions.name(*id) {
                         Some(name) => (name.kind(), name.to_string()),

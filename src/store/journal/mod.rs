@@ -302,10 +302,11 @@ impl<T> Journal<T> {
         self.lanes.live_bytes().0
     }
 
-    pub fn gauges(&self) -> [(&'static str, u64); 4] {
+    pub fn gauges(&self) -> [(&'static str, u64); 5] {
         [
             ("store_live_bytes", self.live_bytes()),
             ("store_file_bytes", self.log.file_bytes()),
+            ("store_read_bytes", self.cache.read_bytes),
             ("store_syncs", self.log.syncs),
             ("store_full", self.log.spares.shortage().is_some().into()),
         ]

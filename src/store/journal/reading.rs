@@ -32,6 +32,8 @@ pub(super) struct Cache {
     bytes: usize,
     reads: VecDeque<Task>,
     reads_in_flight: usize,
+    /// All that has been read from the disk for lanes.
+    pub read_bytes: u64,
     topics: HashMap<Box<[u8]>, Arc<Destination>>,
 }
 
@@ -148,14 +150,14 @@ impl<T> Journal<T> {
     /// What [`Self::next`] has yet to give of `holder`'s lane.
     pub fn outlook(&mut self, holder: &Holder) -> Outlook {
         let lane = self.lanes.number(holder).and_then(|number| self.lanes.get(number));
-        let Some((unread, next)) = lane.map(|lane| (lane.unread(), lane.ahead().next().copied()))
-        else {
-            return Outlook::default();
-        };
+        let Some(lane) = lane else { return Outlook::default() };
+        let (unread, next) = (lane.unread(), lane.ahead().next().copied());
+        let has_attempted = next.is_some_and(|entry| entry.id < lane.attempted_end);
         Outlook {
             is_ready: next.is_some_and(|entry| self.is_safe(&entry)),
             has_scheduled: unread.scheduled > 0,
             has_ranked: unread.ranked > 0,
+            has_attempted,
         }
     }
 
@@ -245,6 +247,7 @@ impl<T> Journal<T> {
         is_stale: bool,
     ) -> Result<(), StoreError> {
         self.cache.reads_in_flight -= 1;
+        self.cache.read_bytes += task.buffer.len() as u64;
         self.lanes.get(lane).into_iter().for_each(|lane| lane.is_reading = false);
         match task.op {
             _ if is_stale => {}

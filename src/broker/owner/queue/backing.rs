@@ -7,9 +7,10 @@ use super::message::Message;
 use crate::broker::context::Context;
 use crate::broker::ids::{ConsumerId, TransactionId};
 use crate::broker::storage::mail::{
-    Arrival, Claim, Placement, StoredAs, ToStorage, Want, wanted_bytes,
+    Arrival, Claim, Placement, Reach, StoredAs, ToStorage, Want, wanted_bytes,
 };
 use crate::broker::subject::Load;
+use crate::message::header::DEFAULT_PRIORITY;
 use crate::store::{Attempts, Holder};
 
 /// What a queue with consumers keeps ready of its stored messages: a few of the store's reads.
@@ -41,7 +42,8 @@ pub struct Backing {
 struct Order {
     bytes: isize,
     summaries: usize,
-    lists_all: bool,
+    /// `None` if the station may have changed it.
+    reach: Option<Reach>,
 }
 
 /// What a queue could use of its stored messages.
@@ -50,7 +52,7 @@ pub struct Appetite {
     /// If it wants them whole: how much it has ready.
     pub ready_bytes: Option<usize>,
     pub takes_summaries: bool,
-    pub lists_all: bool,
+    pub reach: Reach,
 }
 
 impl Backing {
@@ -105,7 +107,10 @@ impl Backing {
         self.behind = self.behind.minus(Load::of(length));
     }
 
-    pub fn catch_up(&mut self, arrival: &Arrival, length: usize) {
+    pub fn catch_up(&mut self, arrival: &Arrival, length: usize, priority: u8) {
+        if let Some(order) = self.order.as_mut().filter(|_| priority < DEFAULT_PRIORITY) {
+            order.reach = None;
+        }
         self.write_off(arrival.recovered_bytes.map_or(length, |bytes| bytes as usize));
         match &mut self.order {
             Some(order) if arrival.summary.is_some() => order.summaries -= 1,
@@ -119,18 +124,18 @@ impl Backing {
         if !self.may_have_more() {
             return;
         }
-        let Appetite { ready_bytes, takes_summaries, lists_all } = appetite;
+        let Appetite { ready_bytes, takes_summaries, reach } = appetite;
         let order = self.order.get_or_insert_default();
         let room = |ready: usize| (READ_AHEAD_BYTES - ready).saturating_add_signed(-order.bytes);
         let bytes = ready_bytes.filter(|&ready| ready < READ_AHEAD_BYTES).map_or(0, room);
         let bytes = if bytes >= READ_AHEAD_BYTES / 4 { bytes } else { 0 };
         let is_short = takes_summaries && order.summaries <= SUMMARIES / 2;
         let summaries = if is_short { SUMMARIES - order.summaries } else { 0 };
-        if bytes > 0 || summaries > 0 || lists_all != order.lists_all {
+        if bytes > 0 || summaries > 0 || order.reach != Some(reach) {
             order.bytes += bytes as isize;
             order.summaries += summaries;
-            order.lists_all = lists_all;
-            let want = Want { store: self.store, bytes, summaries, lists_all };
+            order.reach = Some(reach);
+            let want = Want { store: self.store, bytes, summaries, reach };
             context.tell_storage(ToStorage::Want(self.holder().clone(), want), None);
         }
     }

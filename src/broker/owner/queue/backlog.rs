@@ -17,6 +17,8 @@ pub struct Backlog {
     line: Line<Message>,
     /// By the time at which each joins the line.
     delayed: BTreeMap<(u64, Place), Message>,
+    /// The keys of `delayed` by arrival, if the oldest message may be asked for.
+    delayed_by_age: Option<BTreeMap<u64, (u64, Place)>>,
     /// For each rank, one more than the latest arrival that has been in line.
     ends: [u64; RANKS],
     /// Of the messages in line that are here, as the storage station counts them.
@@ -30,11 +32,12 @@ pub struct Backlog {
     rests_until_ms: u64,
 }
 
-impl Default for Backlog {
-    fn default() -> Self {
+impl Backlog {
+    pub fn new(discards_old: bool) -> Self {
         Self {
             line: Line::default(),
             delayed: BTreeMap::new(),
+            delayed_by_age: discards_old.then(BTreeMap::new),
             ends: [0; RANKS],
             ready_bytes: 0,
             idle_bytes: 0,
@@ -43,9 +46,7 @@ impl Default for Backlog {
             rests_until_ms: 0,
         }
     }
-}
 
-impl Backlog {
     #[inline]
     pub fn line(&self) -> &Line<Message> {
         &self.line
@@ -98,12 +99,34 @@ impl Backlog {
 
     pub fn delay(&mut self, message: Message, due_ms: u64) {
         self.idle_bytes += away_bytes(&message);
-        self.delayed.insert((due_ms.min(message.expires_ms), message.place), message);
+        let key = (due_ms.min(message.expires_ms), message.place);
+        if let Some(by_age) = &mut self.delayed_by_age {
+            by_age.insert(message.place.arrival(), key);
+        }
+        self.delayed.insert(key, message);
     }
 
     /// The first delayed message, if it is due or has expired by `now_ms`.
     pub fn pop_due(&mut self, now_ms: u64) -> Option<Message> {
-        let message = self.delayed.first_entry().filter(|first| first.key().0 <= now_ms)?.remove();
+        let key = *self.delayed.keys().next().filter(|key| key.0 <= now_ms)?;
+        self.remove_delayed(key)
+    }
+
+    /// The message that came first, whatever its priority, and whether or not it is due.
+    pub fn pop_oldest(&mut self) -> Option<Message> {
+        let in_line = self.line.oldest();
+        let delayed = self.delayed_by_age.as_ref().and_then(BTreeMap::first_key_value);
+        match delayed.filter(|&(&arrival, _)| in_line.is_none_or(|it| arrival < it.arrival())) {
+            Some((_, &key)) => self.remove_delayed(key),
+            None => self.remove(in_line?),
+        }
+    }
+
+    fn remove_delayed(&mut self, key: (u64, Place)) -> Option<Message> {
+        let message = self.delayed.remove(&key)?;
+        if let Some(by_age) = &mut self.delayed_by_age {
+            by_age.remove(&message.place.arrival());
+        }
         self.idle_bytes -= away_bytes(&message);
         Some(message)
     }

@@ -20,17 +20,20 @@ pub struct Books {
     pub backing: Backing,
     /// The messages that have been entered and have not left.
     pub load: Load,
+    /// How many of those are below the default priority.
+    pub low_priority: u64,
     pub quota: Quota,
 }
 
 impl Books {
     pub fn new(subject: Arc<Subject>, backing: Backing) -> Self {
-        Self { subject, backing, load: Load::default(), quota: Quota::default() }
+        Self { subject, backing, load: Load::default(), low_priority: 0, quota: Quota::default() }
     }
 
     #[inline]
     pub fn enter(&mut self, message: &Message) {
         self.load = self.load.plus(Load::of(message.length()));
+        self.low_priority += u64::from(message.has_low_priority());
         if let Some(topic) = &message.topic {
             self.quota.add(topic, message.place, message.length());
         }
@@ -78,6 +81,7 @@ impl Books {
     #[inline]
     fn strike_off(&mut self, message: &Message, context: &mut Context) {
         self.load = self.load.minus(Load::of(message.length()));
+        self.low_priority -= u64::from(message.has_low_priority());
         if message.is_direct {
             context.account.refund(cost(message.length()));
         } else if let Some(topic) = &message.topic {

@@ -7,6 +7,7 @@ use super::seeker::Find;
 use crate::broker::context::Context;
 use crate::broker::discard::Reason;
 use crate::broker::mail::{Content, Manner, ToOutlet};
+use crate::broker::storage::mail::Reach;
 use crate::message::header::NEVER;
 
 /// How many messages each step may look at in a turn without delivering them: about a
@@ -117,25 +118,20 @@ impl Queue {
     /// Discards what a deleted queue has, and under `discardOld`, what is over the limits. The
     /// newest message stays even if consumers hold all the others.
     fn trim(&mut self, context: &mut Context) -> bool {
-        let reason = match self.is_deleted {
-            true => Reason::Deleted,
-            false if self.books.subject.discards_old() => Reason::Overflow,
-            false => return true,
-        };
+        let Self { books, backlog, is_deleted, .. } = self;
+        if !*is_deleted && !books.subject.discards_old() {
+            return true;
+        }
         for _ in 0..LOOKS_PER_TURN {
-            let is_over = self.books.subject.is_exceeded_by(self.books.load);
-            if !(self.is_deleted || (is_over && self.backlog.len() > 1)) {
+            let (doomed, reason) = if *is_deleted {
+                (backlog.pop_first().or_else(|| backlog.pop_due(NEVER)), Reason::Deleted)
+            } else if books.subject.is_exceeded_by(books.load) && backlog.len() > 1 {
+                (backlog.pop_oldest(), Reason::Overflow)
+            } else {
                 return true;
-            }
-            let oldest = self.backlog.line().oldest();
-            let oldest = oldest.filter(|place| self.is_deleted || place.arrival() < self.arrivals);
-            match oldest
-                .and_then(|place| self.backlog.remove(place))
-                .or_else(|| self.backlog.pop_due(NEVER))
-            {
-                Some(message) => self.books.discard(&message, reason, context),
-                None => return true,
-            }
+            };
+            let Some(message) = doomed else { return true };
+            books.discard(&message, reason, context);
         }
         false
     }
@@ -151,15 +147,20 @@ impl Queue {
     fn appetite(&self, context: &Context) -> Appetite {
         let subject = &self.books.subject;
         // Those that wait for a redelivery must be at hand, to be browsed.
-        let has_readers = !self.rota.is_empty() || !subject.policy.redelivery_delay.is_zero();
+        let wants_attempted = !subject.policy.redelivery_delay.is_zero();
+        let lists_all = self.is_deleted
+            || self.has_quotas
+            || subject.discards_old()
+            || self.rota.resting().any(|seeker| seeker.is_exhausted(&self.backlog));
         Appetite {
-            ready_bytes: (has_readers && self.may_hold_more(context))
+            ready_bytes: (!self.rota.is_empty() && self.may_hold_more(context))
                 .then(|| self.backlog.ready_bytes()),
             takes_summaries: self.takes_summaries(context),
-            lists_all: self.is_deleted
-                || self.has_quotas
-                || subject.discards_old()
-                || self.rota.resting().any(|seeker| seeker.is_exhausted(&self.backlog)),
+            reach: Reach {
+                lists_all,
+                has_low_priority: self.books.low_priority > 0,
+                wants_attempted,
+            },
         }
     }
 

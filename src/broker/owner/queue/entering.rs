@@ -93,7 +93,7 @@ impl Queue {
             }
             (None, None) => unreachable!("an arrival is whole, or has a summary"),
         };
-        self.books.backing.catch_up(&arrival, length);
+        self.books.backing.catch_up(&arrival, length, traits.schedule.priority);
         let Arrival { stored, attempts, topic, recovered_bytes, .. } = arrival;
         let topic = topic.map(|topic| context.subject(&topic));
         let message = Message { stored, attempts, topic, ..self.make(traits, length, body) };

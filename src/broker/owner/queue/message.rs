@@ -9,6 +9,7 @@ use crate::broker::mail::Content;
 use crate::broker::storage::mail::StoredAs;
 use crate::broker::subject::Subject;
 use crate::broker::traits::Wishes;
+use crate::message::header::DEFAULT_PRIORITY;
 use crate::selector::Fingerprint;
 use crate::store::Attempts;
 use crate::wire::record::MAX_WHOLE_BYTES;
@@ -57,6 +58,11 @@ impl Message {
     #[inline]
     pub(super) fn is_away(&self) -> bool {
         self.bytes().is_none()
+    }
+
+    #[inline]
+    pub(super) fn has_low_priority(&self) -> bool {
+        self.place >= Place::new(DEFAULT_PRIORITY - 1, 0)
     }
 
     /// The JMSXDeliveryCount that it would be delivered with.

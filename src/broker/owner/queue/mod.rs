@@ -42,6 +42,8 @@ pub struct Queue {
     waits: Vec<Wait>,
     /// Whether consumers hold so much that no more is fetched.
     awaits_acks: bool,
+    /// The messages that are counted for it and whose transactions are yet to be decided.
+    pub undecided: Load,
     /// Whether it has limits that no send is checked against, and so must count all that comes.
     pub has_quotas: bool,
     /// Whether this is a temporary queue that has ended, and is still linked to.
@@ -60,13 +62,14 @@ struct Wait {
 impl Queue {
     pub fn new(subject: Arc<Subject>, backing: Backing, is_exclusive: bool) -> Self {
         Self {
+            backlog: Backlog::new(subject.discards_old()),
             books: Books::new(subject, backing),
-            backlog: Backlog::default(),
             rota: Rota::new(is_exclusive),
             copier: Copier::default(),
             arrivals: 0,
             waits: Vec::new(),
             awaits_acks: false,
+            undecided: Load::default(),
             has_quotas: false,
             is_deleted: false,
         }
@@ -91,17 +94,24 @@ impl Queue {
         self.books.load.plus(self.books.backing.behind())
     }
 
+    /// Whether `flowControl` makes producers wait. It leaves out what no consumer can take yet, or
+    /// two commits that each waited for room could each be what fills the other's queue.
+    #[inline]
+    pub fn is_held_back(&self) -> bool {
+        self.books.subject.is_held_back_by(self.load().minus(self.undecided))
+    }
+
     pub fn consumers(&self) -> impl ExactSizeIterator<Item = ConsumerId> {
         self.rota.iter().map(|consumer| consumer.id)
     }
 
-    /// The storage station counts the messages that it has not sent.
+    /// Where others put the messages, the storage station adds those that it has not sent.
     pub fn gauges(&self) -> [(&'static str, u64); 4] {
-        let Load { messages, bytes } = self.books.load;
+        let Load { messages, bytes } = self.load().minus(self.undecided);
         [
             ("messages", messages),
             ("bytes", bytes),
-            ("unacknowledged", messages - self.backlog.len() as u64),
+            ("unacknowledged", self.books.load.messages - self.backlog.len() as u64),
             ("consumers", self.consumers().len() as u64),
         ]
     }
