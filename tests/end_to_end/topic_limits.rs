@@ -86,6 +86,19 @@ fn reject_incoming_fails_the_send_for_all_subscribers_until_the_full_one_reads()
 }
 
 #[test]
+fn reject_incoming_judges_a_transactions_messages_together() {
+    let setup = Setup::new().topics(">\nt.r maxmsgs=3,overflowPolicy=rejectIncoming");
+    for mut stalled in stalled(setup, &ALL[..4], "") {
+        let mut transaction = stalled.broker.connect().transaction(Persistent).unwrap();
+        for (numbers, fits) in [(10..14, false), (0..3, true), (20..21, false)] {
+            numbers.for_each(|it| _ = transaction.send(&topic("t.r"), &numbered(it, 0)).unwrap());
+            assert_eq!(transaction.commit([]).is_ok(), fits);
+        }
+        drain(stalled.resume(), 0..3);
+    }
+}
+
+#[test]
 fn flow_control_holds_a_producer_of_any_mode_until_the_subscriber_reads() {
     let modes = [Reliable, NonPersistent, Persistent].into_iter().cycle();
     let setup = flow_controlled(">\nt.flow flowControl=100KB");

@@ -228,6 +228,7 @@ impl Topics {
     }
 
     pub fn keep_time(&mut self, channels: &mut Channels, context: &mut Context) {
+        self.scales.start_turn();
         self.release_due(channels, context);
         if self.last_values.timer_ms() <= context.now_ms {
             for id in self.last_values.sweep(context.now_ms) {

@@ -94,12 +94,15 @@ impl Topics {
                 .filter(|&&consumer| wants(&self.audience, consumer, content));
             let mut takers = durables
                 .map(|durable| Subscriber::Durable(durable.id))
-                .chain(live.copied().map(Subscriber::Live));
+                .chain(live.clone().copied().map(Subscriber::Live));
             let more = Load::of(content.bytes().len());
-            let load = |taker| self.scales.load(taker, &subject.destination).plus(more);
+            let load = |taker| self.scales.prospect(taker, &subject.destination).plus(more);
             if takers.any(|taker| subject.is_exceeded_by(load(taker))) {
                 context.announce_limit(subject);
                 return Err(Denial::DestinationFull);
+            }
+            for &consumer in live {
+                self.scales.promise(Subscriber::Live(consumer), &subject.destination, more);
             }
         }
         context.observe(Step::Received, subject, Traits::of(content.bytes()).wishes, Some(content));
@@ -295,7 +298,7 @@ fn weigh_for(
     if topic.is_weighed() {
         let load = Load::of(content.bytes().len());
         for &consumer in subscribers.iter().filter(|&&it| wants(audience, it, content)) {
-            scales.shift(Subscriber::Live(consumer), &topic.destination, Shift::Up, load);
+            scales.add(Subscriber::Live(consumer), &topic.destination, load);
         }
     }
 }

@@ -11,11 +11,39 @@ use crate::destination::Destination;
 #[derive(Debug, Default)]
 pub struct Scales {
     loads: HashMap<Subscriber, HashMap<Destination, Load>>,
+    /// What has been accepted for live subscribers in this turn, and not released. A transaction's
+    /// messages are all accepted in one turn, and must fit together.
+    promises: HashMap<(Subscriber, Destination), Load>,
 }
 
 impl Scales {
     pub fn load(&self, subscriber: Subscriber, topic: &Destination) -> Load {
         self.loads.get(&subscriber).and_then(|loads| loads.get(topic)).copied().unwrap_or_default()
+    }
+
+    /// As [`Self::load`], with what it has been promised.
+    pub fn prospect(&self, subscriber: Subscriber, topic: &Destination) -> Load {
+        let promised = self.promises.get(&(subscriber, topic.clone())).copied();
+        self.load(subscriber, topic).plus(promised.unwrap_or_default())
+    }
+
+    pub fn promise(&mut self, subscriber: Subscriber, topic: &Destination, more: Load) {
+        let promised = self.promises.entry((subscriber, topic.clone())).or_default();
+        *promised = promised.plus(more);
+    }
+
+    /// Counts a message that has been released to a live subscriber.
+    pub fn add(&mut self, subscriber: Subscriber, topic: &Destination, more: Load) {
+        if !self.promises.is_empty()
+            && let Some(promised) = self.promises.get_mut(&(subscriber, topic.clone()))
+        {
+            *promised = promised.minus(more);
+        }
+        self.shift(subscriber, topic, Shift::Up, more);
+    }
+
+    pub fn start_turn(&mut self) {
+        self.promises.clear();
     }
 
     pub fn shift(&mut self, subscriber: Subscriber, topic: &Destination, shift: Shift, by: Load) {
