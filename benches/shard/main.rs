@@ -7,7 +7,7 @@ mod rig;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use ringcast::config::Config;
 
-use self::rig::{MESSAGES_PER_ROUND, Rig, Route};
+use self::rig::{Crowd, Rig, Route};
 
 fn whole_path(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("shard");
@@ -18,9 +18,9 @@ fn whole_path(criterion: &mut Criterion) {
         ("multicast", Route::Multicast, 1),
         ("acknowledged_queue", Route::Queue, 1),
     ] {
-        let mut rig = Rig::new(route, shards, Config::standalone());
+        let mut rig = Rig::new(route, shards, Crowd::USUAL, Config::standalone());
         group.throughput(Throughput::Elements(
-            u64::from(MESSAGES_PER_ROUND) * route.copies() as u64,
+            u64::from(rig.messages_per_round()) * route.copies() as u64,
         ));
         group.bench_function(name, |bencher| bencher.iter(|| rig.round()));
     }

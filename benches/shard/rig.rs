@@ -12,8 +12,8 @@ use ringcast::wire::record::{self, Record};
 use ringcast::wire::{AckRanges, ClientFrame, Hello, Publish, Subscribe, VERSION};
 use ringcast::{BodyKind, DeliveryMode, DestinationKind, MessageId};
 
-/// A round sends this many messages: one to each topic, or all to the one queue.
-pub const MESSAGES_PER_ROUND: u32 = 10_000;
+/// A round sends this many messages, or one to each topic if those are more.
+const MESSAGES_PER_ROUND: u32 = 10_000;
 /// About 44 KB.
 const MESSAGES_PER_FRAME: u32 = 500;
 /// A body of 64 bytes, with an id and a timestamp.
@@ -49,6 +49,20 @@ impl Route {
     }
 }
 
+/// What the broker has besides the route.
+#[derive(Debug, Clone, Copy)]
+pub struct Crowd {
+    pub topics: u32,
+    /// Subscriptions that match none of the topics. Every other one has a wildcard.
+    pub unrelated: u32,
+    /// Whether the topics take their turns in another order than they were made in.
+    pub is_shuffled: bool,
+}
+
+impl Crowd {
+    pub const USUAL: Self = Self { topics: 10_000, unrelated: 0, is_shuffled: false };
+}
+
 /// The publisher is on the first shard, and the consumers are on the last.
 pub struct Rig {
     route: Route,
@@ -67,7 +81,7 @@ pub struct Rig {
 
 impl Rig {
     /// `config` is the standalone one, perhaps with other limits.
-    pub fn new(route: Route, shard_count: usize, config: Config) -> Self {
+    pub fn new(route: Route, shard_count: usize, crowd: Crowd, config: Config) -> Self {
         let (memory, now) = (Memory::new(config.max_msg_memory), Instant::now());
         let config = Arc::new(config);
         let sessions = |id| {
@@ -77,7 +91,7 @@ impl Rig {
         let mut shards: Vec<_> = ShardId::all(shard_count).map(sessions).collect();
         let publisher = connect(
             &mut shards[0],
-            ClientFrame::OpenProducer { producer: 0, id: 1, transaction: 0 },
+            [ClientFrame::OpenProducer { producer: 0, id: 1, transaction: 0 }],
         );
         let pattern =
             if route == Route::Queue { "prices.0" } else { &format!("{}.>", route.prefix()) };
@@ -90,7 +104,16 @@ impl Rig {
             ..Subscribe::new(route.kind(), pattern)
         });
         let home = &mut shards[shard_count - 1];
-        let consumers = (0..route.copies()).map(|_| connect(home, subscribe.clone())).collect();
+        let consumers = (0..route.copies()).map(|_| connect(home, [subscribe.clone()])).collect();
+        let name = |number| format!("news.{number}{}", ["", ".>"][number as usize % 2]);
+        let names: Vec<_> = (0..crowd.unrelated).map(name).collect();
+        for names in names.chunks(50_000) {
+            let subscribe = |(consumer, name)| {
+                let plain = Subscribe::new(DestinationKind::Topic, String::as_str(name));
+                ClientFrame::Subscribe(Subscribe { request: consumer, consumer, ..plain })
+            };
+            connect(home, (0..).zip(names).map(subscribe));
+        }
         let mut rig = Self {
             route,
             shards,
@@ -106,15 +129,20 @@ impl Rig {
         };
         rig.run_until_idle();
         // The first round defines the aliases, on the way in and on the way out.
-        rig.frames = frames(route, true);
+        rig.frames = frames(route, crowd, true);
         rig.send_round();
-        rig.frames = frames(route, false);
+        rig.frames = frames(route, crowd, false);
         rig
+    }
+
+    pub fn messages_per_round(&self) -> u32 {
+        self.frames.len() as u32 * MESSAGES_PER_FRAME
     }
 
     /// Sends a round, and checks by their size that all of its messages came out.
     pub fn round(&mut self) {
-        let bytes_each = self.send_round() / self.route.copies() / MESSAGES_PER_ROUND as usize;
+        let bytes_each =
+            self.send_round() / self.route.copies() / self.messages_per_round() as usize;
         assert!((MESSAGE_BYTES..MESSAGE_BYTES + OVERHEAD_BYTES).contains(&bytes_each));
     }
 
@@ -176,11 +204,14 @@ impl Rig {
     }
 }
 
-fn connect(sessions: &mut Sessions, first_request: ClientFrame<'_>) -> ClientKey {
+fn connect<'a>(
+    sessions: &mut Sessions,
+    requests: impl IntoIterator<Item = ClientFrame<'a>>,
+) -> ClientKey {
     let (key, mut bytes) = (sessions.accept("the rig".into()), Vec::new());
     let hello = Hello { oldest_version: VERSION, newest_version: VERSION, ..Hello::default() };
     ClientFrame::Hello(hello).write(&mut bytes);
-    first_request.write(&mut bytes);
+    requests.into_iter().for_each(|request| request.write(&mut bytes));
     sessions.receive(key, &bytes);
     key
 }
@@ -206,15 +237,19 @@ fn end_turn(sessions: &mut Sessions, output: &mut Vec<u8>) -> usize {
     bytes
 }
 
-fn frames(route: Route, defines_aliases: bool) -> Vec<Vec<u8>> {
+fn frames(route: Route, crowd: Crowd, defines_aliases: bool) -> Vec<Vec<u8>> {
     let (mode, destinations) = match route {
         Route::Queue => (DeliveryMode::NonPersistent, 1),
-        _ => (DeliveryMode::Reliable, MESSAGES_PER_ROUND),
+        _ => (DeliveryMode::Reliable, crowd.topics),
     };
-    let mut frames = vec![Vec::new(); (MESSAGES_PER_ROUND / MESSAGES_PER_FRAME) as usize];
-    for number in 0..MESSAGES_PER_ROUND {
-        let (records, alias) =
-            (&mut frames[(number / MESSAGES_PER_FRAME) as usize], number % destinations);
+    let mut aliases: Vec<_> =
+        (0..destinations).cycle().take(destinations.max(MESSAGES_PER_ROUND) as usize).collect();
+    if crowd.is_shuffled && !defines_aliases {
+        fastrand::Rng::with_seed(1).shuffle(&mut aliases);
+    }
+    let mut frames = vec![Vec::new(); aliases.len() / MESSAGES_PER_FRAME as usize];
+    for (number, alias) in (0..).zip(aliases) {
+        let records = &mut frames[(number / MESSAGES_PER_FRAME) as usize];
         if defines_aliases && number < destinations {
             let name = &format!("{}.{alias}", route.prefix());
             Record::Name { alias, kind: route.kind(), name }.write(records);

@@ -90,9 +90,9 @@ class Queue:
     def __post_init__(self) -> None:
         os.sched_setaffinity(0, {self.bench.settings.load_cpu})
 
-    def send(self, numbers: range, mode: str = "persistent") -> None:
+    def send(self, numbers: range, mode: str = "persistent", *flags: str) -> None:
         """Returns once the broker has accepted them all."""
-        with self._start("send", "--mode", mode) as child:
+        with self._start("send", "--mode", mode, *flags) as child:
             assert child.stdin
             # If it has stopped reading, it says why.
             with suppress(BrokenPipeError):

@@ -112,13 +112,14 @@ class Bench:
     scratch: Path
     started: list[Process] = field(default_factory=list)
 
-    def start(self, command: list[str], cpu: int, host: int = 0) -> Process:
+    def start(self, command: list[str], cpu: int, host: int = 0, is_heard: bool = True) -> Process:
         """Each wrapper execs the next, so the process is the command itself."""
+        output = subprocess.PIPE if is_heard else subprocess.DEVNULL
         on_host = [LAN, "exec", str(host)] if host else []
         log = self.scratch / f"{len(self.started)}.log"
         with log.open("w") as errors:
             pinned = [*on_host, "taskset", "--cpu-list", str(cpu), *command]
-            child = subprocess.Popen(pinned, stdout=subprocess.PIPE, stderr=errors, text=True)
+            child = subprocess.Popen(pinned, stdout=output, stderr=errors, text=True)
         self.started.append(Process(f"`{shlex.join(command)}`", child, log))
         return self.started[-1]
 

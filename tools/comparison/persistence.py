@@ -1,4 +1,4 @@
-"""The trials of persistent messages in flight: their rate, and what they cost the quotes."""
+"""The trials of queued messages in flight: their rate, and what they cost the quotes."""
 
 import os
 import time
@@ -14,13 +14,13 @@ FLOOR_FILE_BYTES = 4 << 20
 OVERLAP_S = 0.5
 
 
-def queue(server: QueueServer, unconfirmed: int) -> Trial:
-    """One producer and one consumer over loopback, as fast as they can."""
+def queue(server: QueueServer, unconfirmed: int, **options: Any) -> Trial:
+    """One producer and one consumer over loopback, as fast as they can. `options` are a Load's."""
 
     def run(bench: Bench) -> Figures:
         settings, endpoint = bench.settings, Endpoint()
         meter = CpuMeter(bench.start_server(server.serve(settings.disk, endpoint), endpoint))
-        load = Load(unconfirmed, settings.warmup, settings.seconds)
+        load = Load(unconfirmed, settings.warmup, settings.seconds, **options)
         report = bench.start(server.load(endpoint, load), settings.load_cpu).report()
         return {
             "messages_per_sec": report["deliveries_per_sec"],

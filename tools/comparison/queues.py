@@ -1,4 +1,4 @@
-"""The brokers of the rows on persistence: how to start each with a queue on disk, and load it.
+"""The brokers of the rows on queues: how to start each with a queue on disk, and load it.
 
 A failsafe broker syncs a message before it confirms it. One that is not confirms first: Ringcast
 then syncs within 10 ms, and the peers are let off syncing for the whole of a trial.
@@ -25,11 +25,15 @@ class Load:
     unconfirmed: int
     warmup_s: float
     seconds: float
+    is_persistent: bool = True
+    body_bytes: int = BODY_BYTES
+    prefetch: int = PREFETCH
 
     def perf_flags(self) -> list[str]:
+        unconfirmed = ("--unconfirmed", str(self.unconfirmed)) if self.is_persistent else ()
         return [
-            *("--size", str(BODY_BYTES), "--unconfirmed", str(self.unconfirmed)),
-            *("--in-flight", str(IN_FLIGHT), "--prefetch", str(PREFETCH)),
+            *("--size", str(self.body_bytes), *unconfirmed),
+            *("--in-flight", str(IN_FLIGHT), "--prefetch", str(self.prefetch)),
             *("--warmup", f"{self.warmup_s:f}s", "--duration", f"{self.seconds:f}s"),
             *("--json", "--quiet"),
         ]
@@ -52,6 +56,8 @@ class RingcastQueue:
     store_type: str | None = None
     """Makes a store of this type, in place of a built-in one."""
     max_msg_memory_mb: int = 1024
+    idle: str = "adaptive"
+    topics: str = ">"
     needs = (programs.RINGCAST,)
 
     def serve(self, directory: Path, endpoint: Endpoint) -> list[str]:
@@ -59,22 +65,25 @@ class RingcastQueue:
         if self.store_type:
             store, mode = "deep", "sync" if self.is_failsafe else "async"
             stores = f"[deep]\ntype = {self.store_type}\nfile = deep.db\nmode = {mode}\n"
+        multicast = "enabled" if "channel=" in self.topics else "disabled"
         files = {
-            "ringcast.conf": f"max_msg_memory = {self.max_msg_memory_mb}MB\n",
+            "ringcast.conf": f"max_msg_memory = {self.max_msg_memory_mb}MB\nmulticast = {multicast}\n",
             "queues.conf": f"{QUEUE} store={store}\n",
-            "topics.conf": ">\n",
+            "topics.conf": f"{self.topics}\n",
+            "channels.conf": "[quotes]\naddress = 239.255.72.22:7223\ninterface = 127.0.0.1\nttl = 0\n",
             "stores.conf": stores,
         }
         for name, text in files.items():
             (directory / name).write_text(text)
         return [
             *(str(programs.RINGCAST), "serve", "--listen", f"tcp://{endpoint}", "--cores", "1"),
-            *("--config", str(directory), "--data", str(directory / "data")),
+            *("--config", str(directory), "--data", str(directory / "data"), "--idle", self.idle),
         ]
 
     def load(self, endpoint: Endpoint, load: Load) -> list[str]:
         perf = ringcast("perf", endpoint)
-        return [*perf, "--queue", QUEUE, "--mode", "persistent", *load.perf_flags()]
+        mode = "persistent" if load.is_persistent else "non-persistent"
+        return [*perf, "--queue", QUEUE, "--mode", mode, *load.perf_flags()]
 
 
 def ringcast(command: str, endpoint: Endpoint) -> list[str]:
@@ -109,6 +118,7 @@ class Artemis:
     # The just-in-time compiler shares the one CPU of each end.
     SHORTEST_WARMUP_S = 12
     BUFFER_TIMEOUT_NS = 200_000
+    OVERHEAD_BYTES = 512
 
     def serve(self, directory: Path, endpoint: Endpoint) -> list[str]:
         journal = "ASYNCIO" if self.is_failsafe else "MAPPED"
@@ -121,9 +131,10 @@ class Artemis:
 
     def load(self, endpoint: Endpoint, load: Load) -> list[str]:
         # Artemis measures windows in bytes, and this allows for what it adds to a body.
-        window_bytes = PREFETCH * (BODY_BYTES + 512)
+        message_bytes = load.body_bytes + self.OVERHEAD_BYTES
+        window_bytes = PREFETCH * message_bytes
         options = {
-            "consumerWindowSize": window_bytes,
+            "consumerWindowSize": load.prefetch * message_bytes,
             "producerWindowSize": window_bytes,
             # Asynchronous sends are only confirmed with this set.
             "confirmationWindowSize": window_bytes if load.unconfirmed > 1 else -1,
@@ -131,8 +142,8 @@ class Artemis:
         }
         url = f"tcp://{endpoint}?" + "&".join(f"{name}={value}" for name, value in options.items())
         warmup_s = max(load.warmup_s, self.SHORTEST_WARMUP_S)
-        numbers = (BODY_BYTES, load.unconfirmed, IN_FLIGHT, warmup_s, load.seconds)
-        return [*_java("ArtemisLoad"), url, QUEUE, *map(str, numbers)]
+        numbers = (load.body_bytes, load.unconfirmed, IN_FLIGHT, warmup_s, load.seconds)
+        return [*_java("ArtemisLoad"), url, QUEUE, *map(str, numbers), str(load.is_persistent)]
 
 
 def _java(main_class: str) -> list[str]:

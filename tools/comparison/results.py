@@ -24,6 +24,7 @@ COLUMNS = {
     "filled_mb": ("peak MB when filled", 1, 1),
     "peak_mb": ("peak MB when drained", 1, 1),
     "restart_s": ("seconds to serve", 1, 3),
+    "snapshot_s": ("seconds to the end", 1, 3),
     "disk_mb": ("MB on disk", 1, 0),
     "broker_cpu_percent": ("broker CPU %", 1, 1),
     "load_cpu_percent": ("load CPU %", 1, 1),

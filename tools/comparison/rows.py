@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from . import aeron, backlogs, persistence
-from .queues import BODY_BYTES, IN_FLIGHT, Artemis, JetStream, RingcastQueue
+from . import aeron, backlogs, features, persistence
+from .queues import BODY_BYTES, IN_FLIGHT, Artemis, JetStream, QueueServer, RingcastQueue
 from .servers import Nats, Relay, Ringcast
 from .trials import Trial, idle, multicast, tcp
 
@@ -169,6 +169,54 @@ def _queue_rate(name: str, is_failsafe: bool, unconfirmed: int) -> Row:
     )
 
 
+def _non_persistent(prefetch: int, *targets: Target) -> Row:
+    # A plain send of a non-persistent message waits for nothing, with either broker.
+    servers: dict[str, QueueServer] = {
+        "ringcast": RingcastQueue(is_failsafe=False),
+        "artemis": Artemis(is_failsafe=False, groups_syncs=False),
+    }
+    return Row(
+        f"queue-{prefetch}",
+        f"Non-persistent queue, 64 bytes, consumed and acknowledged with a prefetch of {prefetch:,}",
+        {
+            name: persistence.queue(server, 1, is_persistent=False, body_bytes=64, prefetch=prefetch)
+            for name, server in servers.items()
+        },
+        (QUEUE_RATE,),
+        targets,
+    )
+
+
+def _mixed_queue() -> Row:
+    modes, depths = ("non-persistent", "persistent"), {"100,000": 100_000, "1,000,000": 10**6}
+    return Row(
+        "mixed-queue",
+        "Broker CPU by a queue's depth, with priorities, expiry times, delays and selectors",
+        {
+            f"{mode}, {name}": features.mixed_queue(mode, depth)
+            for mode in modes
+            for name, depth in depths.items()
+        },
+        ("broker_ns_per_msg",),
+        tuple(
+            Target("broker_ns_per_msg", "<=", 1.5, f"{mode}, 100,000", f"{mode}, 1,000,000")
+            for mode in modes
+        ),
+        uses_disk=True,
+    )
+
+
+def _snapshot() -> Row:
+    prices, rate, ways = 100_000, 100_000, {"tcp": "off", "multicast": "require"}
+    return Row(
+        "snapshot",
+        f"A snapshot of {prices:,} prices, while a feed of {rate:,} msg/s runs",
+        {name: features.snapshot(prices, rate, multicast) for name, multicast in ways.items()},
+        ("snapshot_s",),
+        tuple(Target("snapshot_s", "<", 0.5, subject=name) for name in ways),
+    )
+
+
 def _quotes_beside_orders() -> Row:
     rate = 10_000
     return Row(
@@ -236,6 +284,10 @@ ROWS = {
         _multicast_loss(),
         _idle("idle", 1, Target("broker_cpu_percent", "<", 1), Target("memory_mb", "<", 40)),
         _idle("connections", 10_000, Target("memory_mb", "<", 250)),
+        _snapshot(),
+        _non_persistent(1000, Target(QUEUE_RATE, ">=", 10, "artemis")),
+        _non_persistent(5),
+        _mixed_queue(),
         _failsafe_waiting(),
         _queue_rate("failsafe-256", is_failsafe=True, unconfirmed=256),
         _queue_rate("nonfailsafe", is_failsafe=False, unconfirmed=IN_FLIGHT),

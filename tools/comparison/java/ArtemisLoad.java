@@ -15,8 +15,8 @@ import java.util.concurrent.TimeUnit;
 import org.apache.activemq.artemis.jms.client.ActiveMQConnectionFactory;
 
 /**
- * Sends persistent messages through a queue by JMS, and receives them on a second connection:
- * {@code URL QUEUE BYTES UNCONFIRMED IN_FLIGHT WARMUP SECONDS}.
+ * Sends messages through a queue by JMS, and receives them on a second connection:
+ * {@code URL QUEUE BYTES UNCONFIRMED IN_FLIGHT WARMUP SECONDS IS_PERSISTENT}.
  *
  * <p>It bounds and counts as {@code ringcast perf} does, and prints a line of the same JSON.
  */
@@ -54,7 +54,8 @@ public final class ArtemisLoad implements MessageListener, CompletionListener {
             receiving.start();
             final Session session = sending.createSession(Session.AUTO_ACKNOWLEDGE);
             final MessageProducer producer = session.createProducer(session.createQueue(queue));
-            producer.setDeliveryMode(DeliveryMode.PERSISTENT);
+            producer.setDeliveryMode(
+                Boolean.parseBoolean(arguments[7]) ? DeliveryMode.PERSISTENT : DeliveryMode.NON_PERSISTENT);
             final Sender sender = load.new Sender(session, producer, body, mostUnconfirmed == 1);
 
             sender.sendFor(warmupNs);

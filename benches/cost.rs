@@ -1,0 +1,85 @@
+//! What a reliable quote costs the broker, with no sockets: instructions, as Valgrind counts them,
+//! and time. The cases take turns, and the time of each is the median of its turns.
+
+#[path = "shard/rig.rs"]
+mod rig;
+
+use std::process::{Command, ExitCode};
+use std::time::Instant;
+
+use ringcast::config::Config;
+
+use self::rig::{Crowd, Rig, Route};
+
+const TURNS: usize = 31;
+const MESSAGES_PER_TURN: u32 = 400_000;
+const COUNTED_MESSAGES: u32 = 200_000;
+const TO_ONE: Route = Route::Topics { subscribers: 1 };
+
+/// Each with its number of shards.
+const CASES: [(&str, Route, usize, Crowd); 7] = [
+    ("one shard", TO_ONE, 1, Crowd::USUAL),
+    ("two shards", TO_ONE, 2, Crowd::USUAL),
+    ("multicast", Route::Multicast, 1, Crowd::USUAL),
+    ("1,000 topics and unrelated subscriptions", TO_ONE, 1, crowd(1000, false)),
+    ("100,000 of each", TO_ONE, 1, crowd(100_000, false)),
+    ("1,000 of each, in random order", TO_ONE, 1, crowd(1000, true)),
+    ("100,000 of each, in random order", TO_ONE, 1, crowd(100_000, true)),
+];
+
+const fn crowd(size: u32, is_shuffled: bool) -> Crowd {
+    Crowd { topics: size, unrelated: size, is_shuffled }
+}
+
+fn rig(case: usize) -> Rig {
+    let (_, route, shards, crowd) = CASES[case];
+    Rig::new(route, shards, crowd, Config::standalone())
+}
+
+fn send(rig: &mut Rig, messages: u32) {
+    (0..messages / rig.messages_per_round()).for_each(|_| rig.round());
+}
+
+/// The instructions of a whole process that sends `messages` in one case.
+fn instructions(case: usize, messages: u32) -> Option<u64> {
+    let output = Command::new("valgrind")
+        .args(["--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=/dev/null"])
+        .arg(std::env::current_exe().ok()?)
+        .args(["--send", &case.to_string(), &messages.to_string()])
+        .output()
+        .ok()
+        .filter(|output| output.status.success())?;
+    let report = String::from_utf8_lossy(&output.stderr);
+    report.split_once("refs:")?.1.lines().next()?.trim().replace(',', "").parse().ok()
+}
+
+fn main() -> ExitCode {
+    if let [_, flag, case, messages] = &std::env::args().collect::<Vec<_>>()[..]
+        && let ("--send", Ok(case), Ok(messages)) = (flag.as_str(), case.parse(), messages.parse())
+    {
+        send(&mut rig(case), messages);
+        return ExitCode::SUCCESS;
+    }
+    let mut cases: Vec<_> = (0..CASES.len()).map(|case| (rig(case), Vec::new())).collect();
+    for _ in 0..TURNS {
+        for (rig, times_ns) in &mut cases {
+            let start = Instant::now();
+            send(rig, MESSAGES_PER_TURN);
+            times_ns.push(start.elapsed().as_nanos() as f64 / f64::from(MESSAGES_PER_TURN));
+        }
+    }
+    println!("{:42} {:>12} {:>8}", "For each message", "instructions", "ns");
+    for (case, (_, mut times_ns)) in cases.into_iter().enumerate() {
+        // The difference of two runs leaves out the setting up.
+        let runs =
+            instructions(case, COUNTED_MESSAGES).zip(instructions(case, 2 * COUNTED_MESSAGES));
+        let Some((short, long)) = runs else {
+            eprintln!("cannot count instructions; is Valgrind installed?");
+            return ExitCode::FAILURE;
+        };
+        times_ns.sort_by(f64::total_cmp);
+        let each = (long - short) as f64 / f64::from(COUNTED_MESSAGES);
+        println!("{:42} {each:12.1} {:8.1}", CASES[case].0, times_ns[TURNS / 2]);
+    }
+    ExitCode::SUCCESS
+}
