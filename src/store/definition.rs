@@ -1,7 +1,7 @@
 //! What defines a durable subscription. Definitions are the messages of one lane of `$sys.meta`.
 //!
 //! ```text
-//! u8 kind (1) | u64 id | text client id | text name | text pattern | u8 flags | [text selector]
+//! u8 kind (1) | u64 id | text client id | text name | text pattern | u8 flags | text selector
 //! ```
 
 use std::fmt;
@@ -61,7 +61,7 @@ impl Definition {
             .into_iter()
             .for_each(|text| out.put_text(text));
         out.put_u8((u8::from(self.is_shared) * SHARED) | (u8::from(self.no_local) * NO_LOCAL));
-        self.selector.iter().for_each(|selector| out.put_text(selector.as_str()));
+        out.put_text(self.selector.as_ref().map_or("", Selector::as_str));
         out
     }
 
@@ -71,8 +71,7 @@ impl Definition {
             return Err(Malformed("a definition is of an unknown kind"));
         }
         let (id, client_id, name) = (fields.u64()?, fields.text()?.into(), fields.text()?.into());
-        let (pattern, flags) = (fields.text()?, fields.u8()?);
-        let selector = if fields.is_empty() { "" } else { fields.text()? };
+        let (pattern, flags, selector) = (fields.text()?, fields.u8()?, fields.text()?);
         Ok(Self {
             id,
             name: DurableName { client_id, name, is_transient: false },

@@ -32,12 +32,18 @@ def mixed_queue(mode: str, depth: int) -> Trial:
 
     def run(bench: Bench) -> Figures:
         queue = Queue(bench, BODY_BYTES)
-        meter = CpuMeter(bench.start_server(server.serve(bench.settings.disk, Endpoint()), Endpoint()))
+        meter = CpuMeter(
+            bench.start_server(server.serve(bench.settings.disk, Endpoint()), Endpoint())
+        )
         share = depth // PRIORITIES
-        counts = [share * sum(p % 3 == desk and p != 3 for p in range(PRIORITIES)) for desk in range(3)]
+        counts = [
+            share * sum(p % 3 == desk and p != 3 for p in range(PRIORITIES)) for desk in range(3)
+        ]
         with ThreadPoolExecutor(PRIORITIES) as pool:
             for _ in range(MESSAGES // depth):
-                list(pool.map(lambda p: queue.send(range(share), mode, *flags(p)), range(PRIORITIES)))
+                list(
+                    pool.map(lambda p: queue.send(range(share), mode, *flags(p)), range(PRIORITIES))
+                )
                 _await_statistic("queue_messages", depth - share)
                 list(pool.map(_consume, SELECTORS, counts))
                 queue.expect_depth(0)
@@ -47,7 +53,16 @@ def mixed_queue(mode: str, depth: int) -> Trial:
 
 
 def _consume(selector: str, count: int) -> None:
-    flags = ("--selector", selector, "--count", str(count), "--prefetch", "1000", "--timeout", "30s")
+    flags = (
+        "--selector",
+        selector,
+        "--count",
+        str(count),
+        "--prefetch",
+        "1000",
+        "--timeout",
+        "30s",
+    )
     command = [*ringcast("receive", Endpoint()), "--queue", QUEUE, *flags]
     done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     if done.returncode != 0:
@@ -62,12 +77,23 @@ def snapshot(prices: int, rate: int, multicast: str) -> Trial:
         settings, endpoint = bench.settings, Endpoint()
         bench.start_server(server.serve(settings.disk, endpoint), endpoint)
         feed = [*ringcast("perf", endpoint), "--topics", str(prices), "--rate", str(rate)]
-        feed += ["--idle", "sleep", "--multicast", multicast, "--duration", "5s", "--json", "--quiet"]
+        feed += [
+            "--idle",
+            "sleep",
+            "--multicast",
+            multicast,
+            "--duration",
+            "5s",
+            "--json",
+            "--quiet",
+        ]
         feeder = bench.start(feed, settings.load_cpu)
         _await_statistic("last_values", prices)
         flags = ["--topic", "quotes.>", "--snapshot", "--multicast", multicast]
         start = time.monotonic()
-        screen = bench.start([*ringcast("receive", endpoint), *flags], settings.load_cpu, is_heard=False)
+        screen = bench.start(
+            [*ringcast("receive", endpoint), *flags], settings.load_cpu, is_heard=False
+        )
         while "snapshot ended" not in (notices := screen.log.read_text()):
             screen.check_alive()
             time.sleep(POLL_S)

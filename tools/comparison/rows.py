@@ -179,7 +179,9 @@ def _non_persistent(prefetch: int, *targets: Target) -> Row:
         f"queue-{prefetch}",
         f"Non-persistent queue, 64 bytes, consumed and acknowledged with a prefetch of {prefetch:,}",
         {
-            name: persistence.queue(server, 1, is_persistent=False, body_bytes=64, prefetch=prefetch)
+            name: persistence.queue(
+                server, 1, is_persistent=False, body_bytes=64, prefetch=prefetch
+            )
             for name, server in servers.items()
         },
         (QUEUE_RATE,),
