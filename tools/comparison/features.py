@@ -1,4 +1,4 @@
-"""The trials of the message model at scale: a deep queue of mixed messages, and a large snapshot."""
+"""The trials of the message model at scale: a deep, mixed queue, and a large snapshot."""
 
 import json
 import subprocess
@@ -19,7 +19,7 @@ MESSAGES = 1_000_000
 
 
 def mixed_queue(mode: str, depth: int) -> Trial:
-    """Ten senders, each with a priority, fill a queue. Then three consumers with selectors drain it.
+    """Ten senders, each with a priority, fill a queue. Three consumers with selectors drain it.
 
     One sender's messages expire in the queue, one's are delayed, and the others' have a time to
     live that outlasts the trial.

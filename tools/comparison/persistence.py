@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from .bench import Bench, CpuMeter, Endpoint, Figures
-from .queues import BODY_BYTES, Load, QueueServer, RingcastQueue, ringcast
+from .queues import BODY_BYTES, ORDERS, Load, QueueServer, RingcastQueue, Traffic, ringcast
 from .trials import Trial, load_flags, perf_figures
 
 FLOOR_FILE_BYTES = 4 << 20
@@ -14,13 +14,13 @@ FLOOR_FILE_BYTES = 4 << 20
 OVERLAP_S = 0.5
 
 
-def queue(server: QueueServer, unconfirmed: int, **options: Any) -> Trial:
-    """One producer and one consumer over loopback, as fast as they can. `options` are a Load's."""
+def queue(server: QueueServer, unconfirmed: int, traffic: Traffic = ORDERS) -> Trial:
+    """One producer and one consumer over loopback, as fast as they can."""
 
     def run(bench: Bench) -> Figures:
         settings, endpoint = bench.settings, Endpoint()
         meter = CpuMeter(bench.start_server(server.serve(settings.disk, endpoint), endpoint))
-        load = Load(unconfirmed, settings.warmup, settings.seconds, **options)
+        load = Load(unconfirmed, settings.warmup, settings.seconds, traffic)
         report = bench.start(server.load(endpoint, load), settings.load_cpu).report()
         return {
             "messages_per_sec": report["deliveries_per_sec"],

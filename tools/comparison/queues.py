@@ -21,19 +21,27 @@ PREFETCH = 2 * IN_FLIGHT
 
 
 @dataclass(frozen=True)
+class Traffic:
+    is_persistent: bool
+    body_bytes: int
+    prefetch: int
+
+
+ORDERS = Traffic(is_persistent=True, body_bytes=BODY_BYTES, prefetch=PREFETCH)
+
+
+@dataclass(frozen=True)
 class Load:
     unconfirmed: int
     warmup_s: float
     seconds: float
-    is_persistent: bool = True
-    body_bytes: int = BODY_BYTES
-    prefetch: int = PREFETCH
+    traffic: Traffic = ORDERS
 
     def perf_flags(self) -> list[str]:
-        unconfirmed = ("--unconfirmed", str(self.unconfirmed)) if self.is_persistent else ()
+        unconfirmed = ("--unconfirmed", str(self.unconfirmed)) if self.traffic.is_persistent else ()
         return [
-            *("--size", str(self.body_bytes), *unconfirmed),
-            *("--in-flight", str(IN_FLIGHT), "--prefetch", str(self.prefetch)),
+            *("--size", str(self.traffic.body_bytes), *unconfirmed),
+            *("--in-flight", str(IN_FLIGHT), "--prefetch", str(self.traffic.prefetch)),
             *("--warmup", f"{self.warmup_s:f}s", "--duration", f"{self.seconds:f}s"),
             *("--json", "--quiet"),
         ]
@@ -65,12 +73,12 @@ class RingcastQueue:
         if self.store_type:
             store, mode = "deep", "sync" if self.is_failsafe else "async"
             stores = f"[deep]\ntype = {self.store_type}\nfile = deep.db\nmode = {mode}\n"
-        multicast = "enabled" if "channel=" in self.topics else "disabled"
+        multicast = "multicast = enabled\n" if "channel=" in self.topics else ""
         files = {
-            "ringcast.conf": f"max_msg_memory = {self.max_msg_memory_mb}MB\nmulticast = {multicast}\n",
+            "ringcast.conf": f"max_msg_memory = {self.max_msg_memory_mb}MB\n{multicast}",
             "queues.conf": f"{QUEUE} store={store}\n",
             "topics.conf": f"{self.topics}\n",
-            "channels.conf": "[quotes]\naddress = 239.255.72.22:7223\ninterface = 127.0.0.1\nttl = 0\n",
+            "channels.conf": "[quotes]\naddress=239.255.72.22:7223\ninterface=127.0.0.1\nttl=0\n",
             "stores.conf": stores,
         }
         for name, text in files.items():
@@ -82,7 +90,7 @@ class RingcastQueue:
 
     def load(self, endpoint: Endpoint, load: Load) -> list[str]:
         perf = ringcast("perf", endpoint)
-        mode = "persistent" if load.is_persistent else "non-persistent"
+        mode = "persistent" if load.traffic.is_persistent else "non-persistent"
         return [*perf, "--queue", QUEUE, "--mode", mode, *load.perf_flags()]
 
 
@@ -131,10 +139,10 @@ class Artemis:
 
     def load(self, endpoint: Endpoint, load: Load) -> list[str]:
         # Artemis measures windows in bytes, and this allows for what it adds to a body.
-        message_bytes = load.body_bytes + self.OVERHEAD_BYTES
+        message_bytes = load.traffic.body_bytes + self.OVERHEAD_BYTES
         window_bytes = PREFETCH * message_bytes
         options = {
-            "consumerWindowSize": load.prefetch * message_bytes,
+            "consumerWindowSize": load.traffic.prefetch * message_bytes,
             "producerWindowSize": window_bytes,
             # Asynchronous sends are only confirmed with this set.
             "confirmationWindowSize": window_bytes if load.unconfirmed > 1 else -1,
@@ -142,8 +150,14 @@ class Artemis:
         }
         url = f"tcp://{endpoint}?" + "&".join(f"{name}={value}" for name, value in options.items())
         warmup_s = max(load.warmup_s, self.SHORTEST_WARMUP_S)
-        numbers = (load.body_bytes, load.unconfirmed, IN_FLIGHT, warmup_s, load.seconds)
-        return [*_java("ArtemisLoad"), url, QUEUE, *map(str, numbers), str(load.is_persistent)]
+        numbers = (load.traffic.body_bytes, load.unconfirmed, IN_FLIGHT, warmup_s, load.seconds)
+        return [
+            *_java("ArtemisLoad"),
+            url,
+            QUEUE,
+            *map(str, numbers),
+            str(load.traffic.is_persistent),
+        ]
 
 
 def _java(main_class: str) -> list[str]:

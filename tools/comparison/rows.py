@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from . import aeron, backlogs, features, persistence
-from .queues import BODY_BYTES, IN_FLIGHT, Artemis, JetStream, QueueServer, RingcastQueue
+from .queues import BODY_BYTES, IN_FLIGHT, Artemis, JetStream, QueueServer, RingcastQueue, Traffic
 from .servers import Nats, Relay, Ringcast
 from .trials import Trial, idle, multicast, tcp
 
@@ -175,15 +175,11 @@ def _non_persistent(prefetch: int, *targets: Target) -> Row:
         "ringcast": RingcastQueue(is_failsafe=False),
         "artemis": Artemis(is_failsafe=False, groups_syncs=False),
     }
+    traffic = Traffic(is_persistent=False, body_bytes=64, prefetch=prefetch)
     return Row(
         f"queue-{prefetch}",
-        f"Non-persistent queue, 64 bytes, consumed and acknowledged with a prefetch of {prefetch:,}",
-        {
-            name: persistence.queue(
-                server, 1, is_persistent=False, body_bytes=64, prefetch=prefetch
-            )
-            for name, server in servers.items()
-        },
+        f"Non-persistent queue, 64 bytes, acknowledged, with a prefetch of {prefetch:,}",
+        {name: persistence.queue(server, 1, traffic) for name, server in servers.items()},
         (QUEUE_RATE,),
         targets,
     )
