@@ -10,6 +10,7 @@ use super::identity::Identity;
 use super::ids::{
     Asker, ClientKey, ConsumerId, ConsumerKey, LinkId, Origin, Ticket, TopicId, TransactionId,
 };
+use super::memory::Charge;
 use super::storage::mail::{FromStorage, ToStorage};
 use super::subject::{Load, Subject};
 use super::traits::Filter;
@@ -270,6 +271,14 @@ pub enum Committer {
     Bridge { producer: u32 },
 }
 
+#[derive(Debug)]
+pub struct ListingPart {
+    pub messages: Vec<Listed>,
+    /// Where it cuts each of the sender's channels.
+    pub cuts: Vec<(u32, u64)>,
+    pub charge: Charge,
+}
+
 /// A copy of a message that stays where it is, for its `count`th delivery.
 #[derive(Debug)]
 pub struct Listed {
@@ -319,11 +328,10 @@ pub enum ToOutlet {
         consumer: ConsumerKey,
         subject: Arc<Subject>,
     },
-    /// The sender's part of a listing, and where that cuts each of its channels.
+    /// The sender's part of a listing.
     Listing {
         consumer: ConsumerKey,
-        messages: Vec<Listed>,
-        cuts: Vec<(u32, u64)>,
+        part: Box<ListingPart>,
     },
     Gap {
         consumer: ConsumerKey,

@@ -28,7 +28,11 @@ impl Memory {
     }
 
     pub(super) fn is_exceeded(&self) -> bool {
-        self.used_bytes() > self.limit
+        self.is_exceeded_by_more_than(0)
+    }
+
+    pub(super) fn is_exceeded_by_more_than(&self, bytes: u64) -> bool {
+        self.used_bytes().saturating_sub(bytes) > self.limit
     }
 
     /// A copy of `content` that counts toward the limit, if there is room for it.

@@ -214,6 +214,11 @@ impl Shard {
             && !self.awaits_storage()
     }
 
+    /// Whether some subscription must count its whole backlog toward limits.
+    pub fn has_quotas(&self) -> bool {
+        self.board.owner.has_quotas()
+    }
+
     /// Whether a client waits for the storage station.
     pub fn awaits_storage(&self) -> bool {
         self.board.context.awaiting_storage > 0

@@ -7,12 +7,15 @@ use std::time::{Duration, Instant};
 
 use super::StartError;
 use super::data_directory::DataLock;
-use crate::broker::{Memory, Storage};
+use crate::broker::{Batch, Memory, Shard, ShardId, Station, Storage};
+use crate::clock::wall_clock_ms;
 use crate::config::{Config, StoreConfig};
-use crate::store::Files;
 use crate::store::disk::create_directories;
+use crate::store::{Files, StoreError};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+/// How long the start waits for backlogs to be counted toward their topics' limits.
+const COUNTING_TIME: Duration = Duration::from_secs(1);
 
 /// Locks every folder that holds a store, then recovers them all.
 pub fn open_stores(
@@ -69,4 +72,41 @@ fn real_path(directory: &Path) -> Result<PathBuf, StartError> {
     let path =
         create_directories(&folder).and_then(|()| Path::new(".").join(directory).canonicalize());
     path.map_err(|cause| StartError::Data { directory: directory.to_owned(), cause })
+}
+
+/// Tells the shards what the stores hold. Only a subscription's messages say which topics they are
+/// of, so where topics have limits, this goes on until those are read, or its time is up.
+pub fn restore(storage: &mut Storage, shards: &mut [&mut Shard]) -> Result<(), StoreError> {
+    let (until, mut batch) = (Instant::now() + COUNTING_TIME, Batch::default());
+    let ids: Vec<_> = ShardId::all(shards.len()).collect();
+    let mut is_busy = true;
+    while std::mem::take(&mut is_busy) {
+        for (shard, &id) in shards.iter_mut().zip(&ids) {
+            shard.start_turn(Instant::now(), wall_clock_ms());
+            is_busy |= storage.has_mail(id);
+            storage.take_mail(id, &mut batch);
+            shard.receive_mail(ShardId::STORAGE, &mut batch);
+        }
+        if Instant::now() >= until || !shards.iter().any(|shard| shard.has_quotas()) {
+            break;
+        }
+        for &from in &ids {
+            shards[from.index()].end_turn();
+            for &to in &ids {
+                shards[from.index()].take_mail(to, &mut batch);
+                shards[to.index()].receive_mail(from, &mut batch);
+            }
+            is_busy |= shards[from.index()].has_mail(ShardId::STORAGE);
+            shards[from.index()].take_mail(ShardId::STORAGE, &mut batch);
+            storage.receive_mail(from, &mut batch);
+        }
+        storage.end_turn(Instant::now())?;
+        while let Some((store, mut task)) = storage.poll_task() {
+            let outcome = task.perform(&Files);
+            storage.complete(store, task, outcome, Instant::now())?;
+            is_busy = true;
+        }
+        is_busy |= ids.iter().any(|&id| storage.has_mail(id));
+    }
+    Ok(())
 }

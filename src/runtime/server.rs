@@ -17,11 +17,11 @@ use super::idle::Idler;
 use super::launch::Launch;
 use super::listeners::{Acceptor, Bound};
 use super::mesh::{Doorbell, Node, mesh};
-use super::recovery::open_stores;
+use super::recovery::{open_stores, restore};
 use super::shutdown::{Shutdown, StopSignal};
 use super::sockets::Sockets;
 use super::storage_thread::StorageThread;
-use crate::broker::{Batch, MAX_SHARDS, Memory, Shard, ShardId, Station};
+use crate::broker::{MAX_SHARDS, Memory, Shard, ShardId};
 use crate::config::{Config, Io};
 use crate::session::{Admission, Sessions};
 use crate::store::StoreError;
@@ -97,11 +97,10 @@ impl Server {
         let mut nodes = mesh(&stations).map_err(StartError::Core)?;
         let node = nodes.remove(cpus.len());
         let mut cores = build_cores(&config, &memory, nodes, &cpus, !spare_cpus.is_empty(), &stop)?;
-        for (core, id) in cores.iter_mut().zip(stations) {
-            let mut restored = Batch::default();
-            storage.take_mail(id, &mut restored);
-            core.sessions.shard().receive_mail(ShardId::STORAGE, &mut restored);
-        }
+        restore(
+            &mut storage,
+            &mut Vec::from_iter(cores.iter_mut().map(|core| core.sessions.shard())),
+        )?;
         let listening = bound
             .into_iter()
             .zip(&config.listen)

@@ -186,5 +186,5 @@ fn dynamic_queues_are_limited_in_number_and_go_when_they_are_idle() {
     assert_eq!(code_of(connection.temporary_queue()), ErrorCode::LIMIT_EXCEEDED);
     ["dynamic.a", "fixed"].iter().for_each(|name| drain(broker.subscribe(from_queue(name)), [0]));
     broker.await_count("queues", 2);
-    persist(&connection, &queue("dynamic.c"), 0..1);
+    send("dynamic.c").unwrap();
 }

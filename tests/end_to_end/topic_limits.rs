@@ -12,13 +12,6 @@ fn flow_controlled(topics: &str) -> Setup {
     Setup::new().set("flow_control", "enabled").topics(topics)
 }
 
-/// After a restart, a durable's messages count toward their topic's limits as they are read back.
-fn await_recovery(broker: &Broker, messages: u64) {
-    broker.await_count("durable_messages", messages);
-    // Every core answers this, and so has had the news.
-    broker.statistics();
-}
-
 #[test]
 fn a_full_subscriber_misses_the_newest_or_the_oldest_of_each_topic_apart() {
     let topics = ">\nt.count maxmsgs=3\nt.bytes maxbytes=3500\nt.long maxbytes=250000\n\
@@ -64,9 +57,6 @@ fn reject_incoming_fails_the_send_for_all_subscribers_until_the_full_one_reads()
             publish_sized(&stalled.broker.connect(), Persistent, name, 0..3, 1000);
         }
         let mut stalled = stalled.interrupt();
-        if stalled.kind == Kind::Restarted {
-            await_recovery(&stalled.broker, 6);
-        }
         let mut other = stalled.broker.subscribe(from_topic("t.r.>"));
         let mut producer = stalled.broker.connect().producer(Persistent).unwrap();
         for name in &names {
@@ -120,7 +110,6 @@ fn a_durables_backlog_holds_producers_after_a_restart_until_it_is_deleted() {
     for stalled in stalled(flow_controlled(">\nt.flow flowControl=100KB"), &[Kind::Restarted], "") {
         publish_sized(&stalled.broker.connect(), Persistent, &topic("t.flow"), 0..1, 200_000);
         let Stalled { broker, .. } = stalled.interrupt();
-        await_recovery(&broker, 1);
         let connection = broker.connect();
         publish_sized(&connection, Persistent, &topic("t.flow"), 0..1, 0);
         broker.await_count("producers_paused", 1);

@@ -43,6 +43,7 @@ pub struct Client {
 #[derive(Debug)]
 struct Request {
     answers_awaited: usize,
+    result: Result<(), Denial>,
     purpose: Purpose,
 }
 
@@ -93,7 +94,7 @@ impl Client {
                     transaction,
                     asker,
                     consumed,
-                    &self.consuming,
+                    &mut self.consuming,
                     board,
                 )?;
                 self.await_answers(asker, asked, Purpose::Plain);
@@ -190,7 +191,7 @@ impl Client {
     }
 
     fn await_answers(&mut self, asker: Asker, answers_awaited: usize, purpose: Purpose) {
-        self.requests.insert(asker.request, Request { answers_awaited, purpose });
+        self.requests.insert(asker.request, Request { answers_awaited, result: Ok(()), purpose });
     }
 
     /// Waits for the shards that have been `asked`, if any.
@@ -228,7 +229,7 @@ impl Client {
         Ok(())
     }
 
-    /// Takes one shard's answer to a request. If one fails, they all do.
+    /// Takes one shard's answer to a request. If one fails, the request does.
     pub fn answer(
         &mut self,
         request: u32,
@@ -243,7 +244,8 @@ impl Client {
                 *sums.entry(Statistic { value: 0, ..row }).or_default() += value;
             }
         }
-        open.answers_awaited -= 1;
+        let result = open.result.and(result);
+        (open.answers_awaited, open.result) = (open.answers_awaited - 1, result);
         if open.answers_awaited > 0 {
             self.requests.insert(request, open);
             return;

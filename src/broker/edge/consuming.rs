@@ -34,6 +34,8 @@ struct Consumer {
     kind: DestinationKind,
     pattern: Box<str>,
     wants_snapshots: bool,
+    /// How many deliveries it had read at its last commit.
+    committed: u64,
     /// Bytes written since the queue was last told of the room that they left.
     room_made: usize,
 }
@@ -56,7 +58,8 @@ impl Consuming {
         }
         let (key, source, terms) = application.submit(board)?;
         let (pattern, wants_snapshots) = (pattern.into(), wants_snapshot);
-        let consumer = Consumer { key, source, kind, pattern, wants_snapshots, room_made: 0 };
+        let consumer =
+            Consumer { key, source, kind, pattern, wants_snapshots, committed: 0, room_made: 0 };
         consumer.announce("consumer.create", application.identity, board);
         self.consumers.insert(handle, consumer);
         Ok((source.owners(board).count(), terms))
@@ -154,6 +157,12 @@ impl Consuming {
             Consumer { key, source: Source::Queue(owner), .. } => Some((owner, key)),
             _ => None,
         })
+    }
+
+    /// Returns whether the consumer has read anything since its last commit.
+    pub fn commit(&mut self, handle: u32, read: u64) -> bool {
+        let consumer = self.consumers.get_mut(&handle);
+        consumer.is_some_and(|consumer| std::mem::replace(&mut consumer.committed, read) != read)
     }
 
     pub fn recover(

@@ -58,7 +58,7 @@ impl Transacting {
         number: u32,
         asker: Asker,
         consumed: Consumed<'_>,
-        consuming: &Consuming,
+        consuming: &mut Consuming,
         board: &mut Switchboard,
     ) -> Result<usize, Refusal> {
         if number == 0 {
@@ -67,10 +67,10 @@ impl Transacting {
         let mut acks = Vec::new();
         for pair in consumed {
             let (consumer, read) = pair?;
-            acks.extend(consuming.queue_of(consumer)?.map(|(owner, key)| (owner, key, read)));
+            let queue = consuming.queue_of(consumer)?.filter(|_| consuming.commit(consumer, read));
+            acks.extend(queue.map(|(owner, key)| (owner, key, read)));
         }
-        let (transaction, may_wait) =
-            (self.next_id(board), acks.iter().all(|&(.., read)| read == 0));
+        let (transaction, may_wait) = (self.next_id(board), acks.is_empty());
         let Work { mut owners, veto } = self.open.remove(&number).unwrap_or_default();
         // This shard takes part in one that has touched none, so that every commit takes one path.
         acks.iter().map(|&(owner, ..)| owner).for_each(|owner| owners.insert(owner));

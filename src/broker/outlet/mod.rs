@@ -209,10 +209,10 @@ impl Outlets {
                 let Some((consumer, hall)) = self.homes.list(consumer) else { return };
                 consumer.feed.push_note(Record::Restart, &mut hall.pool);
             }
-            ToOutlet::Listing { consumer, messages, cuts } => {
+            ToOutlet::Listing { consumer, part } => {
                 let Some((consumer, hall)) = self.homes.list(consumer) else { return };
-                counters.messages_delivered += messages.len() as u64;
-                consumer.usher().add_part(from, messages, cuts, hall);
+                counters.messages_delivered += part.messages.len() as u64;
+                consumer.usher().add_part(from, *part, hall);
             }
             ToOutlet::Gap { consumer, messages } => {
                 let Some((consumer, _)) = self.homes.list(consumer) else { return };

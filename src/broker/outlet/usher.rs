@@ -8,7 +8,8 @@ use super::hall::{Copy, Hall};
 use super::lobby::Lobby;
 use crate::broker::discard::Reason;
 use crate::broker::ids::{ConsumerKey, ShardId};
-use crate::broker::mail::{Content, Listed, envelope_of};
+use crate::broker::mail::{Content, Listed, ListingPart, envelope_of};
+use crate::broker::memory::Charge;
 use crate::broker::traits::{Filter, Traits, key_of};
 use crate::destination::Destination;
 use crate::message::header::DEFAULT_PRIORITY;
@@ -37,6 +38,7 @@ struct Listing {
     owners_awaited: usize,
     messages: VecDeque<Listed>,
     cuts: Vec<(u32, u64)>,
+    charges: Vec<Charge>,
 }
 
 /// How things stand with the subscriber.
@@ -64,22 +66,28 @@ impl Usher {
     /// Returns false if one is open already.
     pub fn open_listing(&mut self, is_snapshot: bool, owners_awaited: usize) -> bool {
         let is_new = self.listing.is_none();
-        let (messages, cuts) = Default::default();
-        self.listing.get_or_insert(Listing { is_snapshot, owners_awaited, messages, cuts });
+        let (messages, cuts, charges) = Default::default();
+        self.listing.get_or_insert(Listing {
+            is_snapshot,
+            owners_awaited,
+            messages,
+            cuts,
+            charges,
+        });
         is_new
     }
 
     pub fn add_part(
         &mut self,
         owner: ShardId,
-        messages: Vec<Listed>,
-        cuts: Vec<(u32, u64)>,
+        ListingPart { messages, cuts, charge }: ListingPart,
         hall: &mut Hall,
     ) {
         let Some(listing) = &mut self.listing else { return };
         listing.owners_awaited -= 1;
         listing.messages.extend(messages);
         listing.cuts.extend(cuts);
+        listing.charges.push(charge);
         // What came from that owner before its part is no newer than the part.
         let is_obsolete = |Copy { subject, content, .. }: Copy<'_>| {
             let key = subject.policy.last_value.as_ref();

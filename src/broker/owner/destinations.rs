@@ -70,6 +70,10 @@ impl Destinations {
         self.make(destination, context)
     }
 
+    pub fn temporary(&self, name: &Destination) -> Option<Target> {
+        self.temporaries.get(name).copied()
+    }
+
     pub fn look_up(&self, destination: &Destination) -> Result<(), Denial> {
         let exists =
             !is_temporary(destination.name()) || self.temporaries.contains_key(destination);

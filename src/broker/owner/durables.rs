@@ -133,6 +133,10 @@ impl Durables {
         }
     }
 
+    pub fn have_quotas(&self, queues: &Queues) -> bool {
+        self.by_name.values().any(|durable| queues.get(durable.queue).has_quotas)
+    }
+
     pub fn statistics(&self, queues: &Queues, rows: &mut Vec<Statistic>) {
         for (name, durable) in self.by_name.iter().take(MAX_LISTED) {
             list(queues.get(durable.queue), name.kind(), &name.to_string(), rows);

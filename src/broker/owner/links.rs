@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::destinations::Target;
+use super::destinations::{Destinations, Target};
 use crate::broker::context::Context;
 use crate::broker::identity::Identity;
 use crate::broker::ids::{LinkId, Origin, ShardId, TopicId};
 use crate::broker::mail::ToEdge;
 use crate::broker::{Denial, WINDOW_BYTES};
+use crate::destination::{Destination, is_temporary};
 use crate::wire::record::MAX_WHOLE_BYTES;
 
 /// A client that honours PAUSE has at most one window in flight when it is sent.
@@ -17,11 +18,23 @@ const MAX_BYTES_AFTER_PAUSE: usize = 2 * WINDOW_BYTES;
 #[derive(Debug, Clone)]
 pub struct Link {
     pub origin: Origin,
-    /// It is pinned.
-    pub target: Result<Target, Denial>,
+    pub destination: Destination,
+    /// It is pinned. There is none for a temporary destination, which ends whoever is linked to it,
+    /// or for one that could not be made.
+    pub target: Option<Target>,
     pub publisher: Arc<Identity>,
     /// Whether it carries a bridge's copies.
     pub is_bridge: bool,
+}
+
+impl Link {
+    pub fn announce(&self, event: &str, context: &mut Context) {
+        if !self.is_bridge {
+            context.announce(event, |details| {
+                _ = details.add_connection(&self.publisher).add_destination(&self.destination)
+            });
+        }
+    }
 }
 
 /// The links of one edge, by id.
@@ -51,7 +64,7 @@ impl Links {
         topics.resize(length, None);
         links.resize(length, None);
         topics[index] = match link.target {
-            Ok(Target::Topic(topic)) if link.origin.transaction == 0 => Some(topic),
+            Some(Target::Topic(topic)) if link.origin.transaction == 0 => Some(topic),
             _ => None,
         };
         links[index] = Some(link);
@@ -79,6 +92,29 @@ impl Links {
         self.edges[edge.index()].links[id.0 as usize].as_ref()
     }
 
+    /// Where the link leads now.
+    #[inline]
+    pub fn follow(
+        &mut self,
+        edge: ShardId,
+        id: LinkId,
+        destinations: &mut Destinations,
+        context: &mut Context,
+    ) -> Result<Target, Denial> {
+        let link = self.get(edge, id);
+        match link.target {
+            Some(target) => Ok(target),
+            None if is_temporary(link.destination.name()) => {
+                destinations.temporary(&link.destination).ok_or(Denial::NoSuchTemporary)
+            }
+            None => {
+                let target = destinations.open(link.destination.clone(), context)?;
+                self.insert(edge, id, Link { target: Some(target), ..link.clone() });
+                Ok(target)
+            }
+        }
+    }
+
     /// Notes that the link has brought a message of `bytes` to a full destination.
     #[cold]
     pub fn pause(&mut self, edge: ShardId, id: LinkId, bytes: usize, context: &mut Context) {
@@ -97,11 +133,14 @@ impl Links {
         }
     }
 
-    /// Resumes the paused links whose target `has_room`.
-    pub fn resume(&mut self, has_room: impl Fn(Target) -> bool, context: &mut Context) {
+    /// Resumes the paused links whose destination has room.
+    pub fn resume(&mut self, destinations: &Destinations, context: &mut Context) {
         self.paused.retain(|&(edge, id), _| {
             let link = self.edges[edge.index()].links[id.0 as usize].as_ref();
-            let resumed = link.filter(|link| link.target.is_ok_and(&has_room));
+            let resumed = link.filter(|link| {
+                let target = link.target.or(destinations.temporary(&link.destination));
+                target.is_none_or(|target| destinations.has_room(target))
+            });
             resumed
                 .inspect(|link| context.postbox.post(edge, ToEdge::Resume(link.origin)))
                 .is_none()

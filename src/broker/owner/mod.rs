@@ -52,7 +52,7 @@ pub struct Owner {
     has_stored: bool,
     /// Answering these gives producers credit, so they wait while another shard is behind.
     unsettled: Vec<(ShardId, Ticket)>,
-    /// The subscribers whose snapshot waits for a replay.
+    /// The subscribers whose snapshot waits for a replay, or for memory.
     owed_snapshots: Vec<ConsumerId>,
 }
 
@@ -109,8 +109,8 @@ impl Owner {
             ToOwner::Unsubscribe(consumer) => self.unsubscribe(id(consumer), context),
             ToOwner::Snapshot(consumer) => self.send_snapshot(id(consumer), context),
             ToOwner::ListRedeliveries { asker, consumer } => {
-                self.list_redeliveries(id(consumer), context);
-                context.answer(caller(asker), Ok(()));
+                let result = self.list_redeliveries(id(consumer), context);
+                context.answer(caller(asker), result);
             }
             ToOwner::Backlog { consumer, is_full } => {
                 topics.set_full(id(consumer), is_full);
@@ -236,7 +236,11 @@ impl Owner {
     }
 
     fn resume_producers(&mut self, context: &mut Context) {
-        self.links.resume(|target| self.destinations.has_room(target), context);
+        self.links.resume(&self.destinations, context);
+    }
+
+    pub fn has_quotas(&self) -> bool {
+        self.durables.have_quotas(&self.destinations.queues)
     }
 
     pub fn unstored(&self) -> usize {

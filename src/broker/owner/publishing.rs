@@ -23,26 +23,18 @@ impl Owner {
         is_bridge: bool,
         context: &mut Context,
     ) {
-        let target = self.destinations.open(destination, context);
-        let link = Link { origin, target, publisher, is_bridge };
-        self.announce_producer("producer.create", &link, context);
+        let link = Link { origin, destination, target: None, publisher, is_bridge };
+        link.announce("producer.create", context);
         self.links.insert(edge, id, link);
+        // If the destination cannot be had, each message tries again, and is refused.
+        let _ = self.links.follow(edge, id, &mut self.destinations, context);
     }
 
     pub(super) fn unlink(&mut self, edge: ShardId, id: LinkId, context: &mut Context) {
         let link = self.links.remove(edge, id, context);
-        self.announce_producer("producer.destroy", &link, context);
+        link.announce("producer.destroy", context);
         self.give_up_waiting(edge, link.origin, context);
         link.target.into_iter().for_each(|target| self.destinations.unpin(target, context));
-    }
-
-    fn announce_producer(&self, event: &str, link: &Link, context: &mut Context) {
-        if let (Ok(target), false) = (link.target, link.is_bridge) {
-            context.announce(event, |details| {
-                let destination = &self.destinations.subject(target).destination;
-                details.add_connection(&link.publisher).add_destination(destination);
-            });
-        }
     }
 
     #[inline(always)]
@@ -71,15 +63,15 @@ impl Owner {
         content: Content<'_>,
         context: &mut Context,
     ) -> Result<Room, Denial> {
-        let Link { origin, target, publisher, .. } = self.links.get(from, id);
-        if origin.transaction != 0 {
+        if self.links.get(from, id).origin.transaction != 0 {
             self.stage_send(from, id, None, content, context);
             return Ok(Room::Ample);
         }
-        let stamped = self.destinations.stamp((*target)?, content, publisher, context)?;
+        let target = self.links.follow(from, id, &mut self.destinations, context)?;
+        let Link { origin, publisher, .. } = self.links.get(from, id);
+        let stamped = self.destinations.stamp(target, content, publisher, context)?;
         let content = stamped.as_ref().map_or(content, Content::of);
-        let (room, placement) =
-            self.destinations.publish((*target)?, content, publisher, context)?;
+        let (room, placement) = self.destinations.publish(target, content, publisher, context)?;
         if let Some(placement) = placement {
             let sender = self.sender(from, id, receipt);
             let receipt = receipt.map(|sequence| Receipt { source: origin.producer_id, sequence });

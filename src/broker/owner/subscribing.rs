@@ -2,13 +2,16 @@
 
 use super::Owner;
 use super::destinations::Target;
+use super::queue::cost;
 use crate::broker::Denial;
 use crate::broker::context::Context;
 use crate::broker::ids::ConsumerId;
-use crate::broker::mail::{Manner, Parting, SubscribeRequest, ToOutlet};
+use crate::broker::mail::{Listed, ListingPart, Manner, Parting, SubscribeRequest, ToOutlet};
+use crate::broker::memory::Charge;
 use crate::broker::storage::mail::{Caller, ToStorage};
 use crate::destination::Destination;
 use crate::selector::Selector;
+use crate::wire::record::MAX_MESSAGE_BYTES;
 
 impl Owner {
     pub(super) fn subscribe(
@@ -44,21 +47,26 @@ impl Owner {
     }
 
     /// All at once, so that each message is either in the snapshot or after it. A replay brings
-    /// older messages, and so must end first.
+    /// older messages, and so must end first. While memory is short, snapshots wait their turn.
     pub(super) fn send_snapshot(&mut self, consumer: ConsumerId, context: &mut Context) {
-        if self.destinations.channels.is_replaying_for(consumer) {
+        let (topics, channels) = (&self.destinations.topics, &self.destinations.channels);
+        let is_short = context.memory.is_exceeded_by_more_than(MAX_MESSAGE_BYTES as u64);
+        if channels.is_replaying_for(consumer) || (is_short && topics.pattern(consumer).is_some()) {
             return self.owed_snapshots.push(consumer);
         }
-        let messages = self.destinations.topics.snapshot(consumer);
-        let cuts = self.destinations.channels.positions(consumer);
-        let listing = ToOutlet::Listing { consumer: consumer.key, messages, cuts };
-        context.tell_outlet(consumer.home, listing, None);
+        send_listing(consumer, topics.snapshot(consumer), channels.positions(consumer), context);
     }
 
-    pub(super) fn list_redeliveries(&mut self, consumer: ConsumerId, context: &mut Context) {
-        let (messages, cuts) = (self.destinations.queues.awaiting_redelivery(), Vec::new());
-        let listing = ToOutlet::Listing { consumer: consumer.key, messages, cuts };
-        context.tell_outlet(consumer.home, listing, None);
+    pub(super) fn list_redeliveries(
+        &mut self,
+        consumer: ConsumerId,
+        context: &mut Context,
+    ) -> Result<(), Denial> {
+        if context.memory.is_exceeded_by_more_than(MAX_MESSAGE_BYTES as u64) {
+            return Err(Denial::OutOfMemory);
+        }
+        send_listing(consumer, self.destinations.queues.awaiting_redelivery(), Vec::new(), context);
+        Ok(())
     }
 
     pub(super) fn attach(
@@ -93,4 +101,17 @@ impl Owner {
             None => {}
         }
     }
+}
+
+/// It counts toward `max_msg_memory` until its consumer has had it all.
+fn send_listing(
+    consumer: ConsumerId,
+    messages: Vec<Listed>,
+    cuts: Vec<(u32, u64)>,
+    context: &mut Context,
+) {
+    let mut charge = Charge::new(&context.memory);
+    charge.set(messages.iter().map(|listed| cost(listed.message.len())).sum());
+    let part = ListingPart { messages, cuts, charge }.into();
+    context.tell_outlet(consumer.home, ToOutlet::Listing { consumer: consumer.key, part }, None);
 }

@@ -79,7 +79,8 @@ impl Owner {
         content: Content<'_>,
         context: &mut Context,
     ) {
-        let Link { origin, target, publisher, .. } = self.links.get(edge, link);
+        let target = self.links.follow(edge, link, &mut self.destinations, context);
+        let Link { origin, publisher, .. } = self.links.get(edge, link);
         let id = (edge, origin.client, origin.transaction);
         let sends = self.transactions.open.entry(id).or_insert_with(|| Sends {
             messages: Vec::new(),

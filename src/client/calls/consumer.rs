@@ -199,7 +199,10 @@ impl<W: Wait> Consumer<W> {
                 .map(|taken| taken.map(|()| true))
                 .or_else(|| link.engine.take_answer(request).map(|_| Ok(false)))
         });
-        Ok(drained.await?.unwrap_or(false))
+        let has_come = drained.await?.unwrap_or(false);
+        // What has come may be only the start of the message that the credit was for.
+        self.asked_for = has_come.then_some(tag);
+        Ok(has_come)
     }
 
     pub fn acknowledge(&mut self, tags: impl IntoIterator<Item = Tag>) -> Result<()> {
