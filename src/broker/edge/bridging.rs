@@ -3,6 +3,8 @@
 //!
 //! One commit is under way at a time, and takes all that has come meanwhile. If it is refused, its
 //! messages are tried one by one, so that only those at fault fail.
+//!
+//! A message of another mode needs no commit, but waits here behind any that do, to keep its place.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -16,6 +18,7 @@ use crate::broker::Denial;
 use crate::broker::ids::{ShardSet, Ticket};
 use crate::broker::mail::{Committer, Content, Preparation, ToOwner, envelope_of};
 use crate::broker::switchboard::Switchboard;
+use crate::message::DeliveryMode;
 
 #[derive(Debug, Default)]
 pub struct Bridging {
@@ -32,8 +35,25 @@ pub struct Crossing {
     /// Its frame's, which waits for it as for an owner.
     pub ticket: Ticket,
     pub sequence: u64,
+    /// The same, if its producer is to hear of a refusal.
+    pub receipt: Option<u64>,
     pub fork: Arc<Fork>,
     pub message: Bytes,
+}
+
+impl Crossing {
+    fn needs_commit(&self) -> bool {
+        Content::of(&self.message).mode() == DeliveryMode::Persistent
+    }
+
+    /// Sends one that needs no commit. Returns its ticket, and how many owners will settle that.
+    fn pass(self, board: &mut Switchboard) -> (Ticket, usize) {
+        let (Self { ticket, receipt, fork, message, .. }, mut owners) = (self, ShardSet::default());
+        fork.pass(Content::of(&message), receipt, &mut owners, board);
+        owners.iter().for_each(|owner| board.tell(owner, ToOwner::Settle(ticket)));
+        fork.release(board);
+        (ticket, owners.iter().count())
+    }
 }
 
 impl Bridging {
@@ -45,10 +65,17 @@ impl Bridging {
         self.waiting.push_back(crossing);
     }
 
+    /// Sends the first message if it needs no commit, as [`Crossing::pass`] does.
+    pub fn pass_next(&mut self, board: &mut Switchboard) -> Option<(Ticket, usize)> {
+        self.waiting.front().filter(|first| !first.needs_commit())?;
+        Some(self.waiting.pop_front()?.pass(board))
+    }
+
     /// Begins the next commit, unless one is under way.
     pub fn advance(&mut self, transacting: &mut Transacting, board: &mut Switchboard) {
         let Some(first) = self.waiting.front().filter(|_| self.committing == 0) else { return };
-        self.committing = if self.suspects > 0 { 1 } else { self.waiting.len() };
+        let most = if self.suspects > 0 { 1 } else { usize::MAX };
+        self.committing = self.waiting.iter().take(most).take_while(|it| it.needs_commit()).count();
         let mut owners = ShardSet::default();
         for Crossing { sequence, fork, message, .. } in self.waiting.range(..self.committing) {
             let envelope = envelope_of(message);
@@ -101,7 +128,10 @@ impl Bridging {
     /// The connection has ended. None of these messages has been confirmed.
     pub fn close(self, board: &mut Switchboard) {
         for (index, crossing) in self.waiting.into_iter().enumerate() {
-            if index >= self.committing {
+            if !crossing.needs_commit() {
+                crossing.pass(board);
+                continue;
+            } else if index >= self.committing {
                 board.context.count_refusal(Denial::SenderGone);
             }
             crossing.fork.release(board);

@@ -150,16 +150,15 @@ impl Producer {
     #[inline(never)]
     fn cross(&self, fork: &Arc<Fork>, content: Content<'_>, passage: &mut Passage<'_>) {
         let envelope = envelope_of(content.bytes());
-        if envelope.stamp.mode == DeliveryMode::Persistent && self.origin.transaction == 0 {
+        let receipt = self.receipt(envelope.stamp.mode, passage);
+        let must_wait =
+            envelope.stamp.mode == DeliveryMode::Persistent || passage.bridging.len() > 0;
+        if must_wait && self.origin.transaction == 0 {
             let (ticket, sequence) = (passage.ticket, self.next_sequence);
             let (fork, message) = (fork.clone(), content.to_shared());
-            return passage.bridging.push(Crossing { ticket, sequence, fork, message });
+            return passage.bridging.push(Crossing { ticket, sequence, receipt, fork, message });
         }
-        let mut receipt = self.receipt(envelope.stamp.mode, passage);
-        for (owner, link) in [fork.source].into_iter().chain(fork.copies(&envelope)) {
-            passage.work.owners.insert(owner);
-            passage.board.publish(owner, Published { link, receipt: receipt.take(), content });
-        }
+        fork.pass(content, receipt, &mut passage.work.owners, passage.board);
     }
 
     /// The next message's sequence number, if its producer is to hear of a refusal.

@@ -159,8 +159,15 @@ impl Publishing {
         transacting: &mut Transacting,
         board: &mut Switchboard,
     ) {
-        let Some(Entry { bridging, .. }) = self.producers.get_mut(&handle) else { return };
+        let Some(Entry { bridging, unsettled, first_ticket, .. }) = self.producers.get_mut(&handle)
+        else {
+            return;
+        };
         let tickets = bridging.answer(result, replies, board);
+        while let Some((ticket, owners)) = bridging.pass_next(board) {
+            // Its frame has waited for it as for one owner.
+            unsettled[(ticket.number - *first_ticket) as usize].owners_awaited += owners - 1;
+        }
         bridging.advance(transacting, board);
         tickets.into_iter().for_each(|ticket| self.settle(ticket, replies));
     }

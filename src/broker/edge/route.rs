@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use crate::broker::Denial;
 use crate::broker::identity::Identity;
-use crate::broker::ids::{LinkId, Origin, ShardId};
+use crate::broker::ids::{LinkId, Origin, ShardId, ShardSet};
+use crate::broker::mail::{Content, Published, envelope_of};
 use crate::broker::switchboard::Switchboard;
 use crate::config::Bridge;
 use crate::destination::{Destination, is_monitor, is_system_queue};
@@ -63,6 +64,21 @@ impl Fork {
     /// The links to the targets that get a copy of `message`.
     pub fn copies(&self, message: &Envelope<'_>) -> impl Iterator<Item = (ShardId, LinkId)> {
         self.targets.iter().filter(|(bridge, _)| bridge.carries(message)).map(|&(_, link)| link)
+    }
+
+    /// Sends the original and its copies, each to stand or fall alone, and adds to `owners`.
+    pub fn pass(
+        &self,
+        content: Content<'_>,
+        mut receipt: Option<u64>,
+        owners: &mut ShardSet,
+        board: &mut Switchboard,
+    ) {
+        let envelope = envelope_of(content.bytes());
+        for (owner, link) in [self.source].into_iter().chain(self.copies(&envelope)) {
+            owners.insert(owner);
+            board.publish(owner, Published { link, receipt: receipt.take(), content });
+        }
     }
 
     /// Removes the links, if nothing else uses them.
