@@ -11,7 +11,7 @@ use crate::broker::ids::{ClientKey, ConsumerKey};
 use crate::broker::mail::Content;
 use crate::broker::traits::Filter;
 use crate::destination::Destination;
-use crate::message::header::DEFAULT_PRIORITY;
+use crate::message::header::{DEFAULT_PRIORITY, NEVER, Schedule};
 use crate::wire::record::Record;
 use crate::wire::{BrokerFrame, framing};
 
@@ -45,7 +45,8 @@ pub struct Consumer {
     missed: u64,
     /// Whether message credit is kept here. A queue keeps its consumers' itself.
     counts_messages: bool,
-    /// How much of the feed no later message may pass: up to its last one of a high priority.
+    /// How much of the feed no later message may pass: up to its last one that is urgent, expires
+    /// or conflates.
     urgent_bytes: usize,
     aliases: slab::Slab<()>,
     /// What the spare alias stands for.
@@ -200,7 +201,12 @@ impl Consumer {
             self.switch_to(topic, pool);
             self.deliver(1, copy.content, pool);
         }
-        if copy.traits.schedule.priority > DEFAULT_PRIORITY {
+        // One that is passed loses its credit, and could then expire here, or follow a newer value.
+        let Schedule { priority, expires_ms, .. } = copy.traits.schedule;
+        if priority > DEFAULT_PRIORITY
+            || expires_ms != NEVER
+            || copy.subject.policy.conflate.is_some()
+        {
             self.urgent_bytes = self.feed.bytes();
         }
         hall.sent(self.key, copy);
@@ -211,7 +217,8 @@ impl Consumer {
     /// Whether it has said that it will take all that is in the feed, and one more.
     fn keeps_up(&self) -> bool {
         let Allowance { messages, bytes } = self.allowance;
-        (self.backlog_bytes() as i64) < bytes && self.feed.messages() < messages
+        let ushered = self.usher.as_ref().map_or(0, |usher| usher.feed.messages());
+        (self.backlog_bytes() as i64) < bytes && self.feed.messages() + ushered < messages
     }
 
     /// Puts the gap that is owed into the feed.
