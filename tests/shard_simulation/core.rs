@@ -27,7 +27,8 @@ pub struct Core {
     arrivals: Vec<SharedSocket>,
     deadline: Micros,
     stalled_until: Micros,
-    last_rest: Micros,
+    /// Since when each turn has asked for another at once, and sent no datagram.
+    spinning_since: Option<Micros>,
 }
 
 struct Connection {
@@ -57,7 +58,7 @@ impl Core {
             arrivals: Vec::new(),
             deadline: NEVER,
             stalled_until: 0,
-            last_rest: 0,
+            spinning_since: None,
         }
     }
 
@@ -103,10 +104,10 @@ impl Core {
         if context.scenario.fault == Some(Fault::Oversleep) {
             self.deadline = self.deadline.max(now + 200 * MILLISECOND);
         }
-        if self.deadline > now || context.progress != progress {
-            self.last_rest = now;
-        }
-        assert!(now - self.last_rest < LONGEST_SPIN, "{:?} spins with nothing to do", self.id);
+        let is_spinning = self.deadline <= now && context.progress == progress;
+        self.spinning_since = is_spinning.then(|| self.spinning_since.unwrap_or(now));
+        let spin = now - self.spinning_since.unwrap_or(now);
+        assert!(spin < LONGEST_SPIN, "{:?} spins with nothing to do", self.id);
         if has_unsent_mail {
             self.deadline = self.deadline.min(now + FULL_RING_RETRY);
         } else if self.deadline > now && one_in(&mut context.random, 4) {
