@@ -3,10 +3,11 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use ringcast::message::header::Header;
 use ringcast::wire::codec::Reader;
 use ringcast::wire::framing::{self, Deframer};
 use ringcast::wire::record::Record;
-use ringcast::wire::{AckRanges, BrokerFrame, ClientFrame};
+use ringcast::wire::{AckRanges, BrokerFrame, ClientFrame, Statistic};
 
 use crate::scenario::Scenario;
 use crate::world::World;
@@ -27,12 +28,24 @@ pub enum Fault {
     IgnoreAcks,
     /// An ack deletes all that the consumer holds.
     WidenAcks,
+    RepeatMessages,
+    IgnoreSelectors,
+    /// The broker never sees one of a message's headers.
+    Ignore(Header),
+    /// A snapshot's values come unmarked, as if live.
+    HideLastValues,
+    /// The statistics of this name are too low, or too high.
+    Undercount(&'static str),
+    Overcount(&'static str),
+    /// Expired messages are counted as deleted, and the reverse.
+    MisnameDiscards,
 }
 
 impl Fault {
     pub fn spoil_input(self, frame: &mut ClientFrame<'_>) {
         match (self, &mut *frame) {
             (Self::InflateCredit, ClientFrame::Credit { messages, .. }) => *messages *= 2,
+            (Self::IgnoreSelectors, ClientFrame::Subscribe(subscribe)) => subscribe.selector = "",
             (Self::IgnoreAcks, ClientFrame::Ack { .. }) => *frame = ClientFrame::Heartbeat,
             (Self::WidenAcks, ClientFrame::Ack { ranges, .. }) => {
                 // The tags from 0 to 16,383.
@@ -55,12 +68,30 @@ impl Fault {
                     let records = &self.spoil_records(records);
                     BrokerFrame::Deliver { consumer, records }.write(&mut out);
                 }
+                (_, BrokerFrame::Statistic { request, mut statistic }) => {
+                    self.spoil_statistic(&mut statistic);
+                    BrokerFrame::Statistic { request, statistic }.write(&mut out);
+                }
                 (_, frame) => frame.write(&mut out),
             }
             Ok(())
         });
         result.unwrap();
         out
+    }
+
+    fn spoil_statistic(self, Statistic { name, labels, value, .. }: &mut Statistic) {
+        match (self, &mut labels[..]) {
+            (Self::Undercount(wrong), _) if wrong == name => *value = value.saturating_sub(1),
+            (Self::Overcount(wrong), _) if wrong == name => *value += 1000,
+            (Self::MisnameDiscards, [(_, reason)]) if reason == "expired" => {
+                *reason = "deleted".into()
+            }
+            (Self::MisnameDiscards, [(_, reason)]) if reason == "deleted" => {
+                *reason = "expired".into()
+            }
+            _ => {}
+        }
     }
 
     /// Keeps the length where it can, so that the first thing to go wrong is not byte credit.
@@ -72,10 +103,16 @@ impl Fault {
         {
             std::mem::swap(first, second);
         }
+        if let (Self::RepeatMessages, [.., first, second]) = (self, &mut records[..])
+            && matches!((&first, &second), (Record::Message { .. }, Record::Message { .. }))
+        {
+            *second = *first;
+        }
         let mut out = Vec::new();
         for (index, record) in records.into_iter().enumerate() {
             match (self, record) {
                 (Self::LoseMessages, Record::Message { .. }) if index == 20 => continue,
+                (Self::HideLastValues, Record::LastValue) => continue,
                 (Self::HideGaps, Record::Gap { .. }) => Record::Gap { messages: 0 },
                 (Self::InflateGaps, Record::Gap { messages }) => {
                     Record::Gap { messages: messages + 1 }
@@ -94,6 +131,13 @@ impl Fault {
     }
 }
 
+/// What `run` panics with, if it does.
+pub fn complaint_of<T>(run: impl FnOnce() -> T) -> Option<String> {
+    let panic = catch_unwind(AssertUnwindSafe(run)).err()?;
+    let text = panic.downcast_ref::<&str>().map(ToString::to_string);
+    text.or_else(|| panic.downcast_ref::<String>().cloned())
+}
+
 /// Some early seed must fail with `complaint`. Others may stumble over a side effect first.
 fn assert_caught(fault: Fault, queue_share: u32, complaint: &str) {
     let mut complaints = (0..16).filter_map(|seed| {
@@ -107,9 +151,7 @@ fn assert_caught(fault: Fault, queue_share: u32, complaint: &str) {
             usual_body_bytes: 8000,
             ..scenario
         };
-        let panic = catch_unwind(AssertUnwindSafe(|| World::run(scenario))).err()?;
-        let text = panic.downcast_ref::<&str>().map(ToString::to_string);
-        text.or_else(|| panic.downcast_ref::<String>().cloned())
+        complaint_of(|| World::run(scenario))
     });
     let is_caught = complaints.any(|text| text.contains(complaint));
     assert!(is_caught, "no run with {fault:?} says: {complaint}");

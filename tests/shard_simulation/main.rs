@@ -8,9 +8,12 @@
 //! | `client` | Model clients. They check each frame as it comes, and tell the ledger what they saw |
 //! | `ledger` | Judges the whole history once the run is over |
 //! | `faults` | Planted faults, which show that the checks can fail |
+//! | `accounts` | A second family of runs, over the whole message model, whose books must balance |
+//! | `bad_input` | Strangers who send arbitrary frames |
 //!
 //! A failure prints its seed. `SHARD_SEED=N` replays that one, and `SHARD_SEED=N..M` runs a range.
 
+mod accounts;
 mod bad_input;
 mod client;
 mod core;

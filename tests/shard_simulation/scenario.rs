@@ -29,17 +29,27 @@ pub const WILDCARDS: [&str; 5] =
 pub const UNLISTED: &str = "unlisted";
 
 /// Names under `junk` are for clients that the ledger knows nothing of.
-const FILES: [(&str, &str); 4] = [
+const FILES: [(&str, &str); 5] = [
     (
         "ringcast.conf",
-        "multicast = on\nnpsend_check_mode = always\n\
+        "multicast = on\nflow_control = on\nnpsend_check_mode = always\n\
          client_heartbeat_server = 300ms\nserver_heartbeat_client = 300ms",
     ),
     (
         "queues.conf",
-        "orders.>\norders.paid failsafe\norders.solo exclusive\norders.pull prefetch=none\njunk.>",
+        "orders.>\norders.paid failsafe\norders.solo exclusive\norders.pull prefetch=none\n\
+         junk.>\njunk.*.a maxmsgs=20,overflowPolicy=discardOld,maxRedelivery=2,preserveUndelivered\n\
+         junk.*.b exclusive,maxbytes=100KB,redeliveryDelay=2msec,sender_name\n\
+         junk.paced.* flowControl=10KB,expiration=20msec",
     ),
-    ("topics.conf", "market.>\nmarket.fx.> channel=fx\njunk.>\njunk.air.> channel=junk"),
+    (
+        "topics.conf",
+        "market.>\nmarket.fx.> channel=fx\njunk.>\njunk.air.> channel=junk\n\
+         junk.*.a lastValue=key,conflate=key,maxmsgs=5,overflowPolicy=discardOld\n\
+         junk.*.b lastValue,maxbytes=100KB,overflowPolicy=rejectIncoming,sender_name_enforced\n\
+         junk.paced.* flowControl=10KB,expiration=20msec,preserveUndelivered",
+    ),
+    ("bridges.conf", "[topic:junk.b]\nqueue=junk.x.b selector=\"key > 0\"\ntopic=junk.air.a"),
     ("channels.conf", "[fx]\naddress = 239.255.0.1:7223\n[junk]\naddress = 239.255.0.2:7223"),
 ];
 
@@ -67,6 +77,13 @@ pub fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
 
 pub fn one_in(random: &mut Rng, count: u32) -> bool {
     random.u32(..count) == 0
+}
+
+/// A name that starts with `stem`, and hashes to `shard`. A temporary destination's name holds its
+/// connection's random id, which must not decide where it lives if a seed is to replay.
+pub fn name_on_shard(stem: &str, shard: usize, shards: usize) -> String {
+    let mut names = (1000..).map(|suffix| format!("{stem}{suffix}"));
+    names.find(|name| crc32fast::hash(name.as_bytes()) as usize % shards == shard).unwrap()
 }
 
 #[derive(Clone)]

@@ -51,23 +51,35 @@ impl Statistics {
         self.0.get(&(name.into(), label.into())).copied().unwrap_or(0)
     }
 
+    /// The sum of a name's rows, whatever their labels.
+    pub fn sum(&self, name: &str) -> u64 {
+        self.0.iter().filter(|((other, _), _)| other == name).map(|(_, value)| value).sum()
+    }
+
     /// A row that the broker always lists.
     pub fn total(&self, name: &str) -> u64 {
         self.0[&(name.into(), String::new())]
     }
 }
 
-pub struct World {
+/// A client, as the scheduler knows it.
+pub trait Actor {
+    fn wakes_at(&self) -> Micros;
+    fn step(&mut self, context: &mut Context);
+    fn is_gone(&self) -> bool;
+}
+
+pub struct World<C = Client> {
     pub context: Context,
     cores: Vec<Core>,
     station: Station,
     _data: tempfile::TempDir,
     /// By receiver, then by sender.
     rings: Vec<Vec<Ring>>,
-    clients: Vec<Client>,
+    pub clients: Vec<C>,
 }
 
-impl World {
+impl<C: Actor> World<C> {
     pub fn new(scenario: Scenario) -> Self {
         let (count, epoch) = (scenario.shards, Instant::now());
         let data = tempfile::tempdir().unwrap();
@@ -95,15 +107,6 @@ impl World {
         }
     }
 
-    /// Goes through every stage and check, and returns the broker's last statistics.
-    pub fn run(scenario: Scenario) -> Statistics {
-        let mut world = Self::new(scenario);
-        world.churn(world.context.scenario.duration);
-        let statistics = world.finish();
-        assert_eq!(statistics.total("queues"), 3, "queues are left, besides the static ones");
-        statistics
-    }
-
     /// Opens a connection to any core.
     pub fn connect(&mut self) -> SharedSocket {
         let (socket, random) = (SharedSocket::default(), &mut self.context.random);
@@ -111,6 +114,79 @@ impl World {
         let core = random.usize(..self.cores.len());
         self.cores[core].accept(socket.clone());
         socket
+    }
+
+    pub fn statistics(&mut self) -> Statistics {
+        let (socket, mut request) = (self.connect(), Vec::new());
+        hello().write(&mut request);
+        ClientFrame::Statistics { request: 0 }.write(&mut request);
+        socket.borrow_mut().to_broker.write(&request);
+        socket.borrow_mut().buffer_bytes = usize::MAX;
+        self.run_until_quiet();
+
+        let (mut deframer, mut rows) = (Deframer::default(), BTreeMap::new());
+        while socket.borrow().to_client.unread_bytes() > 0 {
+            let bytes = socket.borrow_mut().to_client.read(&mut self.context.random);
+            let result = deframer.feed(&bytes, |frame_type, payload| {
+                if let BrokerFrame::Statistic { statistic, .. } =
+                    BrokerFrame::read(frame_type, payload)?
+                {
+                    let label = statistic.labels.first().map(|(_, text)| text.clone());
+                    rows.insert((statistic.name, label.unwrap_or_default()), statistic.value);
+                }
+                Ok(())
+            });
+            result.unwrap();
+        }
+        socket.borrow_mut().reset(&mut self.context.random);
+        self.run_until_quiet();
+        Statistics(rows)
+    }
+
+    pub fn run_until_quiet(&mut self) {
+        let (give_up, mut end) = (self.context.now + 1000 * QUIET, self.context.now + QUIET);
+        while self.context.now < end {
+            let progress = self.context.progress;
+            self.step(end);
+            if self.context.progress != progress {
+                end = self.context.now + QUIET;
+            }
+            assert!(end < give_up, "the run never becomes quiet");
+        }
+    }
+
+    /// Moves one of the actors that can move, or else the time, but not past `limit`.
+    pub fn step(&mut self, limit: Micros) {
+        let Self { context, cores, station, rings, clients, .. } = self;
+        let times = cores.iter().map(|core| core.wakes_at(rings)).chain([station.wakes_at(rings)]);
+        let (mut chosen, mut ready, mut next) = (None, 0, limit);
+        for (index, time) in times.chain(clients.iter().map(C::wakes_at)).enumerate() {
+            if time > context.now {
+                next = next.min(time);
+            } else {
+                ready += 1;
+                chosen = if one_in(&mut context.random, ready) { Some(index) } else { chosen };
+            }
+        }
+        match chosen {
+            None => return context.now = next,
+            Some(index) if index < cores.len() => cores[index].turn(rings, context),
+            Some(index) if index == cores.len() => station.turn(rings, context),
+            Some(index) => clients[index - cores.len() - 1].step(context),
+        }
+        clients.retain(|client| !client.is_gone());
+        context.now += context.random.u64(..8);
+    }
+}
+
+impl World<Client> {
+    /// Goes through every stage and check, and returns the broker's last statistics.
+    pub fn run(scenario: Scenario) -> Statistics {
+        let mut world = Self::new(scenario);
+        world.churn(world.context.scenario.duration);
+        let statistics = world.finish();
+        assert_eq!(statistics.total("queues"), 3, "queues are left, besides the static ones");
+        statistics
     }
 
     /// Lets clients come, work and go for `span`.
@@ -135,9 +211,11 @@ impl World {
         self.context.ledger.audit();
 
         let statistics = self.statistics();
-        for gauge in ["topics", "consumers", "consumer_backlog_bytes"] {
+        for gauge in ["consumers", "consumer_backlog_bytes"] {
             assert_eq!(statistics.total(gauge), 0, "{gauge} are left");
         }
+        let pins = statistics.total("last_values") + statistics.total("topic_messages_delayed");
+        assert!(statistics.total("topics") <= pins, "topics are left");
         assert_eq!(statistics.get("channel_subscribers", "fx"), 0, "listeners are left");
         assert!(self.cores.iter().all(Core::is_empty), "connections are left");
         statistics
@@ -173,71 +251,9 @@ impl World {
             assert_eq!(taken, statistics.get("queue_messages", queue), "the depth of {queue}");
         }
     }
-
-    fn statistics(&mut self) -> Statistics {
-        let (socket, mut request) = (self.connect(), Vec::new());
-        hello().write(&mut request);
-        ClientFrame::Statistics { request: 0 }.write(&mut request);
-        socket.borrow_mut().to_broker.write(&request);
-        socket.borrow_mut().buffer_bytes = usize::MAX;
-        self.run_until_quiet();
-
-        let (mut deframer, mut rows) = (Deframer::default(), BTreeMap::new());
-        while socket.borrow().to_client.unread_bytes() > 0 {
-            let bytes = socket.borrow_mut().to_client.read(&mut self.context.random);
-            let result = deframer.feed(&bytes, |frame_type, payload| {
-                if let BrokerFrame::Statistic { statistic, .. } =
-                    BrokerFrame::read(frame_type, payload)?
-                {
-                    let label = statistic.labels.first().map(|(_, text)| text.clone());
-                    rows.insert((statistic.name, label.unwrap_or_default()), statistic.value);
-                }
-                Ok(())
-            });
-            result.unwrap();
-        }
-        socket.borrow_mut().reset(&mut self.context.random);
-        self.run_until_quiet();
-        Statistics(rows)
-    }
-
-    fn run_until_quiet(&mut self) {
-        let (give_up, mut end) = (self.context.now + 1000 * QUIET, self.context.now + QUIET);
-        while self.context.now < end {
-            let progress = self.context.progress;
-            self.step(end);
-            if self.context.progress != progress {
-                end = self.context.now + QUIET;
-            }
-            assert!(end < give_up, "the run never becomes quiet");
-        }
-    }
-
-    /// Moves one of the actors that can move, or else the time, but not past `limit`.
-    fn step(&mut self, limit: Micros) {
-        let Self { context, cores, station, rings, clients, .. } = self;
-        let times = cores.iter().map(|core| core.wakes_at(rings)).chain([station.wakes_at(rings)]);
-        let (mut chosen, mut ready, mut next) = (None, 0, limit);
-        for (index, time) in times.chain(clients.iter().map(Client::wakes_at)).enumerate() {
-            if time > context.now {
-                next = next.min(time);
-            } else {
-                ready += 1;
-                chosen = if one_in(&mut context.random, ready) { Some(index) } else { chosen };
-            }
-        }
-        match chosen {
-            None => return context.now = next,
-            Some(index) if index < cores.len() => cores[index].turn(rings, context),
-            Some(index) if index == cores.len() => station.turn(rings, context),
-            Some(index) => clients[index - cores.len() - 1].step(context),
-        }
-        clients.retain(|client| !client.is_gone());
-        context.now += context.random.u64(..8);
-    }
 }
 
-impl Drop for World {
+impl<C> Drop for World<C> {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let Context { scenario, now, .. } = &self.context;

@@ -19,7 +19,7 @@ use self::producer::Producer;
 use crate::ledger::{Ledger, Moment, NOT_YET};
 use crate::network::{MILLISECOND, Micros, NEVER, SharedSocket};
 use crate::scenario::{UNLISTED, one_in};
-use crate::world::Context;
+use crate::world::{Actor, Context};
 
 /// About how many things a client does in a run.
 const ACTS_PER_RUN: u64 = 80;
@@ -59,41 +59,6 @@ impl Client {
             next_act: if context.is_calm { NEVER } else { context.now },
             next_heartbeat: context.now + HEARTBEAT_INTERVAL,
             stopped_at: NOT_YET,
-        }
-    }
-
-    pub fn is_gone(&self) -> bool {
-        self.phase == Phase::Gone
-    }
-
-    pub fn wakes_at(&self) -> Micros {
-        let readable_at = self.line.socket.borrow().to_client.readable_at();
-        match self.phase {
-            Phase::Open => readable_at.min(self.next_act).min(self.next_heartbeat),
-            Phase::Closing => readable_at,
-            Phase::Silent if self.line.socket.borrow().to_client.is_shut => 0,
-            Phase::Silent | Phase::Gone => NEVER,
-        }
-    }
-
-    pub fn step(&mut self, context: &mut Context) {
-        if self.phase == Phase::Silent {
-            return self.vanish(context);
-        }
-        self.read(context);
-        if self.phase != Phase::Open {
-            return;
-        }
-        if self.next_heartbeat <= context.now {
-            self.next_heartbeat = context.now + HEARTBEAT_INTERVAL;
-            self.line.send(ClientFrame::Heartbeat);
-        }
-        let acts = self.next_act <= context.now;
-        self.work(acts, context);
-        if acts {
-            let pause = context.random.u64(..2 * context.scenario.duration / ACTS_PER_RUN);
-            self.next_act = context.now + pause;
-            self.act(context);
         }
     }
 
@@ -287,5 +252,42 @@ impl Client {
         let socket = &mut *self.line.socket.borrow_mut();
         socket.to_broker.is_shut = true;
         socket.is_reset = one_in(&mut context.random, 4);
+    }
+}
+
+impl Actor for Client {
+    fn is_gone(&self) -> bool {
+        self.phase == Phase::Gone
+    }
+
+    fn wakes_at(&self) -> Micros {
+        let readable_at = self.line.socket.borrow().to_client.readable_at();
+        match self.phase {
+            Phase::Open => readable_at.min(self.next_act).min(self.next_heartbeat),
+            Phase::Closing => readable_at,
+            Phase::Silent if self.line.socket.borrow().to_client.is_shut => 0,
+            Phase::Silent | Phase::Gone => NEVER,
+        }
+    }
+
+    fn step(&mut self, context: &mut Context) {
+        if self.phase == Phase::Silent {
+            return self.vanish(context);
+        }
+        self.read(context);
+        if self.phase != Phase::Open {
+            return;
+        }
+        if self.next_heartbeat <= context.now {
+            self.next_heartbeat = context.now + HEARTBEAT_INTERVAL;
+            self.line.send(ClientFrame::Heartbeat);
+        }
+        let acts = self.next_act <= context.now;
+        self.work(acts, context);
+        if acts {
+            let pause = context.random.u64(..2 * context.scenario.duration / ACTS_PER_RUN);
+            self.next_act = context.now + pause;
+            self.act(context);
+        }
     }
 }
