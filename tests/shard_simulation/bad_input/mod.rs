@@ -1,7 +1,10 @@
 //! Strangers send well-formed frames with arbitrary fields, and damaged ones, beside model clients.
 //! No shard may panic, and the model clients' checks must all still hold.
 
+mod shapes;
+
 use fastrand::Rng;
+use ringcast::destination::temporary_prefix;
 use ringcast::wire::framing::Deframer;
 use ringcast::wire::record::{self, MAX_MESSAGE_BYTES, MAX_WHOLE_BYTES, Part, Record};
 use ringcast::wire::{AckRanges, BrokerFrame, ClientFrame, Consumed, Publish, Subscribe};
@@ -9,12 +12,27 @@ use ringcast::{DestinationKind, ErrorCode, Refusal};
 
 use crate::client::hello;
 use crate::network::{MILLISECOND, SharedSocket};
-use crate::scenario::{Scenario, one_in, pick, seeds};
+use crate::scenario::{Scenario, name_on_shard, one_in, pick, seeds};
 use crate::world::World;
 
 const ROUNDS: u64 = 1000;
-const NAMES: [&str; 4] = ["junk.a", "junk.b", "junk.air.a", "junk.air.b"];
-const ODD_NAMES: [&str; 8] = ["", ">", "junk.>", "junk.*.a", "junk..a", "$sys.x", "junk.\0é", "x"];
+const NAMES: [&str; 6] =
+    ["junk.a", "junk.b", "junk.air.a", "junk.air.b", "junk.x.b", "junk.paced.a"];
+const ODD_NAMES: [&str; 13] = [
+    "",
+    ">",
+    "junk.>",
+    "junk.*.a",
+    "junk..a",
+    "$sys.x",
+    "junk.\0é",
+    "x",
+    "$sys.undelivered",
+    "$sys.redelivery.delay",
+    "$sys.monitor.Q.*.junk.>",
+    "$TMP$.>",
+    "$TMP$.0.a",
+];
 
 struct Stranger {
     socket: SharedSocket,
@@ -26,6 +44,12 @@ struct Stranger {
     next_sequence: u64,
     next_request: u32,
     was_told_why: bool,
+    /// What the names of its temporary destinations start with, once it knows.
+    prefix: Option<String>,
+    shards: usize,
+    now_ms: u64,
+    /// A bit for each consumer that has asked for snapshots.
+    snapshot_takers: u8,
 }
 
 impl Stranger {
@@ -40,6 +64,10 @@ impl Stranger {
             next_sequence: 0,
             next_request: 0,
             was_told_why: false,
+            prefix: None,
+            shards: world.context.scenario.shards,
+            now_ms: world.context.now / MILLISECOND,
+            snapshot_takers: 0,
         };
         let mut bytes = Vec::new();
         hello().write(&mut bytes);
@@ -82,13 +110,27 @@ impl Stranger {
 
     fn name(&mut self) -> String {
         match (self.is_wild(), self.random.u32(..4)) {
+            (false, 0) if self.random.bool() => self.temporary_name(),
             (false, _) => pick(&mut self.random, &NAMES).into(),
             (true, 0) => pick(&mut self.random, &["\u{1}", "a.", "é"]).repeat(60_000),
             (true, _) => pick(&mut self.random, &ODD_NAMES).into(),
         }
     }
 
+    fn temporary_name(&mut self) -> String {
+        let stem = format!(
+            "{}{}",
+            self.prefix.as_deref().unwrap_or("junk."),
+            pick(&mut self.random, &["a", "b"])
+        );
+        name_on_shard(&stem, 0, self.shards)
+    }
+
     fn message(&mut self, length: usize) -> Vec<u8> {
+        if self.random.bool() {
+            let is_wild = self.is_wild();
+            return shapes::message(length, is_wild, self.now_ms, &mut self.random);
+        }
         let mut bytes = vec![0; length];
         self.random.fill(&mut bytes[..length.min(32)]);
         if !self.is_wild() {
@@ -98,7 +140,7 @@ impl Stranger {
     }
 
     fn write_record(&mut self, out: &mut Vec<u8>) {
-        let alias = self.number(4);
+        let alias = self.number(NAMES.len() as u32);
         match self.random.u32(..40) {
             0..4 => Record::Name { alias, kind: self.kind(), name: &self.name() }.write(out),
             4 => {
@@ -135,12 +177,24 @@ impl Stranger {
     fn subscribe(&mut self, consumer: u32, out: &mut Vec<u8>) {
         let kind = self.kind();
         let is_durable = kind == DestinationKind::Topic && one_in(&mut self.random, 3);
-        let pattern = self.name();
+        let (pattern, is_wild) = (self.name(), self.is_wild());
+        let selector = shapes::selector(is_wild, &mut self.random);
+        let (is_queue, is_shared) = (kind == DestinationKind::Queue, self.random.bool());
+        let mut flag = |is_allowed: bool| self.random.bool() && (is_allowed || is_wild);
+        let (browses, wants_snapshot) = (flag(is_queue), flag(!is_queue && !is_durable));
+        let (is_transient, no_local) = (flag(is_durable && is_shared), flag(!is_durable));
+        self.snapshot_takers &= !(1 << (consumer % 8));
+        self.snapshot_takers |= u8::from(wants_snapshot) << (consumer % 8);
         let subscribe = Subscribe {
             request: self.request(),
             consumer,
             name: if is_durable { pick(&mut self.random, &["a", "b"]) } else { "" },
-            is_shared: self.random.bool(),
+            is_shared,
+            is_transient,
+            no_local,
+            browses,
+            wants_snapshot,
+            selector: &selector,
             no_acknowledge: self.random.bool() && (!is_durable || self.is_wild()),
             accepts_multicast: self.random.bool(),
             prefetch: self.number(10),
@@ -152,7 +206,8 @@ impl Stranger {
     fn write_frame(&mut self, out: &mut Vec<u8>) {
         let (request, consumer) = (self.request(), self.number(4));
         let (mut bytes, name) = (Vec::new(), self.name());
-        let frame = match self.random.u32(..29) {
+        let temporary = if self.is_wild() { name.clone() } else { self.temporary_name() };
+        let frame = match self.random.u32(..34) {
             0..8 => {
                 while bytes.len() < MAX_WHOLE_BYTES && !one_in(&mut self.random, 5) {
                     self.write_record(&mut bytes);
@@ -206,6 +261,11 @@ impl Stranger {
                 ClientFrame::Recover { consumer, read: self.number(10).into() }
             }
             28 => ClientFrame::DeleteDurable { request, name: "a" },
+            29..31 if self.snapshot_takers >> (consumer % 8) & 1 == 1 || self.is_wild() => {
+                ClientFrame::Snapshot { consumer }
+            }
+            31..33 => ClientFrame::CreateTemporary { request, kind: self.kind(), name: &temporary },
+            33 => ClientFrame::DeleteTemporary { request, kind: self.kind(), name: &temporary },
             _ => ClientFrame::Heartbeat,
         };
         frame.write(out);
@@ -225,11 +285,15 @@ impl Stranger {
     }
 
     /// Returns whether the connection is still open.
-    fn act(&mut self) -> bool {
+    fn act(&mut self, now_ms: u64) -> bool {
+        self.now_ms = now_ms;
         let bytes = self.socket.borrow_mut().to_client.read(&mut self.random);
         let result = self.deframer.feed(&bytes, |frame_type, payload| {
             let frame = BrokerFrame::read(frame_type, payload)?;
             self.was_told_why |= matches!(frame, BrokerFrame::Close(_));
+            if let BrokerFrame::Welcome(welcome) = frame {
+                self.prefix = Some(temporary_prefix(welcome.connection_id));
+            }
             Ok(())
         });
         result.expect("the broker's own frames are well formed");
@@ -262,7 +326,7 @@ fn arbitrary_frames_and_damaged_bytes_harm_no_other_client() {
         let mut strangers = Vec::new();
         for _ in 0..ROUNDS {
             strangers.resize_with(3, || Stranger::new(&mut world));
-            strangers.retain_mut(Stranger::act);
+            strangers.retain_mut(|stranger| stranger.act(world.context.now / MILLISECOND));
             world.churn(duration / ROUNDS);
         }
         drop(strangers);
