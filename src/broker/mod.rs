@@ -34,6 +34,7 @@ mod storage;
 mod subject;
 mod switchboard;
 mod traits;
+mod warming;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -163,6 +164,7 @@ impl Shard {
     pub fn receive_mail(&mut self, from: ShardId, batch: &mut Batch) {
         let Self { edge, board, .. } = self;
         board.context.counters.batches_received += u64::from(from != board.context.shard);
+        board.warm_mail(from, batch);
         batch.drain(|item| match item {
             Item::Published(message) => board.owner.publish(from, message, &mut board.context),
             Item::Forwarded { topic, bytes } => {

@@ -72,6 +72,18 @@ impl Batch {
         self.packed.len() + self.letters.len() * size_of::<Letter>()
     }
 
+    /// Visits the short messages that are published or forwarded, and leaves them.
+    pub(super) fn preview(&self, mut visit: impl FnMut(Item<'_>)) {
+        let parcel_bytes =
+            |letter: &Letter| if let Parcel::Short(length) = letter.parcel { length } else { 0 };
+        let starts = self.letters.iter().map(|letter| letter.place + parcel_bytes(letter));
+        let ends = self.letters.iter().map(|letter| letter.place).chain([self.packed.len()]);
+        for (start, end) in [0].into_iter().chain(starts).zip(ends) {
+            let mut packed = Reader::new(&self.packed[start..end]);
+            std::iter::from_fn(|| unpack(&mut packed).ok()).for_each(&mut visit);
+        }
+    }
+
     /// Visits everything in the order posted, and leaves the batch empty.
     #[inline(always)]
     pub(super) fn drain(&mut self, mut visit: impl FnMut(Item<'_>)) {

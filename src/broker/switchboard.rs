@@ -7,6 +7,7 @@ use super::identity::Identity;
 use super::ids::{LinkId, Origin, ShardId};
 use super::mail::{Content, Published, ToOwner};
 use super::owner::Owner;
+use super::warming::Warming;
 use crate::config::Properties;
 use crate::destination::Destination;
 
@@ -14,6 +15,7 @@ use crate::destination::Destination;
 pub struct Switchboard {
     pub owner: Owner,
     pub context: Context,
+    pub warming: Warming,
     /// The links in use to each shard.
     links: Vec<slab::Slab<()>>,
 }
@@ -21,7 +23,7 @@ pub struct Switchboard {
 impl Switchboard {
     pub fn new(mut context: Context) -> Self {
         let links = vec![slab::Slab::new(); context.shard_count];
-        Self { owner: Owner::new(&mut context), context, links }
+        Self { owner: Owner::new(&mut context), context, warming: Warming::default(), links }
     }
 
     pub fn shards(&self) -> impl Iterator<Item = ShardId> + use<> {

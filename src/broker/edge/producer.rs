@@ -13,6 +13,7 @@ use crate::broker::ids::{Origin, Ticket};
 use crate::broker::mail::{Content, Published, envelope_of};
 use crate::broker::memory::Charge;
 use crate::broker::switchboard::Switchboard;
+use crate::broker::warming::{CROWD, Warming};
 use crate::destination::Destination;
 use crate::message::DeliveryMode;
 use crate::message::envelope::{Envelope, MAX_OVERHEAD_BYTES};
@@ -94,6 +95,9 @@ impl Producer {
             board,
         };
         let mut records = Reader::new(frame.records);
+        if self.routes.len() > CROWD {
+            self.warm(records, passage.board);
+        }
         loop {
             records = self.pass_messages(records, &mut passage)?;
             if records.is_empty() {
@@ -104,6 +108,27 @@ impl Producer {
         passage.board.context.counters.messages_received +=
             self.next_sequence - frame.first_sequence;
         Ok(())
+    }
+
+    /// Reads what the messages up to the first note will need.
+    #[inline(never)]
+    fn warm(&self, mut records: Reader<'_>, board: &mut Switchboard) {
+        let Warming { aliases, links, .. } = &mut board.warming;
+        while let Ok(Some((alias, _))) = read_message(&mut records) {
+            aliases.push(alias);
+            // The processor sees for itself what a feed needs that goes through its topics in turn.
+            if aliases.len() == 8 && aliases.is_sorted_by(|&a, &b| b.wrapping_sub(a) == 1) {
+                return aliases.clear();
+            }
+        }
+        for route in aliases.drain(..).filter_map(|alias| self.routes.get(alias as usize)) {
+            if let Route::Direct(owner, link) = *route
+                && owner == board.context.shard
+            {
+                links.push(link);
+            }
+        }
+        board.warm_links(board.context.shard);
     }
 
     /// Passes on the messages up to the next note, and returns what is left.

@@ -22,6 +22,7 @@ use super::ids::{ClientKey, ConsumerKey, ShardId, TopicId};
 use super::mail::{Content, ToOutlet};
 use super::subject::Subject;
 use super::traits::Filter;
+use super::warming::CROWD;
 use crate::config::Config;
 use crate::destination::Destination;
 use crate::wire::Statistic;
@@ -143,6 +144,18 @@ impl Outlets {
     pub fn finish_drain(&mut self, key: ConsumerKey) {
         if let Some((consumer, _)) = self.homes.list(key) {
             consumer.drains_due += 1;
+        }
+    }
+
+    pub fn is_crowded(&self, owner: ShardId) -> bool {
+        self.routes.get(owner.index()).is_some_and(|routes| routes.len() > CROWD)
+    }
+
+    /// Reads the routes that messages of these topics will take.
+    pub fn warm(&self, owner: ShardId, topics: &[TopicId]) {
+        let Some(routes) = self.routes.get(owner.index()) else { return };
+        for route in topics.iter().filter_map(|topic| routes.get(topic.0 as usize)?.as_ref()) {
+            std::hint::black_box(route.stops.first().map(|stop| stop.alias));
         }
     }
 

@@ -82,6 +82,12 @@ impl Links {
         self.edges[edge.index()].topics[id.0 as usize]
     }
 
+    /// As [`Self::topic`], for a link that may be yet to come, or may have gone.
+    #[inline]
+    pub fn find_topic(&self, edge: ShardId, id: LinkId) -> Option<TopicId> {
+        *self.edges.get(edge.index())?.topics.get(id.0 as usize)?
+    }
+
     #[inline]
     pub fn get(&self, edge: ShardId, id: LinkId) -> &Link {
         self.find(edge, id).expect("a link's messages come before its removal")

@@ -7,9 +7,10 @@ use super::{Owner, Room};
 use crate::broker::Denial;
 use crate::broker::context::Context;
 use crate::broker::identity::Identity;
-use crate::broker::ids::{LinkId, Origin, ShardId};
+use crate::broker::ids::{LinkId, Origin, ShardId, TopicId};
 use crate::broker::mail::{Content, Published, ToEdge};
 use crate::broker::storage::mail::{Sender, ToStorage};
+use crate::broker::warming::CROWD;
 use crate::destination::Destination;
 use crate::store::Receipt;
 
@@ -35,6 +36,16 @@ impl Owner {
         link.announce("producer.destroy", context);
         self.give_up_waiting(edge, link.origin, context);
         link.target.into_iter().for_each(|target| self.destinations.unpin(target, context));
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.destinations.topics.len() > CROWD
+    }
+
+    /// Reads what messages by these `links` will, and appends the `topics` that they lead to.
+    pub fn warm(&self, edge: ShardId, links: &[LinkId], topics: &mut Vec<TopicId>) {
+        topics.extend(links.iter().filter_map(|&link| self.links.find_topic(edge, link)));
+        self.destinations.topics.warm(topics);
     }
 
     #[inline(always)]

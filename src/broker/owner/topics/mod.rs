@@ -72,6 +72,16 @@ impl Topics {
         Ok(id)
     }
 
+    pub fn len(&self) -> usize {
+        self.topics.len()
+    }
+
+    pub fn warm(&self, ids: &[TopicId]) {
+        for topic in ids.iter().filter_map(|id| self.topics.get(id.0 as usize)) {
+            std::hint::black_box((topic.plain_in, topic.homes.len(), topic.on_air.is_some()));
+        }
+    }
+
     pub fn pin(&mut self, id: TopicId) {
         self.topics[id.0 as usize].details.pins += 1;
     }
