@@ -23,6 +23,7 @@
 //!
 //! | Feature | Default | Adds |
 //! | --- | --- | --- |
+//! | `tls` | on | `ssl://` URLs |
 //! | `tokio` | on | The async client |
 //! | `server` | on | The broker and the `ringcast` command. Applications turn it off |
 //!
@@ -43,6 +44,9 @@ pub mod message;
 pub mod multicast;
 #[doc(hidden)]
 pub mod selector;
+#[cfg(feature = "tls")]
+#[doc(hidden)]
+pub mod tls;
 #[doc(hidden)]
 pub mod wire;
 

@@ -25,6 +25,15 @@ pub struct Server {
     /// A file whose first line is the password
     #[arg(long, value_name = "PATH", env = "RINGCAST_PASSWORD_FILE")]
     password_file: Option<PathBuf>,
+    /// For ssl://, a PEM file of the CAs to trust [default: the system's]
+    #[arg(long, value_name = "PATH", env = "RINGCAST_CA")]
+    ca: Option<PathBuf>,
+    /// For ssl://, a PEM file with this client's certificate, then its issuers'
+    #[arg(long, value_name = "PATH", env = "RINGCAST_CERT")]
+    cert: Option<PathBuf>,
+    /// A PEM file with the certificate's private key [default: the --cert file]
+    #[arg(long, value_name = "PATH", env = "RINGCAST_KEY", requires = "cert")]
+    key: Option<PathBuf>,
 }
 
 impl Server {
@@ -38,7 +47,15 @@ impl Server {
             None => self.password.clone(),
         };
         let user = self.user.clone().unwrap_or_default();
-        Ok(ConnectOptions::new(&self.server).credentials(user, password.unwrap_or_default()))
+        let mut options =
+            ConnectOptions::new(&self.server).credentials(user, password.unwrap_or_default());
+        if let Some(ca) = &self.ca {
+            options = options.ca(ca);
+        }
+        if let Some(cert) = &self.cert {
+            options = options.identity(cert, self.key.as_ref().unwrap_or(cert));
+        }
+        Ok(options)
     }
 }
 

@@ -2,6 +2,7 @@
 //! done, 1 for failed and 2 for wrong usage.
 
 mod arguments;
+mod completions;
 mod compose;
 mod demo;
 mod doctor;
@@ -55,6 +56,8 @@ enum Command {
     Store(store::Store),
     /// Check what on this host limits the broker
     Doctor(doctor::Doctor),
+    /// Print a shell's script for completing these commands
+    Completions(completions::Completions),
 }
 
 /// A fault in the command line that its parser cannot see.
@@ -85,6 +88,7 @@ pub fn main() -> ExitCode {
         Command::Stats(command) => command.run(),
         Command::Store(command) => command.run(),
         Command::Doctor(command) => command.run(),
+        Command::Completions(command) => command.run(),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

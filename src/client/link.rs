@@ -1,18 +1,19 @@
 //! Joins an engine to its sockets. Nothing here blocks.
 
 use std::collections::BTreeMap;
-use std::io;
-use std::net::{IpAddr, Ipv4Addr, Shutdown, TcpStream};
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, Ipv4Addr};
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::Instant;
 
 use rustix::buffer::spare_capacity;
 use rustix::io::Errno;
-use rustix::net::{RecvFlags, SendFlags};
+use rustix::net::RecvFlags;
 
 use super::engine::{Engine, SocketChange};
 use super::poller::{Poller, Ready, Source};
+use super::transport::Transport;
 use super::{ConnectOptions, Error, Result};
 use crate::multicast::ReceiveSockets;
 use crate::wire::ChannelInvite;
@@ -20,6 +21,7 @@ use crate::wire::ChannelInvite;
 const READ_BYTES: usize = 256 * 1024;
 /// Bounds the last reading of a socket, which others may go on filling.
 const FINAL_READS: usize = 4096;
+pub const NO_REASON: &str = "the broker ended the connection without a reason";
 
 #[derive(Debug)]
 pub struct Link {
@@ -27,7 +29,7 @@ pub struct Link {
     pub poller: Arc<Poller>,
     /// The first warning about this host's settings.
     pub warning: Option<String>,
-    tcp: TcpStream,
+    transport: Transport,
     awaits_room: bool,
     input: Vec<u8>,
     channels: BTreeMap<u32, ReceiveSockets>,
@@ -35,7 +37,8 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(tcp: TcpStream, options: &ConnectOptions) -> Result<Self> {
+    pub fn new(transport: Transport, options: &ConnectOptions) -> Result<Self> {
+        let tcp = &transport.tcp;
         let prepare = || -> io::Result<_> {
             tcp.set_nodelay(true)?;
             tcp.set_nonblocking(true)?;
@@ -47,7 +50,7 @@ impl Link {
             engine: Engine::new(options, Instant::now())?,
             poller: prepare().map_err(|cause| Error::connect(&options.url, cause))?,
             warning: None,
-            tcp,
+            transport,
             awaits_room: false,
             input: Vec::with_capacity(READ_BYTES),
             channels: BTreeMap::new(),
@@ -93,14 +96,13 @@ impl Link {
 
     fn read_tcp(&mut self, now: Instant) -> bool {
         self.input.clear();
-        let outcome =
-            match rustix::net::recv(&self.tcp, spare_capacity(&mut self.input), RecvFlags::empty())
-            {
-                Err(Errno::AGAIN | Errno::INTR) => return false,
-                Err(error) => Err(Error::lost(error)),
-                Ok((0, _)) => Err(Error::lost("the broker ended the connection without a reason")),
-                Ok(_) => self.engine.receive(&self.input, now),
-            };
+        let room = spare_capacity(&mut self.input);
+        let outcome = match rustix::net::recv(&self.transport.tcp, room, RecvFlags::empty()) {
+            Err(Errno::AGAIN | Errno::INTR) => return false,
+            Err(error) => Err(Error::lost(error)),
+            Ok((0, _)) => Err(Error::lost(NO_REASON)),
+            Ok(_) => self.transport.deliver(&self.input, &mut self.engine, now),
+        };
         if let Err(error) = outcome {
             self.fail(error);
         }
@@ -121,15 +123,17 @@ impl Link {
             return self.engine.out.clear();
         }
         if !self.engine.out.is_empty() {
-            match rustix::net::send(&self.tcp, &self.engine.out, SendFlags::NOSIGNAL) {
+            match self.transport.send(&self.engine.out) {
                 Ok(written) => {
                     self.engine.out.drain(..written);
                     self.engine.note_sent(Instant::now());
                 }
-                // The socket has ended. Reading it finds that too, after the broker's reason.
-                Err(Errno::PIPE | Errno::CONNRESET) => {}
-                Err(Errno::AGAIN | Errno::INTR) => {}
-                Err(error) => return self.fail(Error::lost(error)),
+                Err(error) => match error.kind() {
+                    // The socket has ended. Reading it finds that too, after the broker's reason.
+                    ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => {}
+                    ErrorKind::WouldBlock | ErrorKind::Interrupted => {}
+                    _ => return self.fail(Error::lost(error)),
+                },
             }
         }
         if !self.engine.out.is_empty() {
@@ -139,7 +143,7 @@ impl Link {
 
     fn await_room(&mut self, is_wanted: bool) {
         if std::mem::replace(&mut self.awaits_room, is_wanted) != is_wanted
-            && let Err(error) = self.poller.watch_writable(&self.tcp, is_wanted)
+            && let Err(error) = self.poller.watch_writable(&self.transport.tcp, is_wanted)
         {
             self.fail(Error::lost(error));
         }
@@ -155,8 +159,7 @@ impl Link {
         }
         self.engine.fail(error);
         self.change_sockets();
-        // It fails only if the socket has ended already.
-        let _ = self.tcp.shutdown(Shutdown::Both);
+        self.transport.shut_down();
     }
 
     fn change_sockets(&mut self) {
@@ -191,7 +194,8 @@ impl Link {
     }
 
     fn interface_for(&self, invite: &ChannelInvite) -> io::Result<Ipv4Addr> {
-        let (local, broker) = (self.tcp.local_addr()?.ip(), self.tcp.peer_addr()?.ip());
+        let tcp = &self.transport.tcp;
+        let (local, broker) = (tcp.local_addr()?.ip(), tcp.peer_addr()?.ip());
         Ok(self.interface.unwrap_or(match local {
             // On the broker's own host, datagrams come back on the interface that they leave by.
             _ if local == broker || local.is_loopback() => invite.interface,

@@ -5,6 +5,7 @@
 //! blocking, tokio   the public types; they differ only in how they wait
 //! calls             each operation, written once
 //! link              the sockets
+//! transport         TCP, with or without TLS
 //! engine            the protocol, with no I/O
 //! ```
 
@@ -20,6 +21,7 @@ mod setters;
 mod subscription;
 #[cfg(feature = "tokio")]
 pub mod tokio;
+mod transport;
 mod url;
 
 pub use error::{Error, Result};

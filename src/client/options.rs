@@ -2,6 +2,8 @@
 
 use std::fmt;
 use std::net::Ipv4Addr;
+#[cfg(feature = "tls")]
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::Idle;
@@ -25,10 +27,13 @@ pub struct ConnectOptions {
     pub(super) idle: Idle,
     pub(super) interface: Option<Ipv4Addr>,
     pub(super) timeout: Duration,
+    #[cfg(feature = "tls")]
+    pub(super) tls: crate::tls::client::ClientFiles,
 }
 
 impl ConnectOptions {
-    /// `url` is `tcp://HOST:PORT`. Several, joined by commas, are tried in order.
+    /// `url` is `tcp://HOST:PORT`, or `ssl://HOST:PORT` for TLS. Several, joined by commas, are
+    /// tried in order.
     pub fn new(url: impl Into<String>) -> Self {
         Self {
             url: url.into(),
@@ -38,12 +43,31 @@ impl ConnectOptions {
             idle: Idle::default(),
             interface: None,
             timeout: Duration::from_secs(10),
+            #[cfg(feature = "tls")]
+            tls: Default::default(),
         }
     }
 
     /// Sets the name and password to log in with.
     pub fn credentials(self, user: impl Into<String>, password: impl Into<String>) -> Self {
         Self { user: user.into(), password: password.into(), ..self }
+    }
+
+    /// Trusts the certificates in this PEM file, in place of the system's, to vouch for a broker at
+    /// an `ssl://` URL. Each call adds a file. The broker's certificate must name the URL's host.
+    #[cfg(feature = "tls")]
+    pub fn ca(mut self, file: impl Into<PathBuf>) -> Self {
+        self.tls.trusted.push(file.into());
+        self
+    }
+
+    /// Sets what to show a broker at an `ssl://` URL that asks for a certificate. `certificate` is
+    /// a PEM file with the client's certificate and then its issuers'. `key` has its private key,
+    /// not encrypted, and may be the same file.
+    #[cfg(feature = "tls")]
+    pub fn identity(mut self, certificate: impl Into<PathBuf>, key: impl Into<PathBuf>) -> Self {
+        self.tls.identity = Some((certificate.into(), key.into()));
+        self
     }
 
     /// Sets the name that the broker knows this connection and its durable subscriptions by. One
@@ -64,8 +88,8 @@ impl ConnectOptions {
         Self { interface: Some(interface), ..self }
     }
 
-    /// Sets how long to wait for each address to accept, and then for the handshake. The default
-    /// is 10 seconds.
+    /// Sets how long to wait for each address to accept, then for TLS, and then for the broker's
+    /// welcome. The default is 10 seconds.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }

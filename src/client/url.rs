@@ -1,26 +1,39 @@
-//! Server URLs, and making the TCP connection to one.
+//! Server URLs, and connecting to one.
 
 use std::io;
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
-use super::{Error, Result};
+use super::transport::Transport;
+use super::{ConnectOptions, Error, Result};
 
 /// Where a broker listens when it is told nothing else.
 pub const DEFAULT_URL: &str = "tcp://127.0.0.1:7222";
 const DEFAULT_PORT: u16 = 7222;
 
-/// Connects to the first of the comma-separated `urls` that accepts.
-pub fn dial(urls: &str, timeout: Duration) -> Result<TcpStream> {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Scheme {
+    Tcp,
+    Ssl,
+}
+
+/// Connects to the first of the comma-separated URLs that accepts, and with TLS, proves its name.
+pub fn dial(options: &ConnectOptions) -> Result<Transport> {
+    let urls = &options.url;
     let parse = |url| {
         parse(url)
             .map(|place| (url, place))
             .map_err(|problem| Error::Url { url: urls.into(), problem })
     };
     let places = urls.split(',').map(str::trim).map(parse).collect::<Result<Vec<_>>>()?;
-    let attempts = places
-        .into_iter()
-        .map(|(url, place)| dial_host(place, timeout).map_err(|cause| Error::connect(url, cause)));
+    let attempts = places.into_iter().map(|(url, (scheme, host, port))| {
+        let dial = || dial_host((host, port), options.timeout);
+        let transport = match scheme {
+            Scheme::Tcp => dial().map(Transport::plain),
+            Scheme::Ssl => Transport::encrypted(host, options, dial),
+        };
+        transport.map_err(|cause| Error::connect(url, cause))
+    });
     first_success(attempts).expect("splitting text yields at least one piece")
 }
 
@@ -41,16 +54,15 @@ fn first_success<T, E>(attempts: impl Iterator<Item = Result<T, E>>) -> Option<R
     last
 }
 
-/// The host and the port.
-fn parse(url: &str) -> Result<(&str, u16), &'static str> {
-    let place = match url.split_once("://") {
-        None => url,
-        Some((scheme, place)) if scheme.eq_ignore_ascii_case("tcp") => place.trim_end_matches('/'),
-        Some((scheme, _)) if scheme.eq_ignore_ascii_case("ssl") => {
-            return Err("this version has no TLS; use tcp://");
-        }
-        Some(_) => return Err("it must start with tcp://"),
+/// The scheme, the host and the port.
+fn parse(url: &str) -> Result<(Scheme, &str, u16), &'static str> {
+    let (scheme, place) = match url.split_once("://") {
+        None => (Scheme::Tcp, url),
+        Some((scheme, place)) if scheme.eq_ignore_ascii_case("tcp") => (Scheme::Tcp, place),
+        Some((scheme, place)) if scheme.eq_ignore_ascii_case("ssl") => (Scheme::Ssl, place),
+        Some(_) => return Err("it must start with tcp:// or ssl://"),
     };
+    let place = place.trim_end_matches('/');
     let (host, port) = match place.rsplit_once(':') {
         Some((host, port)) if !port.ends_with(']') => (host, Some(port)),
         // As in EMS, a port alone means this host.
@@ -66,7 +78,7 @@ fn parse(url: &str) -> Result<(&str, u16), &'static str> {
         .map_err(|_| "the port is not a number up to 65535")?;
     match host.trim_start_matches('[').trim_end_matches(']') {
         "" => Err("it names no host; the form is tcp://HOST:PORT"),
-        host => Ok((host, port)),
+        host => Ok((scheme, host, port)),
     }
 }
 
@@ -76,7 +88,7 @@ mod tests {
 
     #[test]
     fn a_url_may_leave_out_its_scheme_host_or_port() {
-        for (url, place) in [
+        for (url, (host, port)) in [
             ("tcp://broker:7000", ("broker", 7000)),
             ("TCP://broker/", ("broker", 7222)),
             ("127.0.0.1:7000", ("127.0.0.1", 7000)),
@@ -84,15 +96,14 @@ mod tests {
             ("tcp://[::1]:7000", ("::1", 7000)),
             ("tcp://[::1]", ("::1", 7222)),
         ] {
-            assert_eq!(parse(url), Ok(place), "{url}");
+            assert_eq!(parse(url), Ok((Scheme::Tcp, host, port)), "{url}");
         }
+        assert_eq!(parse("SSL://broker:7243/"), Ok((Scheme::Ssl, "broker", 7243)));
     }
 
     #[test]
     fn a_bad_url_is_refused_with_its_fault() {
-        for (url, fault) in
-            [("", "no host"), ("http://a", "tcp://"), ("ssl://a", "TLS"), ("a:70000", "port")]
-        {
+        for (url, fault) in [("", "no host"), ("http://a", "tcp://"), ("a:70000", "port")] {
             assert!(parse(url).unwrap_err().contains(fault), "{url}");
         }
     }

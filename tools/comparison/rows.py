@@ -6,7 +6,7 @@ from typing import Literal
 from . import aeron, backlogs, features, persistence
 from .queues import BODY_BYTES, IN_FLIGHT, Artemis, JetStream, QueueServer, RingcastQueue, Traffic
 from .servers import Nats, Relay, Ringcast
-from .trials import Trial, idle, multicast, tcp
+from .trials import Trial, idle, multicast, tcp, tls
 
 RATE = "deliveries_per_sec"
 QUEUE_RATE = "messages_per_sec"
@@ -61,6 +61,16 @@ def _shards() -> Row:
         {"two shards": tcp(Ringcast("sleep", cores=2)), "one shard": tcp(Ringcast("sleep"))},
         (RATE, "broker_ns_per_msg"),
         (Target("broker_ns_per_msg", "<=", 1.5, "one shard", subject="two shards"),),
+    )
+
+
+def _tls() -> Row:
+    return Row(
+        "tls",
+        "Topic, reliable, 1 → 1, bodies of 1 KB, with TLS and without",
+        {"tls": tls(1024, is_encrypted=True), "tcp": tls(1024, is_encrypted=False)},
+        (RATE, "broker_ns_per_msg"),
+        (Target(RATE, ">=", 0.5, "tcp", subject="tls"),),
     )
 
 
@@ -272,6 +282,7 @@ ROWS = {
         _tcp_rate("tcp", subscribers=1, times_nats=5),
         _shards(),
         _tcp_rate("tcp-16", subscribers=16, times_nats=3),
+        _tls(),
         _spinning_latency(10_000),
         _spinning_latency(100_000),
         _default_latency(10_000),

@@ -1,7 +1,9 @@
 """The brokers that clients reach by TCP: how to start each one, load it and log in to it."""
 
 import socket
+import subprocess
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from . import programs
@@ -48,6 +50,40 @@ class Ringcast:
         payload = b"RCST" + version + version + bytes(5)
         connection.sendall(len(payload).to_bytes(3, "little") + hello + payload)
         _expect(connection, welcome + b"RCST")
+
+
+@dataclass(frozen=True)
+class RingcastTls:
+    """Ringcast on an ssl:// listener, with a self-signed certificate that it keeps in `folder`."""
+
+    folder: Path
+
+    def serve(self, endpoint: Endpoint) -> list[str]:
+        subprocess.run(
+            [
+                *("openssl", "req", "-x509", "-newkey", "ec", "-nodes", "-subj", "/CN=broker"),
+                *("-pkeyopt", "ec_paramgen_curve:P-256", "-keyout", "key.pem", "-out", "cert.pem"),
+                *("-addext", f"subjectAltName=IP:{endpoint.ip}"),
+                *("-addext", "basicConstraints=critical,CA:FALSE"),
+            ],
+            cwd=self.folder,
+            check=True,
+            capture_output=True,
+        )
+        main = f"listen = ssl://{endpoint}\nssl_server_identity = cert.pem\n"
+        (self.folder / "ringcast.conf").write_text(f"{main}ssl_server_key = key.pem\n")
+        for name in ("queues.conf", "topics.conf"):
+            (self.folder / name).write_text(">\n")
+        return [
+            *(str(programs.RINGCAST), "serve", "--config", str(self.folder)),
+            *("--cores", "1", "--data", str(self.folder / "data")),
+        ]
+
+    def load(self, endpoint: Endpoint) -> list[str]:
+        return [
+            *(str(programs.RINGCAST), "perf", "--server", f"ssl://{endpoint}"),
+            *("--ca", str(self.folder / "cert.pem"), "--mode", "reliable", "--multicast", "off"),
+        ]
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .bench import PORT, START_LIMIT_S, Bench, CpuMeter, Endpoint, Figures, Settings, lan
 from .programs import CompareError, Program
-from .servers import Ringcast, Server
+from .servers import Ringcast, RingcastTls, Server
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,20 @@ def tcp(server: Server, subscribers: int = 1, rate: int = 0, idle: str = "adapti
         return perf_figures(bench.start(command, bench.settings.load_cpu).report(), meter)
 
     return Trial(run, server.needs)
+
+
+def tls(size: int, is_encrypted: bool) -> Trial:
+    """As `tcp` with one subscriber, for bodies of `size` bytes, with TLS or without."""
+
+    def run(bench: Bench) -> Figures:
+        endpoint, secured, plain = Endpoint(), RingcastTls(bench.scratch), Ringcast()
+        serve = secured.serve(endpoint) if is_encrypted else plain.serve(bench, endpoint)
+        meter = CpuMeter(bench.start_server(serve, endpoint))
+        command = [*(secured if is_encrypted else plain).load(endpoint), "--topic", "ticks"]
+        command += load_flags(replace(bench.settings, size=size), subscribers=1, rate=0)
+        return perf_figures(bench.start(command, bench.settings.load_cpu).report(), meter)
+
+    return Trial(run, Ringcast.needs)
 
 
 def multicast(

@@ -30,7 +30,7 @@ impl Connection {
     /// Connects to a URL such as `tcp://127.0.0.1:7222`, or as [`ConnectOptions`] say.
     pub fn connect(options: impl Into<ConnectOptions>) -> Result<Self> {
         let options = options.into();
-        let link = Link::new(url::dial(&options.url, options.timeout)?, &options)?;
+        let link = Link::new(url::dial(&options)?, &options)?;
         let wait = Blocking::start(link, options.idle)
             .map_err(|cause| Error::connect(&options.url, cause))?;
         let welcome = finish(calls::handshake(&wait, options.timeout))?.into();

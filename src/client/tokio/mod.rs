@@ -49,10 +49,10 @@ impl Connection {
     pub async fn connect(options: impl Into<ConnectOptions>) -> Result<Self> {
         let options = options.into();
         let failed = |cause| Error::connect(&options.url, cause);
-        let (urls, timeout) = (options.url.clone(), options.timeout);
-        let dialled = tokio::task::spawn_blocking(move || url::dial(&urls, timeout)).await;
-        let tcp = dialled.map_err(|error| failed(error.into()))??;
-        let wait = Yielding::start(Link::new(tcp, &options)?).map_err(failed)?;
+        let (copy, timeout) = (options.clone(), options.timeout);
+        let dialled = tokio::task::spawn_blocking(move || url::dial(&copy)).await;
+        let transport = dialled.map_err(|error| failed(error.into()))??;
+        let wait = Yielding::start(Link::new(transport, &options)?).map_err(failed)?;
         let welcome = calls::handshake(&wait, timeout).await?.into();
         Ok(Self { wait, welcome })
     }

@@ -15,9 +15,10 @@ use super::wait_until;
 pub fn ringcast(arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_ringcast"));
     command.args(arguments.split_whitespace());
-    for name in ["SERVER", "USER", "PASSWORD", "PASSWORD_FILE"] {
+    for name in ["SERVER", "USER", "PASSWORD", "PASSWORD_FILE", "CA", "CERT", "KEY"] {
         command.env_remove(format!("RINGCAST_{name}"));
     }
+    command.env_remove("NOTIFY_SOCKET");
     command
 }
 
