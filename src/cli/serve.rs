@@ -26,7 +26,7 @@ pub struct Serve {
     #[arg(long, value_name = "FILE|DIR")]
     config: Option<PathBuf>,
     /// Where to listen, such as tcp://0.0.0.0:7222; may be repeated
-    #[arg(long, value_name = "URL", value_parser = |url: &str| config::parse_listen(url).map(Addresses))]
+    #[arg(long, value_name = "URL", value_parser = |url: &str| config::parse_listen(url).map(|listen| Addresses(if listen.is_tls { Vec::new() } else { listen.addresses })))]
     listen: Vec<Addresses>,
     /// The data directory [default: ./ringcast-data]
     #[arg(long, value_name = "DIR")]

@@ -5,12 +5,20 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
 
 use super::settings::DEFAULT_PORT;
 
+const DEFAULT_TLS_PORT: u16 = 7243;
+
 /// An address that cannot be used. The text leaves out the address, which the caller shows.
 #[derive(Debug, thiserror::Error)]
 pub enum AddressError {
-    #[error("this version has no TLS, and will not serve in the clear in its place; use tcp://")]
-    Tls,
-    #[error("not a listen address; write tcp://PORT, tcp://HOST:PORT or tcp://[IPV6]:PORT")]
+    #[error(
+        "HTTPS is not served, nor HTTP in its place; write http://127.0.0.1:PORT behind a proxy"
+    )]
+    Https,
+    #[error("not an HTTP address; write http://PORT or http://HOST:PORT")]
+    HttpForm,
+    #[error(
+        "not a listen address; write tcp://PORT, tcp://HOST:PORT or tcp://[IPV6]:PORT, or ssl:// for TLS"
+    )]
     ListenForm,
     #[error("the port is not a number from 0 to 65535")]
     Port,
@@ -24,18 +32,47 @@ pub enum AddressError {
     NoSuchInterface { known: String },
 }
 
+/// What one listen URL stands for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Listen {
+    pub is_tls: bool,
+    pub addresses: Vec<SocketAddr>,
+}
+
 /// The addresses to bind for a URL. `tcp://7222` is every IPv4 interface, a host alone takes
-/// port 7222, and `tcp://` may be left out.
-pub fn parse_listen(url: &str) -> Result<Vec<SocketAddr>, AddressError> {
+/// port 7222 (7243 for `ssl://`), and `tcp://` may be left out.
+pub fn parse_listen(url: &str) -> Result<Listen, AddressError> {
     let url = url.trim();
     let (scheme, address) = url.split_once("://").unwrap_or(("tcp", url));
-    match scheme.to_ascii_lowercase().as_str() {
-        "tcp" => {}
-        "ssl" | "tls" => return Err(AddressError::Tls),
+    let (is_tls, default_port) = match scheme.to_ascii_lowercase().as_str() {
+        "tcp" => (false, DEFAULT_PORT),
+        "ssl" | "tls" => (true, DEFAULT_TLS_PORT),
         _ => return Err(AddressError::ListenForm),
+    };
+    Ok(Listen { is_tls, addresses: resolve(address, Some(default_port))? })
+}
+
+/// The address to bind for `http://HOST:PORT`. The scheme may be left out, and so may the host,
+/// for every IPv4 interface.
+pub fn parse_http_listen(url: &str) -> Result<SocketAddr, AddressError> {
+    let url = url.trim();
+    let (scheme, address) = url.split_once("://").unwrap_or(("http", url));
+    match scheme.to_ascii_lowercase().as_str() {
+        "http" => match resolve(address, None) {
+            Err(AddressError::ListenForm) => Err(AddressError::HttpForm),
+            found => found?.first().copied().ok_or(AddressError::HttpForm),
+        },
+        "https" => Err(AddressError::Https),
+        _ => Err(AddressError::HttpForm),
     }
+}
+
+fn resolve(address: &str, default_port: Option<u16>) -> Result<Vec<SocketAddr>, AddressError> {
     let (host, port) = split_port(address.strip_suffix('/').unwrap_or(address))?;
-    let port = port.map_or(Ok(DEFAULT_PORT), str::parse).map_err(|_| AddressError::Port)?;
+    let port = match port {
+        Some(port) => port.parse().map_err(|_| AddressError::Port)?,
+        None => default_port.ok_or(AddressError::ListenForm)?,
+    };
     if matches!(host, "" | "*") {
         return Ok(vec![(Ipv4Addr::UNSPECIFIED, port).into()]);
     } else if let Ok(ip) = host.parse::<IpAddr>() {
@@ -107,14 +144,13 @@ mod tests {
             ("tcp://[::1]:7300", "[::1]:7300"),
             ("127.0.0.1:7300", "127.0.0.1:7300"),
         ] {
-            assert_eq!(parse_listen(url).unwrap(), [address.parse().unwrap()], "{url}");
+            assert_eq!(parse_listen(url).unwrap().addresses, [address.parse().unwrap()], "{url}");
         }
     }
 
     #[test]
     fn a_bad_listen_url_is_refused_with_its_fault() {
         for (url, fault) in [
-            ("ssl://7243", "no TLS"),
             ("http://7222", "not a listen address"),
             ("tcp://", "not a listen address"),
             ("tcp://::1:7222", "not a listen address"),

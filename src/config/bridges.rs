@@ -35,22 +35,29 @@ pub(super) struct Span {
 /// The lines of bridges.conf, filed by source.
 #[derive(Default)]
 pub(super) struct Bridges {
-    spans: Vec<Span>,
+    pub spans: Vec<Span>,
     /// Places in `spans`.
     from_queues: PatternTree<usize>,
     from_topics: PatternTree<usize>,
+    by_target: HashMap<Destination, Vec<usize>>,
 }
 
 impl Bridges {
     pub fn new(spans: Vec<Span>) -> Self {
         let (mut from_queues, mut from_topics) = (PatternTree::default(), PatternTree::default());
+        let mut by_target: HashMap<_, Vec<_>> = HashMap::default();
         for (place, span) in spans.iter().enumerate() {
+            by_target.entry(span.target.clone()).or_default().push(place);
             match span.source_kind {
                 DestinationKind::Queue => from_queues.insert(&span.source, place),
                 DestinationKind::Topic => from_topics.insert(&span.source, place),
             }
         }
-        Self { spans, from_queues, from_topics }
+        Self { spans, from_queues, from_topics, by_target }
+    }
+
+    pub fn arriving(&self, target: &Destination) -> impl Iterator<Item = &Span> {
+        self.by_target.get(target).into_iter().flatten().map(|&place| &self.spans[place])
     }
 
     pub fn leaving(&self, source: &Destination) -> Vec<Bridge> {

@@ -30,13 +30,14 @@ pub(super) fn read(lines: &[Line<'_>], catalog: &Catalog, report: &mut Report) -
             match span(line.text, kind, &pattern) {
                 Err(flaw) => line.refuse(flaw, report),
                 Ok(span) if catalog.resolve(&span.target).is_some() => spans.push(span),
-                Ok(Span { target, .. }) => {
-                    let (kind, name) = (target.kind(), quote(target.name()));
+                Ok(span) => {
+                    let (kind, name) = (span.target.kind(), quote(span.target.name()));
                     let remedy = format!("add it to {kind}s.conf");
                     let message = format!(
                         "no entry allows {kind} {name}, so this bridge is left out; {remedy}"
                     );
                     report.warn(line.number, message);
+                    spans.push(span);
                 }
             }
         }
@@ -44,7 +45,7 @@ pub(super) fn read(lines: &[Line<'_>], catalog: &Catalog, report: &mut Report) -
     spans
 }
 
-fn source(header: &str) -> Result<(DestinationKind, Pattern), Flaw<'_>> {
+pub(super) fn source(header: &str) -> Result<(DestinationKind, Pattern), Flaw<'_>> {
     let parts = header.split_once(':');
     let parts = parts.and_then(|(kind, name)| Some((kind_called(kind.trim_end())?, name)));
     let Some((kind, name)) = parts else {
@@ -73,7 +74,7 @@ fn warn_if_idle(
     }
 }
 
-fn span<'a>(
+pub(super) fn span<'a>(
     text: &'a str,
     source_kind: DestinationKind,
     source: &Pattern,

@@ -3,9 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::bridges::{Bridge, Bridges, Span};
 use super::entry::{Declared, Entries, Entry, Inherited, Prefetch};
-use super::overlap::OverlapIndex;
+use super::overlap::covers;
 use super::policy::{Policies, Policy};
 use crate::destination::DestinationKind::{self, Queue, Topic};
 use crate::destination::{
@@ -20,6 +22,10 @@ const DEFAULT_TOPIC_PREFETCH: u32 = 64;
 pub struct Properties {
     pub prefetch: Prefetch,
     pub exclusive: bool,
+    /// Whether rights are checked on it while authorization is on.
+    pub secure: bool,
+    /// Whether it is secure, or the target of a bridge whose source could be.
+    pub is_confidential: bool,
     /// An index into [`Config::channels`](super::Config::channels).
     pub channel: Option<usize>,
     /// An index into [`Config::stores`](super::Config::stores).
@@ -40,19 +46,28 @@ pub struct SubscriptionProperties {
     pub conflates: bool,
     /// Whether a matching topic has `lastValue`.
     pub keeps_last_values: bool,
+    /// Whether a matching topic could be secure.
+    pub has_secure: bool,
+    /// Whether every matching topic is.
+    pub is_secure: bool,
 }
 
 impl SubscriptionProperties {
     /// Widens everything but the prefetch to the topics of one more entry.
     fn span(&mut self, declared: &Declared) {
-        if let Some(channel) = declared.channel
+        self.add_channel(declared.channel);
+        self.has_secure |= declared.secure;
+        self.has_limits |= declared.policy.has_limits();
+        self.conflates |= declared.policy.conflates;
+        self.keeps_last_values |= declared.policy.last_value.is_some();
+    }
+
+    fn add_channel(&mut self, channel: Option<usize>) {
+        if let Some(channel) = channel
             && let Err(place) = self.channels.binary_search(&channel)
         {
             self.channels.insert(place, channel);
         }
-        self.has_limits |= declared.policy.has_limits();
-        self.conflates |= declared.policy.conflates;
-        self.keeps_last_values |= declared.policy.last_value.is_some();
     }
 }
 
@@ -60,41 +75,48 @@ impl SubscriptionProperties {
 /// only temporary and system destinations.
 #[derive(Clone, Default)]
 pub struct Catalog {
-    indexes: Arc<Indexes>,
-    bridges: Arc<Bridges>,
+    queues: Arc<Entries>,
+    topics: Arc<Entries>,
+    pub(super) bridges: Arc<Bridges>,
+    policies: Arc<Policies>,
+    /// Topics whose channel is not the one that their entries give.
+    pins: Arc<Pins>,
 }
 
-#[derive(Default)]
-struct Indexes {
-    queues: Entries,
-    topics: Entries,
-    /// Places in the list of `topics`.
-    topic_overlaps: OverlapIndex<usize>,
-    statics: Vec<Destination>,
-    policies: Policies,
-}
+type Pins = HashMap<Destination, Option<usize>>;
 
 impl Catalog {
     /// No pattern may come twice in one list.
     pub(super) fn new(queues: Vec<Entry>, topics: Vec<Entry>) -> Self {
-        let statics = [(Queue, &queues), (Topic, &topics)]
-            .into_iter()
-            .flat_map(|(kind, list)| list.iter().map(move |entry| (kind, entry.pattern.as_str())))
-            .filter(|(_, name)| !is_system(name))
-            .filter_map(|(kind, name)| Destination::new(kind, name).ok())
-            .collect();
-        let indexes = Indexes {
-            statics,
-            topic_overlaps: topics.iter().map(|entry| entry.pattern.clone()).zip(0..).collect(),
-            queues: Entries::new(queues),
-            topics: Entries::new(topics),
-            policies: Policies::default(),
-        };
-        Self { indexes: Arc::new(indexes), bridges: Arc::default() }
+        let mut catalog = Self::default();
+        catalog.set_entries(Queue, queues);
+        catalog.set_entries(Topic, topics);
+        catalog
+    }
+
+    /// No pattern may come twice.
+    pub(super) fn set_entries(&mut self, kind: DestinationKind, list: Vec<Entry>) {
+        let entries = Arc::new(Entries::new(kind, list));
+        match kind {
+            Queue => self.queues = entries,
+            Topic => self.topics = entries,
+        }
+        self.policies = Arc::default();
     }
 
     pub(super) fn set_bridges(&mut self, spans: Vec<Span>) {
         self.bridges = Arc::new(Bridges::new(spans));
+    }
+
+    /// Whether the entries of both give every topic the same channel. Pins do not count.
+    pub fn has_same_channels(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.topics, &other.topics)
+            || self.topics.channels().eq(other.topics.channels())
+    }
+
+    /// Keeps these topics on these channels, whatever their entries say. Replaces earlier pins.
+    pub fn pin_channels(&mut self, pins: Arc<Pins>) {
+        self.pins = pins;
     }
 
     /// The properties of `destination`, or `None` if it may not exist. Temporary destinations and
@@ -109,7 +131,15 @@ impl Catalog {
         } else if is_system(name) {
             None
         } else {
-            Some(properties(kind, &self.inherit(kind, name)?))
+            let mut found = properties(kind, &self.inherit(kind, name)?);
+            found.channel = self.pins.get(destination).copied().unwrap_or(found.channel);
+            // The broker's own destinations hold or report the messages of secure ones.
+            found.is_confidential |= self.bridges.arriving(destination).any(|span| {
+                let source = span.source.as_str();
+                (is_system(source) && !is_temporary(source))
+                    || self.entries(span.source_kind).could_be_secure(&span.source)
+            });
+            Some(found)
         }
     }
 
@@ -124,13 +154,16 @@ impl Catalog {
     /// How `destination` treats its messages. Equal policies are one allocation.
     pub fn policy(&self, destination: &Destination) -> Arc<Policy> {
         let inherited = self.inherit(destination.kind(), destination.name()).unwrap_or_default();
-        self.indexes.policies.share(inherited.declared.policy)
+        self.policies.share(inherited.declared.policy)
     }
 
     /// Where copies of what is sent to `source` go, in file order. Each target comes once, may
     /// exist, and is not `source` itself.
     pub fn bridges(&self, source: &Destination) -> Vec<Bridge> {
-        self.bridges.leaving(source)
+        let mut bridges = self.bridges.leaving(source);
+        bridges
+            .retain(|Bridge { target, .. }| self.inherit(target.kind(), target.name()).is_some());
+        bridges
     }
 
     /// The properties of a subscription to the topics that match `pattern`, or `None` if no such
@@ -153,21 +186,37 @@ impl Catalog {
             has_limits: false,
             conflates: false,
             keeps_last_values: false,
+            has_secure: false,
+            is_secure: false,
         };
         if pattern.is_literal() {
-            let inherited = self.inherit(Topic, name).or(is_allowed.then(Inherited::default))?;
+            let mut inherited = self.inherit(Topic, name).or(is_allowed.then(Inherited::default))?;
+            if !self.pins.is_empty()
+                && let Some(&pin) = Destination::topic(name).ok().and_then(|it| self.pins.get(&it))
+            {
+                inherited.declared.channel = pin;
+            }
             found.span(&inherited.declared);
+            found.is_secure = found.has_secure;
             found.prefetch = messages(inherited.declared.prefetch);
             return Some(found);
         }
         let (mut largest, mut is_default_replaced) = (None, false);
-        self.indexes.topic_overlaps.for_each_overlap(pattern, |entry, &place| {
-            let declared = &self.indexes.topics.list[place].declared;
+        // Monitor topics exist without an entry.
+        let mut has_open = is_allowed;
+        self.topics.overlaps.for_each_overlap(pattern, |entry, &place| {
+            let declared = &self.topics.list[place].declared;
+            has_open |= !declared.secure;
+            found.is_secure |= declared.secure && covers(entry, pattern);
             is_allowed = true;
             largest = largest.max(declared.prefetch);
             is_default_replaced |= declared.prefetch.is_some() && covers(entry, pattern);
             found.span(declared);
         });
+        found.is_secure |= !has_open;
+        for (_, &pin) in self.pins.iter().filter(|(topic, _)| pattern.matches(topic.name())) {
+            found.add_channel(pin);
+        }
         // One topic with a small prefetch must not throttle a subscriber to many others.
         let least = if is_default_replaced { 1 } else { DEFAULT_TOPIC_PREFETCH };
         found.prefetch = messages(largest).max(least);
@@ -177,7 +226,7 @@ impl Catalog {
     /// The destinations that have an entry of their own: queues, then topics, in file order.
     /// System destinations are left out, since they exist with or without one.
     pub fn static_destinations(&self) -> impl Iterator<Item = &Destination> {
-        self.indexes.statics.iter()
+        self.queues.statics.iter().chain(&self.topics.statics)
     }
 
     /// Whether some destination that matches `pattern` may exist.
@@ -190,22 +239,26 @@ impl Catalog {
         match kind {
             _ if is_temporary(name) => true,
             Queue if is_system(name) => pattern.reaches_system_queues(),
-            Queue => has_entry(&self.indexes.queues),
+            Queue => has_entry(&self.queues),
             Topic => self.resolve_subscription(pattern).is_some(),
         }
     }
 
     fn inherit(&self, kind: DestinationKind, name: &str) -> Option<Inherited> {
+        self.entries(kind).inherit(name)
+    }
+
+    pub(super) fn entries(&self, kind: DestinationKind) -> &Entries {
         match kind {
-            Queue => self.indexes.queues.inherit(name),
-            Topic => self.indexes.topics.inherit(name),
+            Queue => &self.queues,
+            Topic => &self.topics,
         }
     }
 }
 
 impl fmt::Debug for Catalog {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let statics = self.indexes.statics.len();
+        let statics = self.static_destinations().count();
         f.debug_struct("Catalog").field("statics", &statics).finish_non_exhaustive()
     }
 }
@@ -219,14 +272,10 @@ fn properties(kind: DestinationKind, inherited: &Inherited) -> Properties {
     Properties {
         prefetch: declared.prefetch.unwrap_or(Prefetch::Messages(default_prefetch)),
         exclusive: declared.exclusive,
+        secure: declared.secure,
+        is_confidential: declared.secure,
         channel: declared.channel,
         store: declared.store.unwrap_or(super::NONFAILSAFE_STORE),
         is_static: inherited.has_own_entry,
     }
-}
-
-/// Whether `outer` matches every name that `inner` matches, given that the two overlap.
-fn covers(outer: &Pattern, inner: &Pattern) -> bool {
-    let mut pairs = outer.as_str().split('.').zip(inner.as_str().split('.'));
-    pairs.all(|(outer, inner)| outer == ">" || outer == inner || (outer == "*" && inner != ">"))
 }

@@ -30,6 +30,7 @@ pub(super) struct Surroundings<'a> {
     pub channels: Option<Channels<'a>>,
     pub stores: &'a [StoreConfig],
     pub flow_control: bool,
+    pub authorization: bool,
 }
 
 pub(super) fn read(
@@ -71,6 +72,7 @@ pub(super) fn read(
             report,
         );
     }
+    warn_of_secure_multicast(&entries, report);
     refuse_rivals(&entries, "store", |own| Some(&stores[usize::from(own.store?)].name), report);
     refuse_rivals(&entries, "lastValue key", last_value_key, report);
     refuse_rivals(&entries, "conflate key", |own| own.policy.conflate_by.as_deref(), report);
@@ -87,9 +89,11 @@ impl Reader<'_> {
     /// `None` for a well-formed entry that has no effect.
     fn entry<'a>(&mut self, line: Line<'a>) -> Result<Option<Entry>, Flaw<'a>> {
         let (name, rest) = syntax::split_name(line.text)?;
-        let mut declared = Declared::default();
+        let (mut declared, mut idle) = (Declared::default(), Vec::new());
         for property in syntax::properties(rest, properties::is_name)? {
             let applied = properties::parse(&property, self.kind).and_then(|setting| {
+                let value = || property.value.map(str::to_owned);
+                idle.extend(self.idle_name(&setting).map(|name| (name, value())));
                 self.apply(setting, &mut declared, line.number)
                     .map_err(|fault| Flaw::new(property.value.unwrap_or(property.name), fault))
             });
@@ -99,7 +103,7 @@ impl Reader<'_> {
         }
         let pattern = syntax::pattern(name)?;
         if is_system(name) {
-            return Ok(self.system_entry(Entry { pattern, declared }, line.number));
+            return Ok(self.system_entry(Entry { pattern, declared, idle }, line.number));
         } else if self.kind == DestinationKind::Queue && name.contains('@') {
             self.report
                 .warn(line.number, "a routed queue (`name@SERVER`) has no effect in this version");
@@ -111,7 +115,7 @@ impl Reader<'_> {
                 format!("{} has a `*` or `>` that matches only itself; {remedy}", quote(name)),
             );
         }
-        Ok(Some(Entry { pattern, declared }))
+        Ok(Some(Entry { pattern, declared, idle }))
     }
 
     /// An entry gives properties to the broker's own destinations, and never makes one.
@@ -137,6 +141,19 @@ impl Reader<'_> {
         Some(entry)
     }
 
+    /// The name of a property that has no effect as things stand.
+    fn idle_name(&self, setting: &Setting<'_>) -> Option<&'static str> {
+        let Surroundings { channels, flow_control, .. } = self.surroundings;
+        match setting {
+            Setting::Inert(name) => Some(name),
+            Setting::Channel(_) if channels.is_none() => Some("channel"),
+            Setting::Policy(policy) if policy.flow_control.is_some() && !flow_control => {
+                Some("flowControl")
+            }
+            _ => None,
+        }
+    }
+
     fn apply(
         &mut self,
         setting: Setting<'_>,
@@ -153,6 +170,15 @@ impl Reader<'_> {
                  TCP; write `multicast = enabled` in the main file to use it",
             ),
             (Setting::Exclusive(exclusive), _) => declared.exclusive = exclusive,
+            (Setting::Secure(secure), _) => {
+                declared.secure = secure;
+                if secure && !self.surroundings.authorization {
+                    let remedy = "write `authorization = enabled` in the main file to use it";
+                    let message =
+                        format!("`secure` has no effect while authorization is off; {remedy}");
+                    self.report.warn(line, message);
+                }
+            }
             (Setting::Prefetch(prefetch), _) => declared.prefetch = prefetch,
             (Setting::Store(name), _) => {
                 declared.store = Some(find_store(name, self.surroundings.stores)?)
@@ -186,6 +212,24 @@ impl Channels<'_> {
             format!("no channel {} is defined in {}; {remedy}", quote(name), self.path.display())
                 .into()
         })
+    }
+}
+
+fn warn_of_secure_multicast(entries: &[(usize, Entry)], report: &mut Report) {
+    let multicast = entries.iter().filter(|(_, entry)| entry.declared.channel.is_some());
+    let multicast: OverlapIndex<_> =
+        multicast.map(|(line, entry)| (entry.pattern.clone(), *line)).collect();
+    for (line, entry) in entries.iter().filter(|(_, entry)| entry.declared.secure) {
+        let mut first = usize::MAX;
+        multicast.for_each_overlap(&entry.pattern, |_, &line| first = first.min(line));
+        if first != usize::MAX {
+            let message = format!(
+                "{} is `secure` and has the `channel` of line {first}, which any host could read, \
+                 so with authorization on it is served by TCP; remove one of the two",
+                quote(entry.pattern.as_str())
+            );
+            report.warn(*line, message);
+        }
     }
 }
 

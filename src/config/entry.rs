@@ -1,7 +1,8 @@
 //! One line of queues.conf or topics.conf, and how the lines that match a name add up.
 
+use super::overlap::{OverlapIndex, covers};
 use super::policy::DeclaredPolicy;
-use crate::destination::{Pattern, PatternTree};
+use crate::destination::{Destination, DestinationKind, Pattern, PatternTree, is_system};
 
 /// How many messages a consumer may hold unread. Ordered from the fewest to the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,6 +18,7 @@ pub enum Prefetch {
 pub(super) struct Declared {
     pub prefetch: Option<Prefetch>,
     pub exclusive: bool,
+    pub secure: bool,
     pub channel: Option<usize>,
     pub store: Option<u16>,
     pub policy: DeclaredPolicy,
@@ -25,7 +27,7 @@ pub(super) struct Declared {
 impl Declared {
     /// What two wildcard entries hand down together. Their channels and stores never differ:
     /// loading refuses that.
-    fn beside(&self, other: &Self) -> Self {
+    pub fn beside(&self, other: &Self) -> Self {
         Self {
             prefetch: self.prefetch.max(other.prefetch),
             policy: self.policy.beside(&other.policy),
@@ -34,10 +36,11 @@ impl Declared {
     }
 
     /// A destination's own values over those that it inherits.
-    fn over(&self, inherited: &Self) -> Self {
+    pub fn over(&self, inherited: &Self) -> Self {
         Self {
             prefetch: self.prefetch.or(inherited.prefetch),
             exclusive: self.exclusive || inherited.exclusive,
+            secure: self.secure || inherited.secure,
             channel: self.channel.or(inherited.channel),
             store: self.store.or(inherited.store),
             policy: self.policy.over(&inherited.policy),
@@ -49,13 +52,15 @@ impl Declared {
 pub(super) struct Entry {
     pub pattern: Pattern,
     pub declared: Declared,
+    /// Properties that have no effect, kept for listings.
+    pub idle: Vec<(&'static str, Option<String>)>,
 }
 
 impl Entry {
     /// The entry `>`, which allows every name.
     pub fn any() -> Self {
         let pattern = Pattern::new(">").expect("the pattern is valid");
-        Self { pattern, declared: Declared::default() }
+        Self { pattern, declared: Declared::default(), idle: Vec::new() }
     }
 }
 
@@ -65,6 +70,12 @@ pub(super) struct Entries {
     pub list: Vec<Entry>,
     /// A place in `list`, and whether that entry is a plain name.
     tree: PatternTree<(usize, bool)>,
+    /// Places in `list`.
+    pub overlaps: OverlapIndex<usize>,
+    /// The entries with `secure`.
+    secure: OverlapIndex<()>,
+    /// The plain names that are not the broker's own.
+    pub statics: Vec<Destination>,
 }
 
 /// What the entries that match a name declare together.
@@ -76,12 +87,45 @@ pub(super) struct Inherited {
 
 impl Entries {
     /// No pattern may come twice.
-    pub fn new(list: Vec<Entry>) -> Self {
+    pub fn new(kind: DestinationKind, list: Vec<Entry>) -> Self {
         let mut tree = PatternTree::default();
         for (place, Entry { pattern, .. }) in list.iter().enumerate() {
             tree.insert(pattern, (place, pattern.is_literal()));
         }
-        Self { list, tree }
+        let names = list.iter().map(|entry| entry.pattern.as_str()).filter(|name| !is_system(name));
+        let secure = list.iter().filter(|entry| entry.declared.secure);
+        Self {
+            tree,
+            overlaps: list.iter().map(|entry| entry.pattern.clone()).zip(0..).collect(),
+            secure: secure.map(|entry| (entry.pattern.clone(), ())).collect(),
+            statics: names.filter_map(|name| Destination::new(kind, name).ok()).collect(),
+            list,
+        }
+    }
+
+    /// The entry that is spelled just as `pattern` is.
+    pub fn find(&self, pattern: &Pattern) -> Option<&Entry> {
+        self.covering(pattern).into_iter().find(|entry| entry.pattern == *pattern)
+    }
+
+    /// The entries that match every name that `pattern` matches. One may come twice.
+    pub fn covering(&self, pattern: &Pattern) -> Vec<&Entry> {
+        let mut found = Vec::new();
+        self.tree.for_each_match(pattern.as_str(), |&(place, _)| found.push(&self.list[place]));
+        found.retain(|entry| covers(&entry.pattern, pattern));
+        found
+    }
+
+    /// Whether some name that `pattern` matches is secure.
+    pub fn could_be_secure(&self, pattern: &Pattern) -> bool {
+        let mut is_found = false;
+        self.secure.for_each_overlap(pattern, |_, ()| is_found = true);
+        is_found
+    }
+
+    /// The entries that set a channel.
+    pub fn channels(&self) -> impl Iterator<Item = (&Pattern, usize)> {
+        self.list.iter().filter_map(|entry| Some((&entry.pattern, entry.declared.channel?)))
     }
 
     /// `None` if no entry matches `name`.

@@ -1,19 +1,23 @@
-//! Finds the files of a configuration, reads each in turn, and decides what a missing one means.
+//! Finds the files of a configuration, parses each in turn, and decides what a missing one means.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::catalog::Catalog;
 use super::destinations_file::{self, Channels, Surroundings};
 use super::diagnostic::{ConfigError, Diagnostic, Report};
 use super::entry::Entry;
+use super::files::{self, File, Files, Role};
 use super::main_file::{self, MainFile};
 use super::settings::Config;
 use super::source::{Line, Source};
-use super::{bridges_file, channels_file, durables_file, stores_file};
+use super::{
+    Folder, acl_file, aliases_file, bridges_file, channels_file, definitions_file, durables_file,
+    groups_file, stores_file, users_file,
+};
 use crate::destination::{DestinationKind, is_system};
 
 /// What a folder's main file may be called, in order of preference.
-const MAIN_FILE_NAMES: [&str; 2] = ["ringcast.conf", "tibemsd.conf"];
+pub(super) const MAIN_FILE_NAMES: [&str; 2] = ["ringcast.conf", "tibemsd.conf"];
 
 /// A configuration that can be used, and what its owner should know about it.
 #[derive(Debug, Clone)]
@@ -25,101 +29,187 @@ pub struct Loaded {
 impl Config {
     /// Reads a main file, or the one in a folder, and the files that it names.
     pub fn load(file_or_dir: &Path) -> Result<Loaded, ConfigError> {
-        let mut loader = Loader::default();
-        let config = loader.config(file_or_dir);
-        let warnings = Report::conclude(loader.reports)?;
-        Ok(Loaded { config, warnings })
+        Folder::open(file_or_dir).map(|(_, loaded)| loaded)
     }
 }
 
-#[derive(Default)]
-struct Loader {
-    reports: Vec<Report>,
+/// Files, and what they say. Clones share all that is large.
+#[derive(Clone, Default)]
+pub(super) struct State {
+    /// Has channels only if multicast was on at the start.
+    pub files: Files,
+    pub config: Config,
+    pub warnings: BTreeMap<Role, Vec<Diagnostic>>,
+    /// What the main file says now.
+    pub is_multicast: bool,
 }
 
-impl Loader {
-    fn config(&mut self, file_or_dir: &Path) -> Config {
-        let Some(MainFile { mut config, queues, topics, stores, durables, bridges, channels }) =
-            self.main_file(file_or_dir)
-        else {
-            return Config::default();
-        };
-        if let Some(path) = &channels {
-            config.channels = self.read(path, channels_file::read).unwrap_or_else(|report| {
-                report.warn(
-                    None,
-                    "no such file, so nothing is multicast; create it to define channels",
-                );
-                Vec::new()
+impl State {
+    /// Parses every file. Those of `known` are not read again, and `built_in` stand in for
+    /// missing ones.
+    pub fn load(
+        main: PathBuf,
+        known: &Files,
+        built_in: &[(Role, &str)],
+    ) -> Result<Self, ConfigError> {
+        let (mut state, mut errors) = (Self::default(), Vec::new());
+        let mut waiting = vec![(Role::Main, main, true)];
+        while let Some((role, path, is_named)) = waiting.pop() {
+            let mut report = Report::new(path.clone());
+            let file = known.get(&role).cloned().unwrap_or_else(|| {
+                let bytes = files::read(&path).unwrap_or_else(|error| {
+                    report.error(None, format!("cannot read this file: {error}"));
+                    Some([].into())
+                });
+                let stand_in = built_in.iter().find(|it| it.0 == role && bytes.is_none());
+                let bytes = bytes.or(stand_in.map(|(_, text)| text.as_bytes().into()));
+                File { path, bytes, is_built_in: stand_in.is_some(), is_named }
             });
+            state.files.insert(role, file);
+            let mut others = state.parse(role, &mut report);
+            others.retain(|(role, ..)| *role != Role::Channels || state.is_multicast);
+            waiting.extend(others.into_iter().rev());
+            errors.extend(state.conclude(role, report).err().into_iter().flat_map(|it| it.errors));
         }
-        let channels = channels.as_deref().map(|path| Channels { defined: &config.channels, path });
-        // Most configurations need no stores, bridges or durables file, so a missing one is quiet.
-        config.stores = self.read(&stores, stores_file::read).unwrap_or(config.stores);
-        let surroundings =
-            Surroundings { channels, stores: &config.stores, flow_control: config.flow_control };
-        config.catalog = Catalog::new(
-            self.entries(&queues, DestinationKind::Queue, surroundings),
-            self.entries(&topics, DestinationKind::Topic, surroundings),
-        );
-        let read_bridges = |lines: &[Line<'_>], report: &mut Report| {
-            bridges_file::read(lines, &config.catalog, report)
-        };
-        let spans = self.read(&bridges, read_bridges).unwrap_or_default();
-        config.catalog.set_bridges(spans);
-        let read_durables = |lines: &[Line<'_>], report: &mut Report| {
-            durables_file::read(lines, &config.catalog, report)
-        };
-        config.durables = self.read(&durables, read_durables).unwrap_or_default();
-        config
+        if errors.is_empty() { Ok(state) } else { Err(ConfigError { errors }) }
     }
 
-    fn main_file(&mut self, file_or_dir: &Path) -> Option<MainFile> {
-        let remedy =
-            "give `--config` a main file, or a folder with a ringcast.conf or tibemsd.conf";
-        self.read(&find_main_file(file_or_dir), main_file::read)
-            .map_err(|report| report.error(None, format!("no such file; {remedy}")))
-            .ok()
+    /// Parses one file again. The files and channels stay those of the start.
+    pub fn reload(&mut self, role: Role) -> Result<(), ConfigError> {
+        let mut report = Report::new(self.files[&role].path.clone());
+        self.parse(role, &mut report);
+        self.conclude(role, report)
     }
 
-    fn entries(
-        &mut self,
-        path: &Path,
-        kind: DestinationKind,
-        surroundings: Surroundings<'_>,
-    ) -> Vec<Entry> {
-        let entries = self.read(path, |lines, report| {
-            let entries = destinations_file::read(lines, kind, surroundings, report);
-            if entries.iter().all(|entry| is_system(entry.pattern.as_str())) {
-                let remedy = "a line with just `>` allows any name";
-                report.warn(None, format!("no entries, so clients can use no {kind}; {remedy}"));
+    pub fn loaded(&self) -> Loaded {
+        Loaded {
+            config: self.config.clone(),
+            warnings: self.warnings.values().flatten().cloned().collect(),
+        }
+    }
+
+    fn conclude(&mut self, role: Role, report: Report) -> Result<(), ConfigError> {
+        self.warnings.insert(role, Report::conclude([report])?);
+        Ok(())
+    }
+
+    /// Puts what a file says into `config`, and returns the files that it names.
+    fn parse(&mut self, role: Role, report: &mut Report) -> Vec<(Role, PathBuf, bool)> {
+        let Some(bytes) = self.files[&role].bytes.clone() else {
+            self.do_without(role, report);
+            return Vec::new();
+        };
+        let source = match Source::decode(&bytes) {
+            Ok(source) => source,
+            Err(error) => {
+                report.error(None, format!("cannot read this file: {error}"));
+                return Vec::new();
             }
-            entries
-        });
-        entries.unwrap_or_else(|report| {
-            let outcome = format!("any {kind} is created on first use, with default properties");
-            report.warn(None, format!("no such file, so {outcome}; create it to limit the names"));
-            vec![Entry::any()]
-        })
+        };
+        let lines = &match role {
+            Role::Users | Role::Groups => source.whole_lines(report),
+            _ => source.lines(report),
+        };
+        let config = &mut self.config;
+        match role {
+            Role::Main => {
+                let MainFile { config: said, paths, is_multicast } = main_file::read(lines, report);
+                *config = Config {
+                    channels: config.channels.clone(),
+                    stores: config.stores.clone(),
+                    transports: config.transports.clone(),
+                    ..said.with_entries_of(config)
+                };
+                self.is_multicast = is_multicast;
+                return paths;
+            }
+            Role::Channels => config.channels = channels_file::read(lines, report),
+            Role::Stores => config.stores = stores_file::read(lines, report),
+            Role::Queues => self.set_entries(DestinationKind::Queue, lines, report),
+            Role::Topics => self.set_entries(DestinationKind::Topic, lines, report),
+            Role::Bridges => {
+                config.catalog.set_bridges(bridges_file::read(lines, &config.catalog, report))
+            }
+            Role::Durables => config.durables = durables_file::read(lines, &config.catalog, report),
+            Role::Users => config.access.set_users(users_file::read(lines, report)),
+            Role::Groups => {
+                config.access.set_groups(groups_file::read(lines, &config.access, report))
+            }
+            Role::Acl => config.access.set_grants(acl_file::read(lines, &config.access, report)),
+            Role::Factories => {
+                config.factories = definitions_file::read(lines, role, report).into()
+            }
+            Role::Routes => config.routes = definitions_file::read(lines, role, report).into(),
+            Role::Transports => {
+                config.transports = definitions_file::read(lines, role, report).into();
+                if config.startup_aborts.on_transport && !config.transports.is_empty() {
+                    report.error(None, "this version starts no transport, and `startup_abort_list` has TRANSPORTS; take that word out, or remove the transports");
+                }
+            }
+            Role::Aliases => config.aliases = aliases_file::read(lines, report).into(),
+        }
+        Vec::new()
     }
 
-    /// What `parse` makes of a file. If the file is missing, its report, to say what follows.
-    fn read<T>(
-        &mut self,
-        path: &Path,
-        parse: impl FnOnce(&[Line<'_>], &mut Report) -> T,
-    ) -> Result<T, &mut Report> {
-        let index = self.reports.len();
-        self.reports.push(Report::new(path.into()));
-        let report = &mut self.reports[index];
-        match Source::open(report) {
-            Some(source) => Ok(parse(&source.lines(report), report)),
-            None => Err(report),
+    fn set_entries(&mut self, kind: DestinationKind, lines: &[Line<'_>], report: &mut Report) {
+        let Config { channels, stores, flow_control, authorization, .. } = &self.config;
+        let surroundings = Surroundings {
+            channels: self
+                .files
+                .get(&Role::Channels)
+                .map(|file| Channels { defined: channels, path: &file.path }),
+            stores,
+            flow_control: *flow_control,
+            authorization: *authorization,
+        };
+        let entries = destinations_file::read(lines, kind, surroundings, report);
+        if entries.iter().all(|entry| is_system(entry.pattern.as_str())) {
+            let remedy = "a line with just `>` allows any name";
+            report.warn(None, format!("no entries, so clients can use no {kind}; {remedy}"));
+        }
+        self.config.catalog.set_entries(kind, entries);
+    }
+
+    fn do_without(&mut self, role: Role, report: &mut Report) {
+        let outcome = match role {
+            Role::Main => {
+                let remedy =
+                    "give `--config` a main file, or a folder with a ringcast.conf or tibemsd.conf";
+                return report.error(None, format!("no such file; {remedy}"));
+            }
+            Role::Users | Role::Acl if self.config.authorization => {
+                let remedy = "restore it, or create it empty";
+                return report
+                    .error(None, format!("no such file, and `authorization` is on; {remedy}"));
+            }
+            Role::Channels => "nothing is multicast; create it to define channels".into(),
+            Role::Queues | Role::Topics => {
+                let kind = if role == Role::Queues {
+                    DestinationKind::Queue
+                } else {
+                    DestinationKind::Topic
+                };
+                self.config.catalog.set_entries(kind, vec![Entry::any()]);
+                format!(
+                    "any {kind} is created on first use, with default properties; create it to limit the names"
+                )
+            }
+            _ if self.files[&role].is_named => {
+                "it counts as empty; create it, or remove its key".into()
+            }
+            // Most configurations need few of the other files.
+            _ => return,
+        };
+        if self.config.startup_aborts.on_missing_file {
+            report
+                .error(None, "no such file, and `startup_abort_list` has CONFIG_FILES; restore it");
+        } else {
+            report.warn(None, format!("no such file, so {outcome}"));
         }
     }
 }
 
-fn find_main_file(file_or_dir: &Path) -> PathBuf {
+pub(super) fn find_main_file(file_or_dir: &Path) -> PathBuf {
     if !file_or_dir.is_dir() {
         return file_or_dir.into();
     }

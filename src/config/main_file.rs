@@ -4,15 +4,20 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::address::parse_listen;
+use super::address::{parse_http_listen, parse_listen};
 use super::diagnostic::Report;
-use super::settings::{Config, Heartbeats, MAX_CORES, MAX_MESSAGE_BYTES, NpSendCheckMode};
+use super::files::Role;
+use super::security_keys;
+use super::settings::{
+    Config, Heartbeats, Http, MAX_CORES, MAX_MESSAGE_BYTES, NpSendCheckMode, StartupAborts,
+};
 use super::source::Line;
 use super::table::Table;
 use super::units::{KB, format_size, parse_size};
 use super::value::{self, DAY, Fault};
 
 const MAX_SERVER_NAME_CHARS: usize = 64;
+const MAX_LOG_FILES: usize = 10_000;
 const MAX_LISTEN_LINES: usize = 64;
 /// The last CPU that the C library's affinity mask can name.
 const MAX_PROCESSOR_ID: usize = 1023;
@@ -20,44 +25,21 @@ const MAX_PROCESSOR_ID: usize = 1023;
 const MIN_TIMER: Duration = Duration::from_millis(10);
 
 /// Keys of EMS that are recognised, and have no effect.
-const INERT_KEYS: &[&str] = &[
-    "acl_list",
-    "factories",
+const INERT_KEYS: &[&str] = &["ft_active", "password"];
+const INERT_TIMERS: [&str; 5] = [
     "ft_activation",
-    "ft_active",
     "ft_heartbeat",
     "ft_reconnect_timeout",
-    "groups",
-    "health_check_listen",
-    "logfile",
-    "logfile_max_size",
-    "monitor_listen",
-    "password",
-    "routes",
-    "routing",
     "server_heartbeat_server",
     "server_timeout_server_connection",
-    "ssl_password",
-    "ssl_require_client_cert",
-    "ssl_server_identity",
-    "ssl_server_issuer",
-    "ssl_server_key",
-    "ssl_server_trusted",
-    "startup_abort_list",
-    "transports",
-    "users",
 ];
 
-/// What the main file says. The channels and the catalog of `config` are still empty.
+/// What the main file says. What the other files give `config` is still empty.
 pub(super) struct MainFile {
     pub config: Config,
-    pub queues: PathBuf,
-    pub topics: PathBuf,
-    pub stores: PathBuf,
-    pub durables: PathBuf,
-    pub bridges: PathBuf,
-    /// `None` while multicast is off.
-    pub channels: Option<PathBuf>,
+    /// The other files, and whether a key names each.
+    pub paths: Vec<(Role, PathBuf, bool)>,
+    pub is_multicast: bool,
 }
 
 pub(super) fn read(lines: &[Line<'_>], report: &mut Report) -> MainFile {
@@ -67,35 +49,27 @@ pub(super) fn read(lines: &[Line<'_>], report: &mut Report) -> MainFile {
         report.warn(None, "no settings, so the broker listens on every interface; add `listen`");
     }
     let mut table = Table::new(lines, report);
-    refuse_authorization(&mut table);
-    let config = config(&mut table, &folder);
-    let mut file =
-        |key| path(&mut table, key, &folder).unwrap_or_else(|| folder.join(format!("{key}.conf")));
-    let (queues, topics, channels) = (file("queues"), file("topics"), file("channels"));
-    let (stores, durables, bridges) = (file("stores"), file("durables"), file("bridges"));
+    let mut config = config(&mut table, &folder);
+    security_keys::read(&mut table, &folder, &mut config);
+    let paths = Role::OTHERS.map(|(role, key, usual)| match path(&mut table, key, &folder) {
+        Some(path) => (role, path, true),
+        None => (role, folder.join(usual), false),
+    });
     let is_multicast = table.get("multicast", value::boolean).unwrap_or(false);
+    check_inert_keys(&mut table);
     table.finish(INERT_KEYS);
-    MainFile {
-        config,
-        queues,
-        topics,
-        stores,
-        durables,
-        bridges,
-        channels: is_multicast.then_some(channels),
-    }
+    MainFile { config, paths: paths.into(), is_multicast }
 }
 
-fn refuse_authorization(table: &mut Table<'_>) {
-    // As an unknown key, this spelling would leave the broker open with just a warning.
-    table.alias("authorisation", "authorization");
-    if table.get("authorization", value::boolean) == Some(true) {
-        table.report.error(
-            table.line_of("authorization"),
-            "`authorization` is on, but this version cannot check logins or permissions, and \
-             will not run open in its place; to let anyone connect, write \
-             `authorization = disabled`",
-        );
+fn check_inert_keys(table: &mut Table<'_>) {
+    let mut set = Vec::from_iter(INERT_TIMERS.into_iter().filter(|key| {
+        table.get(key, |text| value::duration(text, Duration::ZERO..=Duration::MAX)).is_some()
+    }));
+    if table.get("routing", value::boolean) == Some(true) {
+        set.push("routing");
+    }
+    for key in set {
+        table.report.warn(table.line_of(key), format!("`{key}` has no effect in this version"));
     }
 }
 
@@ -107,9 +81,22 @@ fn config(table: &mut Table<'_>, folder: &Path) -> Config {
         heartbeat_pair(table, "client_heartbeat_server", "server_timeout_client_connection");
     let (broker_interval, broker_timeout) =
         heartbeat_pair(table, "server_heartbeat_client", "client_timeout_server_connection");
+    let (listen, tls_listen) = listen(table);
     Config {
         server_name: table.get("server", server_name).unwrap_or(default.server_name),
-        listen: listen(table).unwrap_or(default.listen),
+        listen: if listen.is_empty() && tls_listen.is_empty() { default.listen } else { listen },
+        tls_listen,
+        http: table.get("monitor_listen", http).unwrap_or_default(),
+        health_listen: table.get("health_check_listen", |url| Ok(parse_http_listen(url)?)),
+        logfile: path(table, "logfile", folder),
+        logfile_max_size: table
+            .get("logfile_max_size", |text| Ok(parse_size(text)?))
+            .filter(|&bytes| bytes > 0),
+        logfile_max_count: table
+            .get("logfile_max_count", |text| value::integer(text, 0..=MAX_LOG_FILES))
+            .filter(|&count| count > 0)
+            .map_or(default.logfile_max_count, |count| count.max(2)),
+        startup_aborts: table.get("startup_abort_list", startup_aborts).unwrap_or_default(),
         data_dir: path(table, "store", folder).unwrap_or(default.data_dir),
         cores: table.get("cores", |text| value::integer(text, 1..=MAX_CORES)),
         processor_ids: table.get("processor_ids", processor_ids).unwrap_or_default(),
@@ -146,11 +133,46 @@ fn server_name(text: &str) -> Result<String, Fault> {
     Ok(text.into())
 }
 
-fn listen(table: &mut Table<'_>) -> Option<Vec<SocketAddr>> {
-    let mut addresses = Vec::new();
+fn http(text: &str) -> Result<Http, Fault> {
+    match value::boolean(text) {
+        Ok(false) => Ok(Http::Off),
+        _ => Ok(Http::At(parse_http_listen(text)?)),
+    }
+}
+
+fn startup_aborts(text: &str) -> Result<StartupAborts, Fault> {
+    let names = ["CONFIG_ERRORS", "CONFIG_FILES", "DB_FILES", "MULTICAST", "SSL", "TRANSPORTS"];
+    let mut aborts = StartupAborts::default();
+    for word in text.split(',').flat_map(str::split_whitespace) {
+        match value::choice(word, &names.map(|name| (name, name)))? {
+            "CONFIG_FILES" => aborts.on_missing_file = true,
+            "DB_FILES" => aborts.on_missing_store = true,
+            "TRANSPORTS" => aborts.on_transport = true,
+            // The others stop a start whether they are listed or not.
+            _ => {}
+        }
+    }
+    Ok(aborts)
+}
+
+/// The `tcp://` and the `ssl://` addresses.
+fn listen(table: &mut Table<'_>) -> (Vec<SocketAddr>, Vec<SocketAddr>) {
+    let (mut plain, mut tls) = (Vec::new(), Vec::new());
     for (line, found) in table.get_all("listen", MAX_LISTEN_LINES, |url| Ok(parse_listen(url)?)) {
-        for address in found {
-            if address.port() != 0 && addresses.contains(&address) {
+        let (addresses, others) =
+            if found.is_tls { (&mut tls, &plain) } else { (&mut plain, &tls) };
+        for address in found.addresses {
+            let clashes = |other: &SocketAddr| {
+                (address.port() != 0 && address == *other)
+                    || includes(&address, other)
+                    || includes(other, &address)
+            };
+            if others.iter().any(clashes) {
+                let remedy = "give tcp:// and ssl:// a port each";
+                table
+                    .report
+                    .error(line, format!("an earlier line has the port of {address}; {remedy}"));
+            } else if address.port() != 0 && addresses.contains(&address) {
                 table.report.warn(line, format!("an earlier line already listens on {address}"));
             } else {
                 addresses.push(address);
@@ -158,9 +180,11 @@ fn listen(table: &mut Table<'_>) -> Option<Vec<SocketAddr>> {
         }
     }
     // The kernel refuses to bind one address of a port that is bound on all of them.
-    let all = addresses.clone();
-    addresses.retain(|address| !all.iter().any(|other| includes(other, address)));
-    (!addresses.is_empty()).then_some(addresses)
+    for addresses in [&mut plain, &mut tls] {
+        let all = addresses.clone();
+        addresses.retain(|address| !all.iter().any(|other| includes(other, address)));
+    }
+    (plain, tls)
 }
 
 fn includes(wide: &SocketAddr, narrow: &SocketAddr) -> bool {
@@ -171,7 +195,7 @@ fn includes(wide: &SocketAddr, narrow: &SocketAddr) -> bool {
         && wide.port() != 0
 }
 
-fn path(table: &mut Table<'_>, key: &'static str, folder: &Path) -> Option<PathBuf> {
+pub(super) fn path(table: &mut Table<'_>, key: &'static str, folder: &Path) -> Option<PathBuf> {
     let text = table.get(key, |text| Ok(text.to_owned()))?;
     let path = folder.join(&text);
     if value::is_windows_path(&text) {

@@ -5,39 +5,62 @@
 //! properties); `value`; `table` (keys to typed settings); a module for each kind of file; `load`.
 //! What they build is in `settings`, and in `catalog` with its `entry`, `policy` and `bridges`.
 
+mod access;
+mod acl_file;
 mod address;
+mod aliases_file;
 mod bridges;
 mod bridges_file;
 mod catalog;
+mod change;
 mod channels_file;
+mod definitions_file;
 mod destinations_file;
 mod diagnostic;
 mod durables_file;
 mod entry;
+mod files;
+mod folder;
+mod groups_file;
+mod listing;
 mod load;
 mod main_file;
 mod overlap;
+mod password;
 mod policy;
 mod properties;
+mod rights;
+mod security_keys;
 mod settings;
 mod source;
 mod stores_file;
 mod syntax;
 mod table;
 pub mod units;
+mod users_file;
 mod value;
 
 pub use crate::Idle;
-pub use address::{AddressError, parse_interface, parse_listen};
+pub use access::{
+    ADMIN_GROUP, ADMIN_USER, Access, EVERYONE, Grant, Group, Permission, Principal, User,
+};
+pub use address::{AddressError, Listen, parse_http_listen, parse_interface, parse_listen};
+pub use aliases_file::Alias;
 pub use bridges::Bridge;
 pub use catalog::{Catalog, Properties, SubscriptionProperties};
+pub use change::{Change, ChangeError, DefinitionKind, Edit, Setting};
+pub use definitions_file::Definition;
 pub use diagnostic::{ConfigError, Diagnostic};
 pub use durables_file::DurableConfig;
 pub use entry::Prefetch;
+pub use folder::{Draft, Folder};
+pub use listing::{BridgeRow, PropertyRow};
 pub use load::Loaded;
+pub use password::{Password, Secret};
 pub use policy::{Overflow, Policy, SenderName, Trace, ValueKey};
+pub use rights::{AdminRight, Right};
 pub use settings::{
-    ChannelConfig, Config, DEFAULT_PAYLOAD_BYTES, DEFAULT_PORT, Heartbeats, Io, MAX_CORES,
-    NpSendCheckMode,
+    ChannelConfig, Config, DEFAULT_PAYLOAD_BYTES, DEFAULT_PORT, Heartbeats, Http, Io, MAX_CORES,
+    NpSendCheckMode, StartupAborts, TlsFiles,
 };
 pub use stores_file::{META_STORE, NONFAILSAFE_STORE, StoreConfig};

@@ -36,6 +36,12 @@ impl<T> OverlapIndex<T> {
     }
 }
 
+/// Whether `outer` matches every name that `inner` matches, given that the two overlap.
+pub(super) fn covers(outer: &Pattern, inner: &Pattern) -> bool {
+    let mut pairs = outer.as_str().split('.').zip(inner.as_str().split('.'));
+    pairs.all(|(outer, inner)| outer == ">" || outer == inner || (outer == "*" && inner != ">"))
+}
+
 /// Every pattern in `run` begins with the same `offset` bytes, which overlap what came before
 /// `wanted`.
 fn visit_run<'a, T>(

@@ -24,6 +24,7 @@ const DEFAULT_FLOW_CONTROL_BYTES: u64 = 256 * KB;
 pub(super) enum Setting<'a> {
     Channel(&'a str),
     Exclusive(bool),
+    Secure(bool),
     Store(&'a str),
     /// `None` inherits.
     Prefetch(Option<Prefetch>),
@@ -89,7 +90,7 @@ const PROPERTIES: &[(&str, Option<DestinationKind>, Parse)] = &[
         let delay = time(text, MAX_REDELIVERY_DELAY)?;
         policy(delay, |policy, delay| policy.redelivery_delay = Some(delay))
     }),
-    ("secure", None, |text| inert(flag(text))),
+    ("secure", None, |text| Ok(Some(Setting::Secure(flag(text)?)))),
     ("sender_name", None, |text| sender_name(text, SenderName::On)),
     ("sender_name_enforced", None, |text| sender_name(text, SenderName::Enforced)),
     ("store", None, |text| Ok(Some(Setting::Store(required(text)?)))),

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::catalog::Catalog;
 use super::entry::{Declared, Entry};
 use super::units::{GB, MB};
-use super::{DurableConfig, StoreConfig};
+use super::{Access, Alias, Definition, DurableConfig, Secret, StoreConfig};
 use crate::Idle;
 use crate::destination::Pattern;
 
@@ -24,8 +25,22 @@ pub(super) const MAX_MESSAGE_BYTES: usize = 512 * MB as usize;
 #[derive(Debug, Clone)]
 pub struct Config {
     pub server_name: String,
-    /// Never empty.
+    /// The `tcp://` addresses. Empty only if `tls_listen` is not.
     pub listen: Vec<SocketAddr>,
+    /// The `ssl://` addresses.
+    pub tls_listen: Vec<SocketAddr>,
+    pub tls: Option<TlsFiles>,
+    pub http: Http,
+    pub health_listen: Option<SocketAddr>,
+    pub logfile: Option<PathBuf>,
+    /// Bytes past which the log file is rotated.
+    pub logfile_max_size: Option<u64>,
+    /// Log files to keep, the current one included. At least 2.
+    pub logfile_max_count: usize,
+    pub startup_aborts: StartupAborts,
+    /// Whether logins are verified, and rights checked on `secure` destinations.
+    pub authorization: bool,
+    pub access: Access,
     pub data_dir: PathBuf,
     /// `None` leaves the number to the broker.
     pub cores: Option<usize>,
@@ -55,6 +70,11 @@ pub struct Config {
     /// The three built-in ones come first.
     pub stores: Vec<StoreConfig>,
     pub durables: Vec<DurableConfig>,
+    pub factories: Arc<[Definition]>,
+    pub routes: Arc<[Definition]>,
+    pub transports: Arc<[Definition]>,
+    /// What `create jndiname` made.
+    pub aliases: Arc<[Alias]>,
 }
 
 impl Default for Config {
@@ -62,6 +82,16 @@ impl Default for Config {
         Self {
             server_name: "ringcast".into(),
             listen: vec![(Ipv4Addr::UNSPECIFIED, DEFAULT_PORT).into()],
+            tls_listen: Vec::new(),
+            tls: None,
+            http: Http::Default,
+            health_listen: None,
+            logfile: None,
+            logfile_max_size: None,
+            logfile_max_count: 10,
+            startup_aborts: StartupAborts::default(),
+            authorization: false,
+            access: Access::default(),
             data_dir: "./ringcast-data".into(),
             cores: None,
             processor_ids: Vec::new(),
@@ -81,6 +111,10 @@ impl Default for Config {
             msg_swapping: true,
             stores: StoreConfig::built_in(),
             durables: Vec::new(),
+            factories: Arc::default(),
+            routes: Arc::default(),
+            transports: Arc::default(),
+            aliases: Arc::default(),
         }
     }
 }
@@ -91,6 +125,7 @@ impl Config {
     pub fn standalone() -> Self {
         let quotes = Entry {
             pattern: Pattern::new("quotes.>").expect("the pattern is valid"),
+            idle: Vec::new(),
             declared: Declared { channel: Some(0), ..Declared::default() },
         };
         let group = SocketAddrV4::new(Ipv4Addr::new(239, 255, 72, 22), DEFAULT_PORT + 1);
@@ -106,6 +141,35 @@ impl Config {
         }
     }
 
+    /// This running configuration, with all of `drafted` that acts without a restart.
+    pub fn adopt(&self, drafted: &Self) -> Self {
+        Self {
+            authorization: drafted.authorization,
+            flow_control: drafted.flow_control,
+            npsend_check_mode: drafted.npsend_check_mode,
+            max_connections: drafted.max_connections,
+            max_msg_memory: drafted.max_msg_memory,
+            msg_swapping: drafted.msg_swapping,
+            max_client_msg_size: drafted.max_client_msg_size,
+            max_subscriber_backlog: drafted.max_subscriber_backlog,
+            max_destinations_per_core: drafted.max_destinations_per_core,
+            ..self.with_entries_of(drafted)
+        }
+    }
+
+    /// These settings, with what `other` has from the files that commands change.
+    pub(super) fn with_entries_of(&self, other: &Self) -> Self {
+        Self {
+            catalog: other.catalog.clone(),
+            access: other.access.clone(),
+            durables: other.durables.clone(),
+            factories: other.factories.clone(),
+            routes: other.routes.clone(),
+            aliases: other.aliases.clone(),
+            ..self.clone()
+        }
+    }
+
     /// Moves every channel to `interface`. A TTL of 0 would keep datagrams on this host, so it
     /// becomes 1 unless the interface is loopback.
     pub fn set_multicast_interface(&mut self, interface: Ipv4Addr) {
@@ -116,6 +180,38 @@ impl Config {
             }
         }
     }
+}
+
+/// The files and settings of the `ssl://` listeners.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TlsFiles {
+    /// The certificate, and the key too if `key` is `None`.
+    pub identity: PathBuf,
+    pub key: Option<PathBuf>,
+    /// The rest of the certificate's chain.
+    pub issuers: Vec<PathBuf>,
+    /// The authorities that clients' certificates are checked against.
+    pub trusted: Vec<PathBuf>,
+    /// Decrypts the key.
+    pub password: Option<Secret>,
+    pub requires_client_certificate: bool,
+}
+
+/// Where the console and the metrics are served.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Http {
+    Off,
+    #[default]
+    Default,
+    At(SocketAddr),
+}
+
+/// What `startup_abort_list` adds to the faults that always stop a start.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct StartupAborts {
+    pub on_missing_file: bool,
+    pub on_missing_store: bool,
+    pub on_transport: bool,
 }
 
 /// The kernel interface that drives the sockets.

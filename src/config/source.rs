@@ -1,4 +1,4 @@
-//! Turns a file into numbered lines, whatever editor saved it. The only module that opens one.
+//! Turns a file into numbered lines, whatever editor saved it.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -53,21 +53,8 @@ impl<'a> Line<'a> {
 }
 
 impl Source {
-    /// Reads the file that `report` is about, or returns `None` if there is none. A file that
-    /// cannot be read is reported, and then counts as empty.
-    pub fn open(report: &mut Report) -> Option<Self> {
-        match read_bounded(report.path()).and_then(|bytes| Self::decode(&bytes)) {
-            Ok(source) => Some(source),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-            Err(error) => {
-                report.error(None, format!("cannot read this file: {error}"));
-                Some(Self(String::new()))
-            }
-        }
-    }
-
     /// Bytes that are not valid become U+FFFD, since they do no harm in a comment.
-    fn decode(bytes: &[u8]) -> io::Result<Self> {
+    pub fn decode(bytes: &[u8]) -> io::Result<Self> {
         let utf16 = |unit: fn([u8; 2]) -> u16| {
             let (pairs, odd) = bytes.as_chunks();
             let units = pairs.iter().copied().map(unit).chain(odd.iter().map(|_| 0xFFFD));
@@ -92,12 +79,21 @@ impl Source {
 
     /// The lines that say something. Those that are not clean text are reported and left out.
     pub fn lines(&self, report: &mut Report) -> Vec<Line<'_>> {
+        self.lines_cut_by(without_comment, report)
+    }
+
+    /// The same, where a comment takes a whole line, since a password may hold ` #`.
+    pub fn whole_lines(&self, report: &mut Report) -> Vec<Line<'_>> {
+        self.lines_cut_by(|text| if text.starts_with(['#', ';']) { "" } else { text }, report)
+    }
+
+    fn lines_cut_by(&self, cut: fn(&str) -> &str, report: &mut Report) -> Vec<Line<'_>> {
         let mut lines = Vec::new();
         for (text, number) in self.0.split('\n').zip(1..) {
             // An editor shows no column for a byte order mark.
             let indent =
                 text.chars().take_while(|&c| is_blank(c)).filter(|&c| c != '\u{FEFF}').count();
-            let text = without_comment(text.trim_matches(is_blank)).trim_end_matches(is_blank);
+            let text = cut(text.trim_matches(is_blank)).trim_end_matches(is_blank);
             if text.len() as u64 > MAX_LINE_BYTES {
                 let limit = format_size(MAX_LINE_BYTES);
                 report.error(number, format!("the line is longer than {limit}; shorten it"));
@@ -115,7 +111,7 @@ impl Source {
     }
 }
 
-fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
+pub(super) fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
     // Asked first, because opening a named pipe can wait forever.
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::other("it is a folder, pipe or device; name a regular file"));
@@ -132,11 +128,11 @@ fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 /// Also covers byte order marks, which joining files leaves anywhere, and DOS's end of file.
-fn is_blank(c: char) -> bool {
+pub(super) fn is_blank(c: char) -> bool {
     c.is_whitespace() || matches!(c, '\u{FEFF}' | '\u{200B}' | '\u{1A}')
 }
 
-fn is_invisible(c: char) -> bool {
+pub(super) fn is_invisible(c: char) -> bool {
     (c.is_control() && c != '\t')
         || matches!(c, '\u{AD}' | '\u{200B}' | '\u{200E}' | '\u{200F}' | '\u{2060}' | '\u{FEFF}')
 }
@@ -152,7 +148,7 @@ pub(super) fn closing_quote(opening: char) -> Option<char> {
 }
 
 /// A comment opens with `#` or `;` at the start of a line or after a blank, outside quotes.
-fn without_comment(text: &str) -> &str {
+pub(super) fn without_comment(text: &str) -> &str {
     let (mut previous, mut awaited) = (' ', None);
     for (index, c) in text.char_indices() {
         match awaited {

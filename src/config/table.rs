@@ -2,6 +2,7 @@
 //! it never asks for draws a warning.
 
 use super::diagnostic::{Report, quote, suggest};
+use super::password::Secret;
 use super::source::Line;
 use super::syntax::{self, Assignment};
 use super::value::Fault;
@@ -53,6 +54,12 @@ impl<'a> Table<'a> {
         }
         let within_limit = found.iter().take(limit);
         within_limit.filter_map(|found| Some((found.line, self.parse(found, &parse)?))).collect()
+    }
+
+    /// The last value of a key that must never be shown.
+    pub fn get_secret(&mut self, key: &'static str) -> Option<Secret> {
+        let last = self.ask(key).pop().filter(|last| !last.is_empty())?;
+        Some(Secret::new(syntax::unquote(last.value).unwrap_or(last.value)))
     }
 
     /// The line that gives `key` its value, if it has one.

@@ -63,7 +63,7 @@ pub(super) fn size(text: &str, range: RangeInclusive<u64>) -> Result<u64, Fault>
 }
 
 /// A limit has to be shown as it can be written, not rounded.
-fn exact_size(bytes: u64) -> String {
+pub(super) fn exact_size(bytes: u64) -> String {
     let text = format_size(bytes);
     if parse_size(&text) == Ok(bytes) { text } else { format!("{bytes} bytes") }
 }

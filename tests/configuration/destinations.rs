@@ -21,8 +21,15 @@ fn properties_are_inherited_from_every_matching_pattern_and_own_values_win() {
         ("a.slow", Prefetch::Messages(10), false, false),
         ("plain", Prefetch::Messages(5), false, true),
     ] {
-        let expected =
-            Properties { prefetch, exclusive, channel: None, store: NONFAILSAFE_STORE, is_static };
+        let expected = Properties {
+            prefetch,
+            exclusive,
+            secure: false,
+            is_confidential: false,
+            channel: None,
+            store: NONFAILSAFE_STORE,
+            is_static,
+        };
         assert_eq!(queue(&config, name), Some(expected), "{name}");
     }
     assert_eq!(queue(&config, "a"), None);

@@ -1,0 +1,96 @@
+//! factories.conf, routes.conf and transports.conf: sections that are checked and listed.
+
+use foldhash::HashMap;
+
+use super::diagnostic::{Report, quote};
+use super::files::Role;
+use super::source::Line;
+use super::syntax::{self, Section};
+use super::table::Table;
+use super::value;
+
+const FACTORY_TYPES: &[&str] = &["generic", "queue", "topic", "xageneric", "xaqueue", "xatopic"];
+const FACTORY_NUMBERS: [&str; 6] = [
+    "connect_attempt_count",
+    "connect_attempt_delay",
+    "connect_attempt_timeout",
+    "reconnect_attempt_count",
+    "reconnect_attempt_delay",
+    "reconnect_attempt_timeout",
+];
+const DELIVERY_MODES: &[&str] = &["TIBEMS_PERSISTENT", "TIBEMS_NON_PERSISTENT", "TIBEMS_RELIABLE"];
+
+/// A connection factory, a route or a transport.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Definition {
+    pub name: String,
+    /// Keys and values in the order of the file. A password's value is `***`.
+    pub settings: Vec<(String, String)>,
+}
+
+impl Definition {
+    /// The last value of `key`, which may be in any case.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        let found = self.settings.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(key));
+        found.map(|(_, value)| value.as_str())
+    }
+}
+
+pub(super) fn read(lines: &[Line<'_>], role: Role, report: &mut Report) -> Vec<Definition> {
+    let (mut definitions, mut places) = (Vec::new(), HashMap::default());
+    for section in syntax::sections(lines, report) {
+        check(&section, role, report);
+        let set = syntax::assignments(section.body, report).into_iter().filter_map(|found| {
+            let value = syntax::unquote(found.value).unwrap_or(found.value);
+            let shown = if is_secret(found.key) { "***" } else { value };
+            (!value.is_empty()).then(|| (found.key.into(), shown.into()))
+        });
+        let definition = Definition { name: section.name.into(), settings: set.collect() };
+        let place = *places.entry(section.name).or_insert(definitions.len());
+        if let Some(earlier) = definitions.get_mut(place) {
+            *earlier = definition;
+            let name = quote(section.name);
+            report.warn(
+                section.line(),
+                format!("{name} is defined again here, and this section wins"),
+            );
+        } else {
+            definitions.push(definition);
+        }
+    }
+    definitions
+}
+
+pub(super) fn is_secret(key: &str) -> bool {
+    key.to_ascii_lowercase().contains("password")
+}
+
+fn check(section: &Section<'_>, role: Role, report: &mut Report) {
+    let mut table = Table::new(section.body, report);
+    let mut one_of = |key, names: &[&'static str]| {
+        let options = Vec::from_iter(names.iter().map(|&name| (name, ())));
+        table.get(key, |text| value::choice(text, &options));
+    };
+    let noun = match role {
+        Role::Factories => {
+            one_of("type", FACTORY_TYPES);
+            for key in FACTORY_NUMBERS {
+                table.get(key, |text| value::integer(text, 0..=u32::MAX));
+            }
+            "a connection factory"
+        }
+        Role::Routes => {
+            one_of("zone_type", &["mhop", "1hop"]);
+            "a route"
+        }
+        _ => {
+            one_of("topic_import_dm", DELIVERY_MODES);
+            one_of("queue_import_dm", DELIVERY_MODES);
+            table.get("export_headers", value::boolean);
+            table.get("export_properties", value::boolean);
+            "a transport"
+        }
+    };
+    report
+        .warn(section.line(), format!("{noun} is listed, and has no other effect in this version"));
+}
