@@ -2,10 +2,12 @@
 //! done, 1 for failed and 2 for wrong usage.
 
 mod arguments;
+mod check;
 mod completions;
 mod compose;
 mod demo;
 mod doctor;
+mod passwd;
 mod perf;
 mod receive;
 mod render;
@@ -51,6 +53,10 @@ enum Command {
     Unsubscribe(unsubscribe::Unsubscribe),
     /// Print a running broker's counters
     Stats(stats::Stats),
+    /// Report what the broker would make of a configuration
+    Check(check::Check),
+    /// Set a user's password in the files of a broker that is not running
+    Passwd(passwd::Passwd),
     /// Check, print or rescue the stores of a broker that is not running
     #[command(subcommand)]
     Store(store::Store),
@@ -86,6 +92,8 @@ pub fn main() -> ExitCode {
         Command::Demo(command) => command.run(),
         Command::Unsubscribe(command) => command.run(),
         Command::Stats(command) => command.run(),
+        Command::Check(command) => command.run(),
+        Command::Passwd(command) => command.run(),
         Command::Store(command) => command.run(),
         Command::Doctor(command) => command.run(),
         Command::Completions(command) => command.run(),

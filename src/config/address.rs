@@ -1,7 +1,7 @@
 //! Listen URLs and interfaces. Asks the system for host and interface names.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 
 use super::settings::DEFAULT_PORT;
 
@@ -42,32 +42,55 @@ pub struct Listen {
 /// The addresses to bind for a URL. `tcp://7222` is every IPv4 interface, a host alone takes
 /// port 7222 (7243 for `ssl://`), and `tcp://` may be left out.
 pub fn parse_listen(url: &str) -> Result<Listen, AddressError> {
-    let url = url.trim();
-    let (scheme, address) = url.split_once("://").unwrap_or(("tcp", url));
-    let (is_tls, default_port) = match scheme.to_ascii_lowercase().as_str() {
-        "tcp" => (false, DEFAULT_PORT),
-        "ssl" | "tls" => (true, DEFAULT_TLS_PORT),
-        _ => return Err(AddressError::ListenForm),
-    };
-    Ok(Listen { is_tls, addresses: resolve(address, Some(default_port))? })
+    Hosts::LookUp.listen(url)
 }
 
 /// The address to bind for `http://HOST:PORT`. The scheme may be left out, and so may the host,
 /// for every IPv4 interface.
 pub fn parse_http_listen(url: &str) -> Result<SocketAddr, AddressError> {
-    let url = url.trim();
-    let (scheme, address) = url.split_once("://").unwrap_or(("http", url));
-    match scheme.to_ascii_lowercase().as_str() {
-        "http" => match resolve(address, None) {
-            Err(AddressError::ListenForm) => Err(AddressError::HttpForm),
-            found => found?.first().copied().ok_or(AddressError::HttpForm),
-        },
-        "https" => Err(AddressError::Https),
-        _ => Err(AddressError::HttpForm),
+    Hosts::LookUp.http_listen(url)
+}
+
+/// What becomes of a host's name.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Hosts {
+    #[default]
+    LookUp,
+    /// It gets an address of its own that leads nowhere.
+    StandIn,
+}
+
+impl Hosts {
+    pub fn listen(self, url: &str) -> Result<Listen, AddressError> {
+        let url = url.trim();
+        let (scheme, address) = url.split_once("://").unwrap_or(("tcp", url));
+        let (is_tls, default_port) = match scheme.to_ascii_lowercase().as_str() {
+            "tcp" => (false, DEFAULT_PORT),
+            "ssl" | "tls" => (true, DEFAULT_TLS_PORT),
+            _ => return Err(AddressError::ListenForm),
+        };
+        Ok(Listen { is_tls, addresses: resolve(address, Some(default_port), self)? })
+    }
+
+    pub fn http_listen(self, url: &str) -> Result<SocketAddr, AddressError> {
+        let url = url.trim();
+        let (scheme, address) = url.split_once("://").unwrap_or(("http", url));
+        match scheme.to_ascii_lowercase().as_str() {
+            "http" => match resolve(address, None, self) {
+                Err(AddressError::ListenForm) => Err(AddressError::HttpForm),
+                found => found?.first().copied().ok_or(AddressError::HttpForm),
+            },
+            "https" => Err(AddressError::Https),
+            _ => Err(AddressError::HttpForm),
+        }
     }
 }
 
-fn resolve(address: &str, default_port: Option<u16>) -> Result<Vec<SocketAddr>, AddressError> {
+fn resolve(
+    address: &str,
+    default_port: Option<u16>,
+    hosts: Hosts,
+) -> Result<Vec<SocketAddr>, AddressError> {
     let (host, port) = split_port(address.strip_suffix('/').unwrap_or(address))?;
     let port = match port {
         Some(port) => port.parse().map_err(|_| AddressError::Port)?,
@@ -82,6 +105,10 @@ fn resolve(address: &str, default_port: Option<u16>) -> Result<Vec<SocketAddr>, 
     let is_numeric = host.chars().all(|c| c.is_ascii_digit() || c == '.');
     if is_numeric || !host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)) {
         return Err(AddressError::ListenForm);
+    } else if hosts == Hosts::StandIn {
+        // 100::/64 is for traffic that is to be discarded.
+        let discarded = 0x100 << 112 | u128::from(crc32fast::hash(host.as_bytes()));
+        return Ok(vec![(Ipv6Addr::from(discarded), port).into()]);
     }
     let mut found: Vec<_> = (host, port).to_socket_addrs().map_err(AddressError::Host)?.collect();
     // Containers often list ::1 for localhost with IPv6 switched off, where binding it fails.

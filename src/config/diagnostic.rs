@@ -72,6 +72,13 @@ pub(super) struct Report {
     warnings: Tally,
 }
 
+impl Default for Report {
+    /// For a second reading of lines that are known to load.
+    fn default() -> Self {
+        Self::new(PathBuf::new())
+    }
+}
+
 impl Report {
     pub fn new(path: PathBuf) -> Self {
         Self {

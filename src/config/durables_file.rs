@@ -68,7 +68,7 @@ pub(super) fn read(
     durables
 }
 
-fn durable<'a>(line: Line<'a>, report: &mut Report) -> Result<DurableConfig, Flaw<'a>> {
+pub(super) fn durable<'a>(line: Line<'a>, report: &mut Report) -> Result<DurableConfig, Flaw<'a>> {
     let (topic, rest) = syntax::split_name(line.text)?;
     let pattern = syntax::pattern(topic)?;
     let rest = rest.trim_start();

@@ -54,6 +54,8 @@ pub(super) struct File {
     pub bytes: Option<Arc<[u8]>>,
     /// Whether `bytes` stand in for a file that is not there.
     pub is_built_in: bool,
+    /// Whether it is still as its owner wrote it.
+    pub is_original: bool,
     /// Whether a key of the main file names it.
     pub is_named: bool,
 }

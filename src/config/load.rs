@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::address::Hosts;
 use super::destinations_file::{self, Channels, Surroundings};
 use super::diagnostic::{ConfigError, Diagnostic, Report};
 use super::entry::Entry;
@@ -10,6 +11,7 @@ use super::files::{self, File, Files, Role};
 use super::main_file::{self, MainFile};
 use super::settings::Config;
 use super::source::{Line, Source};
+use super::table::Keys;
 use super::{
     Folder, acl_file, aliases_file, bridges_file, channels_file, definitions_file, durables_file,
     groups_file, stores_file, users_file,
@@ -42,6 +44,8 @@ pub(super) struct State {
     pub warnings: BTreeMap<Role, Vec<Diagnostic>>,
     /// What the main file says now.
     pub is_multicast: bool,
+    pub keys: Keys,
+    hosts: Hosts,
 }
 
 impl State {
@@ -51,8 +55,9 @@ impl State {
         main: PathBuf,
         known: &Files,
         built_in: &[(Role, &str)],
+        hosts: Hosts,
     ) -> Result<Self, ConfigError> {
-        let (mut state, mut errors) = (Self::default(), Vec::new());
+        let (mut state, mut errors) = (Self { hosts, ..Self::default() }, Vec::new());
         let mut waiting = vec![(Role::Main, main, true)];
         while let Some((role, path, is_named)) = waiting.pop() {
             let mut report = Report::new(path.clone());
@@ -61,9 +66,10 @@ impl State {
                     report.error(None, format!("cannot read this file: {error}"));
                     Some([].into())
                 });
+                let is_original = bytes.is_some();
                 let stand_in = built_in.iter().find(|it| it.0 == role && bytes.is_none());
                 let bytes = bytes.or(stand_in.map(|(_, text)| text.as_bytes().into()));
-                File { path, bytes, is_built_in: stand_in.is_some(), is_named }
+                File { path, bytes, is_built_in: stand_in.is_some(), is_original, is_named }
             });
             state.files.insert(role, file);
             let mut others = state.parse(role, &mut report);
@@ -72,6 +78,11 @@ impl State {
             errors.extend(state.conclude(role, report).err().into_iter().flat_map(|it| it.errors));
         }
         if errors.is_empty() { Ok(state) } else { Err(ConfigError { errors }) }
+    }
+
+    /// What the next start would make of these files.
+    pub fn restarted(&self) -> Result<Self, ConfigError> {
+        Self::load(self.files[&Role::Main].path.clone(), &self.files, &[], self.hosts)
     }
 
     /// Parses one file again. The files and channels stay those of the start.
@@ -106,21 +117,19 @@ impl State {
                 return Vec::new();
             }
         };
-        let lines = &match role {
-            Role::Users | Role::Groups => source.whole_lines(report),
-            _ => source.lines(report),
-        };
+        let lines = &source.lines_of(role, report);
         let config = &mut self.config;
         match role {
             Role::Main => {
-                let MainFile { config: said, paths, is_multicast } = main_file::read(lines, report);
+                let MainFile { config: said, paths, is_multicast, keys } =
+                    main_file::read(lines, self.hosts, report);
                 *config = Config {
                     channels: config.channels.clone(),
                     stores: config.stores.clone(),
                     transports: config.transports.clone(),
                     ..said.with_entries_of(config)
                 };
-                self.is_multicast = is_multicast;
+                (self.is_multicast, self.keys) = (is_multicast, keys);
                 return paths;
             }
             Role::Channels => config.channels = channels_file::read(lines, report),

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::address::{parse_http_listen, parse_listen};
+use super::address::Hosts;
 use super::diagnostic::Report;
 use super::files::Role;
 use super::security_keys;
@@ -12,7 +12,7 @@ use super::settings::{
     Config, Heartbeats, Http, MAX_CORES, MAX_MESSAGE_BYTES, NpSendCheckMode, StartupAborts,
 };
 use super::source::Line;
-use super::table::Table;
+use super::table::{Keys, Table};
 use super::units::{KB, format_size, parse_size};
 use super::value::{self, DAY, Fault};
 
@@ -24,6 +24,12 @@ const MAX_PROCESSOR_ID: usize = 1023;
 /// Anything shorter is lost in the delays of scheduling.
 const MIN_TIMER: Duration = Duration::from_millis(10);
 
+const SPELLINGS: [(&str, &str); 3] = [
+    // As an unknown key, this one would leave the broker open with just a warning.
+    ("authorisation", "authorization"),
+    ("np_send_check_mode", "npsend_check_mode"),
+    ("npcheck_send_mode", "npsend_check_mode"),
+];
 /// Keys of EMS that are recognised, and have no effect.
 const INERT_KEYS: &[&str] = &["ft_active", "password"];
 const INERT_TIMERS: [&str; 5] = [
@@ -40,16 +46,18 @@ pub(super) struct MainFile {
     /// The other files, and whether a key names each.
     pub paths: Vec<(Role, PathBuf, bool)>,
     pub is_multicast: bool,
+    pub keys: Keys,
 }
 
-pub(super) fn read(lines: &[Line<'_>], report: &mut Report) -> MainFile {
+pub(super) fn read(lines: &[Line<'_>], hosts: Hosts, report: &mut Report) -> MainFile {
     let folder = report.path().parent().map(Path::to_owned).unwrap_or_default();
     if lines.is_empty() {
         // What a failed copy leaves must not open the broker to the network unremarked.
         report.warn(None, "no settings, so the broker listens on every interface; add `listen`");
     }
     let mut table = Table::new(lines, report);
-    let mut config = config(&mut table, &folder);
+    SPELLINGS.iter().for_each(|(spelling, key)| table.alias(spelling, key));
+    let mut config = config(&mut table, &folder, hosts);
     security_keys::read(&mut table, &folder, &mut config);
     let paths = Role::OTHERS.map(|(role, key, usual)| match path(&mut table, key, &folder) {
         Some(path) => (role, path, true),
@@ -57,8 +65,14 @@ pub(super) fn read(lines: &[Line<'_>], report: &mut Report) -> MainFile {
     });
     let is_multicast = table.get("multicast", value::boolean).unwrap_or(false);
     check_inert_keys(&mut table);
-    table.finish(INERT_KEYS);
-    MainFile { config, paths: paths.into(), is_multicast }
+    let keys = table.finish(INERT_KEYS);
+    MainFile { config, paths: paths.into(), is_multicast, keys }
+}
+
+/// `key` as the documentation spells it.
+pub(super) fn usual_spelling(key: &str) -> String {
+    let found = SPELLINGS.iter().find(|(spelling, _)| spelling.eq_ignore_ascii_case(key));
+    found.map_or(key, |(_, usual)| usual).to_ascii_lowercase()
 }
 
 fn check_inert_keys(table: &mut Table<'_>) {
@@ -69,25 +83,23 @@ fn check_inert_keys(table: &mut Table<'_>) {
         set.push("routing");
     }
     for key in set {
-        table.report.warn(table.line_of(key), format!("`{key}` has no effect in this version"));
+        table.ignore(key, "in this version");
     }
 }
 
-fn config(table: &mut Table<'_>, folder: &Path) -> Config {
+fn config(table: &mut Table<'_>, folder: &Path, hosts: Hosts) -> Config {
     let default = Config::default();
-    table.alias("npcheck_send_mode", "npsend_check_mode");
-    table.alias("np_send_check_mode", "npsend_check_mode");
     let (client_interval, client_timeout) =
         heartbeat_pair(table, "client_heartbeat_server", "server_timeout_client_connection");
     let (broker_interval, broker_timeout) =
         heartbeat_pair(table, "server_heartbeat_client", "client_timeout_server_connection");
-    let (listen, tls_listen) = listen(table);
+    let (listen, tls_listen) = listen(table, hosts);
     Config {
         server_name: table.get("server", server_name).unwrap_or(default.server_name),
         listen: if listen.is_empty() && tls_listen.is_empty() { default.listen } else { listen },
         tls_listen,
-        http: table.get("monitor_listen", http).unwrap_or_default(),
-        health_listen: table.get("health_check_listen", |url| Ok(parse_http_listen(url)?)),
+        http: table.get("monitor_listen", |text| http(text, hosts)).unwrap_or_default(),
+        health_listen: table.get("health_check_listen", |url| Ok(hosts.http_listen(url)?)),
         logfile: path(table, "logfile", folder),
         logfile_max_size: table
             .get("logfile_max_size", |text| Ok(parse_size(text)?))
@@ -133,10 +145,10 @@ fn server_name(text: &str) -> Result<String, Fault> {
     Ok(text.into())
 }
 
-fn http(text: &str) -> Result<Http, Fault> {
+fn http(text: &str, hosts: Hosts) -> Result<Http, Fault> {
     match value::boolean(text) {
         Ok(false) => Ok(Http::Off),
-        _ => Ok(Http::At(parse_http_listen(text)?)),
+        _ => Ok(Http::At(hosts.http_listen(text)?)),
     }
 }
 
@@ -156,9 +168,9 @@ fn startup_aborts(text: &str) -> Result<StartupAborts, Fault> {
 }
 
 /// The `tcp://` and the `ssl://` addresses.
-fn listen(table: &mut Table<'_>) -> (Vec<SocketAddr>, Vec<SocketAddr>) {
+fn listen(table: &mut Table<'_>, hosts: Hosts) -> (Vec<SocketAddr>, Vec<SocketAddr>) {
     let (mut plain, mut tls) = (Vec::new(), Vec::new());
-    for (line, found) in table.get_all("listen", MAX_LISTEN_LINES, |url| Ok(parse_listen(url)?)) {
+    for (line, found) in table.get_all("listen", MAX_LISTEN_LINES, |url| Ok(hosts.listen(url)?)) {
         let (addresses, others) =
             if found.is_tls { (&mut tls, &plain) } else { (&mut plain, &tls) };
         for address in found.addresses {

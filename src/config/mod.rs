@@ -1,9 +1,11 @@
-//! The broker's configuration: what it holds, and how it is read from files.
+//! The broker's configuration: what it holds, and how its files are read and changed.
 //!
-//! Reads files and looks up host and interface names; writes nothing. Each layer uses only those
+//! Each layer of reading uses only those
 //! before it: `diagnostic`; `source` (bytes to lines); `syntax` (lines to keys, sections and
 //! properties); `value`; `table` (keys to typed settings); a module for each kind of file; `load`.
-//! What they build is in `settings`, and in `catalog` with its `entry`, `policy` and `bridges`.
+//! What they build is in `settings`, and in `catalog` with its `entry`, `policy` and `bridges`,
+//! and in `access`. A `Folder` changes the files: `edit` patches their text through a `sheet`, and
+//! `saving` writes it.
 
 mod access;
 mod acl_file;
@@ -18,6 +20,7 @@ mod definitions_file;
 mod destinations_file;
 mod diagnostic;
 mod durables_file;
+mod edit;
 mod entry;
 mod files;
 mod folder;
@@ -30,8 +33,10 @@ mod password;
 mod policy;
 mod properties;
 mod rights;
+mod saving;
 mod security_keys;
 mod settings;
+mod sheet;
 mod source;
 mod stores_file;
 mod syntax;

@@ -13,8 +13,6 @@ const OUTSIDE_CHECKS: [&str; 4] =
     ["jaas_config_file", "jaci_class", "ldap_url", "oauth2_server_validation_key"];
 
 pub(super) fn read(table: &mut Table<'_>, folder: &Path, config: &mut Config) {
-    // As an unknown key, this spelling would leave the broker open with just a warning.
-    table.alias("authorisation", "authorization");
     config.authorization = table.get("authorization", value::boolean).unwrap_or(false);
     config.tls = tls(table, folder, !config.tls_listen.is_empty());
 
@@ -59,7 +57,7 @@ fn refuse(
             true => table
                 .report
                 .error(line, format!("`{key}` is set, but Ringcast {lack}, then remove this line")),
-            false => table.report.warn(line, format!("`{key}` has no effect in this version")),
+            false => table.ignore(key, "in this version"),
         }
     }
 }
@@ -95,8 +93,7 @@ fn tls(table: &mut Table<'_>, folder: &Path, is_needed: bool) -> Option<TlsFiles
     } else if identity.is_some() || requires_client_certificate {
         let key =
             if identity.is_some() { "ssl_server_identity" } else { "ssl_require_client_cert" };
-        let message = format!("`{key}` has no effect without TLS; add `listen = ssl://7243`");
-        table.report.warn(table.line_of(key), message);
+        table.ignore(key, "without TLS; add `listen = ssl://7243`");
     }
     Some(TlsFiles {
         identity: identity?,

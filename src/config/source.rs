@@ -5,11 +5,12 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use super::diagnostic::Report;
+use super::files::Role;
 use super::units::{KB, MB, format_size};
 use super::value::Fault;
 
 /// Room for half a million entries of 64 characters.
-const MAX_FILE_BYTES: u64 = 32 * MB;
+pub(super) const MAX_FILE_BYTES: u64 = 32 * MB;
 const MAX_LINE_BYTES: u64 = 64 * KB;
 
 /// The decoded text of a file, with `\n` ending each line.
@@ -52,19 +53,52 @@ impl<'a> Line<'a> {
     }
 }
 
-impl Source {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Encoding {
+    Utf8,
+    Utf16Le,
+    Utf16Be,
+}
+
+impl Encoding {
+    pub fn of(bytes: &[u8]) -> Self {
+        match bytes {
+            [0xFF, 0xFE, ..] | [_, 0, ..] => Self::Utf16Le,
+            [0xFE, 0xFF, ..] | [0, _, ..] => Self::Utf16Be,
+            _ => Self::Utf8,
+        }
+    }
+
     /// Bytes that are not valid become U+FFFD, since they do no harm in a comment.
+    pub fn decode(self, bytes: &[u8]) -> String {
+        let unit = match self {
+            Self::Utf8 => return String::from_utf8_lossy(bytes).into_owned(),
+            Self::Utf16Le => u16::from_le_bytes,
+            Self::Utf16Be => u16::from_be_bytes,
+        };
+        let (pairs, odd) = bytes.as_chunks();
+        let units = pairs.iter().copied().map(unit).chain(odd.iter().map(|_| 0xFFFD));
+        String::from_utf16_lossy(&units.collect::<Vec<_>>())
+    }
+
+    pub fn encode(self, utf8: Vec<u8>) -> Vec<u8> {
+        let pair = match self {
+            Self::Utf8 => return utf8,
+            Self::Utf16Le => u16::to_le_bytes,
+            Self::Utf16Be => u16::to_be_bytes,
+        };
+        String::from_utf8_lossy(&utf8).encode_utf16().flat_map(pair).collect()
+    }
+}
+
+impl Source {
+    pub fn new(text: &str) -> Self {
+        // Converting a CRLF file to CRLF again leaves two CRs.
+        Self(text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n"))
+    }
+
     pub fn decode(bytes: &[u8]) -> io::Result<Self> {
-        let utf16 = |unit: fn([u8; 2]) -> u16| {
-            let (pairs, odd) = bytes.as_chunks();
-            let units = pairs.iter().copied().map(unit).chain(odd.iter().map(|_| 0xFFFD));
-            String::from_utf16_lossy(&units.collect::<Vec<_>>())
-        };
-        let text = match bytes {
-            [0xFF, 0xFE, ..] | [_, 0, ..] => utf16(u16::from_le_bytes),
-            [0xFE, 0xFF, ..] | [0, _, ..] => utf16(u16::from_be_bytes),
-            _ => String::from_utf8_lossy(bytes).into_owned(),
-        };
+        let text = Encoding::of(bytes).decode(bytes);
         if text.contains('\0') {
             return Err(io::Error::other("it is not text in UTF-8 or UTF-16; save it as UTF-8"));
         } else if text.trim_start_matches(is_blank).starts_with('{') {
@@ -73,21 +107,18 @@ impl Source {
                  `name = value` lines, with queues.conf and topics.conf beside them",
             ));
         }
-        // Converting a CRLF file to CRLF again leaves two CRs.
-        Ok(Self(text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n")))
+        Ok(Self::new(&text))
     }
 
     /// The lines that say something. Those that are not clean text are reported and left out.
-    pub fn lines(&self, report: &mut Report) -> Vec<Line<'_>> {
-        self.lines_cut_by(without_comment, report)
-    }
-
-    /// The same, where a comment takes a whole line, since a password may hold ` #`.
-    pub fn whole_lines(&self, report: &mut Report) -> Vec<Line<'_>> {
-        self.lines_cut_by(|text| if text.starts_with(['#', ';']) { "" } else { text }, report)
-    }
-
-    fn lines_cut_by(&self, cut: fn(&str) -> &str, report: &mut Report) -> Vec<Line<'_>> {
+    pub fn lines_of(&self, role: Role, report: &mut Report) -> Vec<Line<'_>> {
+        let cut: fn(&str) -> &str = match role {
+            // A password or a description may hold ` #`.
+            Role::Users | Role::Groups => {
+                |text| if text.starts_with(['#', ';']) { "" } else { text }
+            }
+            _ => without_comment,
+        };
         let mut lines = Vec::new();
         for (text, number) in self.0.split('\n').zip(1..) {
             // An editor shows no column for a byte order mark.
@@ -169,7 +200,7 @@ mod tests {
     fn read(bytes: &[u8]) -> Result<Vec<(usize, String)>, String> {
         let mut report = Report::new("a.conf".into());
         let source = Source::decode(bytes).map_err(|error| error.to_string())?;
-        let lines = source.lines(&mut report);
+        let lines = source.lines_of(Role::Main, &mut report);
         Report::conclude([report]).map_err(|error| error.to_string())?;
         Ok(lines.iter().map(|line| (line.number, line.text.into())).collect())
     }

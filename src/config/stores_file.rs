@@ -76,6 +76,19 @@ impl StoreConfig {
     }
 }
 
+impl super::Config {
+    /// A store's folder that is not there, if `startup_abort_list` makes that stop a start. A
+    /// store makes its own files only when it is first used, so their absence says nothing.
+    pub fn missing_store_folder(&self) -> Option<(PathBuf, std::io::Error)> {
+        let stores = self.stores.iter().filter(|_| self.startup_aborts.on_missing_store);
+        let mut folders = stores.filter_map(|store| {
+            Some(store.settings(&self.data_dir).directory.parent()?.to_owned())
+        });
+        let cause = "it is missing, and `startup_abort_list` has DB_FILES; mount its disk, or create it to start empty";
+        folders.find(|folder| !folder.is_dir()).map(|folder| (folder, std::io::Error::other(cause)))
+    }
+}
+
 /// The built-in stores, then the others in the order of the file.
 pub(super) fn read(lines: &[Line<'_>], report: &mut Report) -> Vec<StoreConfig> {
     let mut stores = StoreConfig::built_in();

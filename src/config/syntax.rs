@@ -69,7 +69,7 @@ pub(super) fn assignments<'a>(lines: &[Line<'a>], report: &mut Report) -> Vec<As
 
 /// Whether `c` cannot be part of a key. Being strict here keeps `"authorization" = on` from
 /// passing as some unknown key.
-fn ends_key(c: char) -> bool {
+pub(super) fn ends_key(c: char) -> bool {
     !c.is_alphanumeric() && !matches!(c, '_' | '-' | '.')
 }
 

@@ -7,15 +7,24 @@ use super::source::Line;
 use super::syntax::{self, Assignment};
 use super::value::Fault;
 
+/// What a reader made of a table's keys.
+#[derive(Clone, Default)]
+pub(super) struct Keys {
+    /// Those that it asked for, or named as having no effect.
+    pub known: Vec<&'static str>,
+    /// Those that it acts on, with their values as written. A secret's is `***`.
+    pub in_effect: Vec<(&'static str, String)>,
+}
+
 pub(super) struct Table<'a> {
     assignments: Vec<Assignment<'a>>,
-    asked: Vec<&'static str>,
+    keys: Keys,
     pub report: &'a mut Report,
 }
 
 impl<'a> Table<'a> {
     pub fn new(lines: &[Line<'a>], report: &'a mut Report) -> Self {
-        Self { assignments: syntax::assignments(lines, report), asked: Vec::new(), report }
+        Self { assignments: syntax::assignments(lines, report), keys: Keys::default(), report }
     }
 
     /// Treats `spelling` as `key`.
@@ -36,7 +45,7 @@ impl<'a> Table<'a> {
             let message = format!("`{key}` is set again on line {}, and that line wins", last.line);
             self.report.warn(lost.line, message);
         }
-        self.parse(last, parse)
+        self.parse(key, last, parse)
     }
 
     /// Every good value of a key that repeats up to `limit` times, each with its line.
@@ -53,13 +62,22 @@ impl<'a> Table<'a> {
                 .error(excess.line, format!("`{key}` may come at most {limit} times; remove some"));
         }
         let within_limit = found.iter().take(limit);
-        within_limit.filter_map(|found| Some((found.line, self.parse(found, &parse)?))).collect()
+        within_limit
+            .filter_map(|found| Some((found.line, self.parse(key, found, &parse)?)))
+            .collect()
     }
 
     /// The last value of a key that must never be shown.
     pub fn get_secret(&mut self, key: &'static str) -> Option<Secret> {
         let last = self.ask(key).pop().filter(|last| !last.is_empty())?;
+        self.keys.in_effect.push((key, "***".into()));
         Some(Secret::new(syntax::unquote(last.value).unwrap_or(last.value)))
+    }
+
+    /// Warns that `key`, which was asked for, has no effect. `when` ends the sentence.
+    pub fn ignore(&mut self, key: &str, when: &str) {
+        self.keys.in_effect.retain(|(name, _)| *name != key);
+        self.report.warn(self.line_of(key), format!("`{key}` has no effect {when}"));
     }
 
     /// The line that gives `key` its value, if it has one.
@@ -70,33 +88,39 @@ impl<'a> Table<'a> {
 
     /// Warns of each key with a value that was never asked for. `inert` lists those that are
     /// known and have no effect. Values stay out of the warnings, since some are passwords.
-    pub fn finish(self, inert: &[&str]) {
+    pub fn finish(mut self, inert: &[&'static str]) -> Keys {
         for found in self.assignments.iter().filter(|found| !found.is_empty()) {
             let key = quote(found.key);
             if inert.iter().any(|known| found.is(known)) {
                 self.report.warn(found.line, format!("{key} has no effect in this version"));
-            } else if !self.asked.iter().any(|known| found.is(known)) {
-                let known = self.asked.iter().chain(inert).copied();
+            } else if !self.keys.known.iter().any(|known| found.is(known)) {
+                let known = self.keys.known.iter().chain(inert).copied();
                 let remedy = suggest(found.key, known, "it can be removed");
                 self.report.warn(found.line, format!("unknown key {key} is ignored; {remedy}"));
             }
         }
+        self.keys.known.extend(inert);
+        self.keys
     }
 
     fn ask(&mut self, key: &'static str) -> Vec<Assignment<'a>> {
-        self.asked.push(key);
+        self.keys.known.push(key);
         self.assignments.iter().filter(|found| found.is(key)).copied().collect()
     }
 
     fn parse<T>(
         &mut self,
+        key: &'static str,
         found: &Assignment<'_>,
         parse: impl Fn(&str) -> Result<T, Fault>,
     ) -> Option<T> {
         if found.is_empty() {
             return None;
         }
-        let parsed = syntax::unquote(found.value).and_then(parse);
+        let parsed = syntax::unquote(found.value).and_then(|text| {
+            self.keys.in_effect.push((key, text.into()));
+            parse(text)
+        });
         let report = |fault: &Fault| {
             let message = format!("bad value {} for `{}`: {fault}", quote(found.value), found.key);
             self.report.error(found.line, message);

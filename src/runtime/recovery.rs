@@ -23,6 +23,9 @@ pub fn open_stores(
     memory: &Memory,
     core_count: usize,
 ) -> Result<(Storage, Vec<DataLock>), StartError> {
+    if let Some((directory, cause)) = config.missing_store_folder() {
+        return Err(StartError::Data { directory, cause });
+    }
     let placed = with_real_paths(config)?;
     let stores = placed.stores.iter().map(|store| store.settings(&placed.data_dir).directory);
     let mut folders: BTreeSet<_> =
