@@ -11,8 +11,8 @@ use crate::DestinationKind::{Queue, Topic};
 use crate::config::{Config, Diagnostic, Folder, Loaded, Password};
 
 #[derive(Debug, Args)]
-#[command(after_help = "Uses no network and opens no store, so host names and the contents of \
-    certificates are not checked. Exits 0 if the configuration loads, even with warnings.")]
+#[command(after_help = "Uses no network and opens no store, so host names are not checked. \
+    Exits 0 if the configuration loads, even with warnings.")]
 pub struct Check {
     /// The main configuration file, or a directory with ringcast.conf or tibemsd.conf
     #[arg(long, value_name = "FILE|DIR")]
@@ -46,7 +46,9 @@ struct Logins {
 impl Check {
     pub fn run(self) -> anyhow::Result<()> {
         let mut out = io::BufWriter::new(io::stdout().lock());
-        let (folder, loaded) = match Folder::open_offline(&self.config) {
+        let opened = Folder::open_offline(&self.config)
+            .and_then(|it| crate::tls::server::check(&it.1.config, &self.config).map(|()| it));
+        let (folder, loaded) = match opened {
             Ok(opened) => opened,
             Err(error) => {
                 if self.json {

@@ -10,6 +10,7 @@ use super::{ConnectOptions, Error, Result};
 /// Where a broker listens when it is told nothing else.
 pub const DEFAULT_URL: &str = "tcp://127.0.0.1:7222";
 const DEFAULT_PORT: u16 = 7222;
+const DEFAULT_TLS_PORT: u16 = 7243;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Scheme {
@@ -73,8 +74,9 @@ fn parse(url: &str) -> Result<(Scheme, &str, u16), &'static str> {
         }
         _ => (place, None),
     };
+    let default_port = if scheme == Scheme::Ssl { DEFAULT_TLS_PORT } else { DEFAULT_PORT };
     let port = port
-        .map_or(Ok(DEFAULT_PORT), str::parse)
+        .map_or(Ok(default_port), str::parse)
         .map_err(|_| "the port is not a number up to 65535")?;
     match host.trim_start_matches('[').trim_end_matches(']') {
         "" => Err("it names no host; the form is tcp://HOST:PORT"),
@@ -98,7 +100,7 @@ mod tests {
         ] {
             assert_eq!(parse(url), Ok((Scheme::Tcp, host, port)), "{url}");
         }
-        assert_eq!(parse("SSL://broker:7243/"), Ok((Scheme::Ssl, "broker", 7243)));
+        assert_eq!(parse("SSL://broker/"), Ok((Scheme::Ssl, "broker", 7243)));
     }
 
     #[test]

@@ -20,8 +20,8 @@ const DAMAGED: &str = "its PEM is damaged";
 #[derive(Debug, thiserror::Error)]
 #[error("cannot use {}: {problem}", path.display())]
 pub struct FileError {
-    path: PathBuf,
-    problem: String,
+    pub path: PathBuf,
+    pub problem: String,
 }
 
 /// A file of certificates, a private key, or both.

@@ -3,6 +3,8 @@
 
 pub mod client;
 mod files;
+#[cfg(feature = "server")]
+pub mod server;
 mod tunnel;
 
 use std::sync::Arc;
@@ -34,6 +36,7 @@ fn is_foreign(error: &Error) -> bool {
 pub fn describe(error: &Error, peer: &str) -> String {
     use AlertDescription::*;
     match error {
+        _ if is_foreign(error) => format!("{peer} does not speak TLS"),
         Error::InvalidCertificate(CertificateError::UnknownIssuer) => {
             format!("{peer}'s certificate is not from a trusted issuer")
         }
