@@ -52,6 +52,9 @@ pub mod wire;
 
 #[cfg(feature = "server")]
 #[doc(hidden)]
+pub mod admin;
+#[cfg(feature = "server")]
+#[doc(hidden)]
 pub mod broker;
 #[cfg(feature = "server")]
 #[doc(hidden)]

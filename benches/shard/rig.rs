@@ -86,7 +86,7 @@ impl Rig {
         let config = Arc::new(config);
         let sessions = |id| {
             let shard = Shard::new(id, shard_count, config.clone(), &memory, now);
-            Sessions::new(shard, config.clone(), Admission::new(None), now)
+            Sessions::new(shard, config.clone(), Admission::default(), now)
         };
         let mut shards: Vec<_> = ShardId::all(shard_count).map(sessions).collect();
         let publisher = connect(

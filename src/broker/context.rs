@@ -10,7 +10,7 @@ use super::counters::Counters;
 use super::discard::Doomed;
 use super::ids::{ConsumerId, ShardId, TopicId};
 use super::mail::{Content, Mail, Shift, Subscriber, ToEdge, ToOutlet, ToOwner, Weighing};
-use super::memory::{Account, Memory};
+use super::memory::{Account, Memory, free_elsewhere};
 use super::monitor::{Monitor, Step};
 use super::outlet::{Outlets, Report};
 use super::postbox::Postbox;
@@ -70,14 +70,22 @@ impl Context {
             postbox: Postbox::new(shard_count),
             outlets: Outlets::new(&config, shard_count),
             monitor: Monitor::default(),
-            undelivered: config
-                .catalog
-                .policy(&Destination::queue(UNDELIVERED).expect("the name is valid")),
+            undelivered: undelivered_policy(&config),
             polls: 0,
             subjects: HashMap::default(),
             weighing: None,
             reports: Vec::new(),
             config,
+        }
+    }
+
+    pub fn reconfigure(&mut self, config: Arc<Config>) {
+        self.memory.set_limit(config.max_msg_memory);
+        self.outlets.reconfigure(&config, self.shard_count);
+        self.undelivered = undelivered_policy(&config);
+        self.config = config;
+        if !self.subjects.is_empty() {
+            free_elsewhere(std::mem::take(&mut self.subjects));
         }
     }
 
@@ -120,7 +128,7 @@ impl Context {
         destination: Destination,
         dynamic: usize,
     ) -> Result<Arc<Subject>, Denial> {
-        let subject = Subject::new(destination, &self.config, self.shard_count);
+        let subject = Subject::new(destination, &self.config, self.shard_count).at(self.shard);
         if !subject.is_static && dynamic >= self.config.max_destinations_per_core {
             return Err(Denial::TooManyDestinations);
         }
@@ -224,4 +232,8 @@ impl Context {
         }
         rows
     }
+}
+
+fn undelivered_policy(config: &Config) -> Arc<Policy> {
+    config.catalog.policy(&Destination::queue(UNDELIVERED).expect("the name is valid"))
 }

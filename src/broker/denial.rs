@@ -26,6 +26,11 @@ pub enum Denial {
     StoppedConsuming,
     BacklogOverrun,
     RepliesUnread,
+    NotAuthorized,
+    TopicMoved,
+    Disconnected,
+    DurableExists,
+    DurableDeleted,
 }
 
 impl Denial {
@@ -41,7 +46,11 @@ impl Denial {
         match self {
             Self::DiskFull | Self::StoreUnwritable => ErrorCode::STORE_FULL,
             Self::DurableInUse | Self::DurableSharingDiffers => ErrorCode::DURABLE_IN_USE,
-            Self::NoSuchDurable => ErrorCode::NO_SUCH_DURABLE,
+            Self::NoSuchDurable | Self::DurableDeleted => ErrorCode::NO_SUCH_DURABLE,
+            Self::NotAuthorized => ErrorCode::NOT_AUTHORIZED,
+            Self::TopicMoved => ErrorCode::TOPIC_MOVED,
+            Self::Disconnected => ErrorCode::DISCONNECTED_BY_ADMIN,
+            Self::DurableExists => ErrorCode::ALREADY_EXISTS,
             Self::NoSuchDestination | Self::NoSuchTemporary => ErrorCode::NO_SUCH_DESTINATION,
             Self::SystemDestination => ErrorCode::NOT_PERMITTED,
             Self::DestinationFull => ErrorCode::DESTINATION_FULL,
@@ -103,6 +112,11 @@ impl Denial {
             }
             Self::BacklogOverrun => "a subscriber's backlog grew far past max_subscriber_backlog",
             Self::RepliesUnread => "the client left 16 MB of replies unread",
+            Self::NotAuthorized => "the user has not been granted the right to do this",
+            Self::TopicMoved => "the topic has been given another channel; subscribe again",
+            Self::Disconnected => "an administrator has ended the connection",
+            Self::DurableExists => "a durable subscription of this name and client id exists",
+            Self::DurableDeleted => "an administrator has deleted the subscription",
         }
     }
 }

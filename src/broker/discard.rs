@@ -19,11 +19,19 @@ pub enum Reason {
     Conflated,
     /// Its temporary queue, or its subscription, has ended.
     Deleted,
+    /// An administrator has removed it.
+    Purged,
 }
 
 impl Reason {
-    pub const ALL: [Self; 5] =
-        [Self::Expired, Self::MaxRedelivery, Self::Overflow, Self::Conflated, Self::Deleted];
+    pub const ALL: [Self; 6] = [
+        Self::Expired,
+        Self::MaxRedelivery,
+        Self::Overflow,
+        Self::Conflated,
+        Self::Deleted,
+        Self::Purged,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -32,6 +40,7 @@ impl Reason {
             Self::Overflow => "overflow",
             Self::Conflated => "conflated",
             Self::Deleted => "deleted",
+            Self::Purged => "purged",
         }
     }
 

@@ -15,6 +15,8 @@ pub struct Identity {
     pub connection_id: u64,
     /// What `noLocal` knows its messages by.
     pub mark: u64,
+    /// Of the broker's own connections: it has every right, and what it sends is left as it is.
+    pub is_privileged: bool,
     /// Proves that a multicast NAK comes from this client.
     pub(super) token: u64,
 }
@@ -25,7 +27,9 @@ impl Identity {
             label: label.into(),
             client_id: client_id.into(),
             user: if user.is_empty() { "anonymous" } else { user }.into(),
-            connection_id: random_u64(),
+            // JavaScript keeps 53 bits.
+            connection_id: random_u64() >> 11,
+            is_privileged: false,
             mark: mark_for(client_id),
             token: random_u64(),
         }

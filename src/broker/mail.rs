@@ -101,7 +101,7 @@ pub enum ToOwner {
         origin: Origin,
         destination: Destination,
         publisher: Arc<Identity>,
-        is_bridge: bool,
+        role: Role,
     },
     Unlink(LinkId),
     /// Comes with a long message.
@@ -123,6 +123,7 @@ pub enum ToOwner {
     ListRedeliveries {
         asker: Asker,
         consumer: ConsumerKey,
+        identity: Arc<Identity>,
     },
     /// From a subscriber's home.
     Weigh(Weighing),
@@ -156,8 +157,7 @@ pub enum ToOwner {
         asker: Asker,
         consumer: ConsumerKey,
         queue: Destination,
-        manner: Manner,
-        selector: Option<Selector>,
+        applicant: Applicant,
     },
     AttachDurable {
         asker: Asker,
@@ -167,7 +167,7 @@ pub enum ToOwner {
     DeleteDurable {
         asker: Asker,
         name: DurableName,
-        connection: u64,
+        identity: Arc<Identity>,
     },
     /// Take back all that the consumer holds, and mark the place in its deliveries.
     Recover {
@@ -210,14 +210,27 @@ pub enum ToOwner {
 pub struct SubscribeRequest {
     pub pattern: Pattern,
     pub filter: Option<Arc<Filter>>,
-    pub listener: Option<Listener>,
+    pub identity: Arc<Identity>,
+    /// Those that it takes by multicast.
+    pub channels: Vec<usize>,
     pub wants_snapshot: bool,
 }
 
-/// A subscriber that takes these channels by multicast.
-#[derive(Debug, Clone)]
-pub struct Listener {
-    pub channels: Vec<usize>,
+/// What a link carries.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Originals,
+    /// A bridge's.
+    Copies,
+    /// A bridge's, for a target that the producer may not send to. Each is refused.
+    ForbiddenCopies,
+}
+
+/// One who wants to be a queue's consumer.
+#[derive(Debug)]
+pub struct Applicant {
+    pub manner: Manner,
+    pub selector: Option<Selector>,
     pub identity: Arc<Identity>,
 }
 
@@ -227,6 +240,15 @@ pub enum Manner {
     Acknowledges,
     NeverAcknowledges,
     Browses,
+    /// It discards them, for an administrator.
+    Purges,
+}
+
+impl Manner {
+    /// Whether it waits its turn on an exclusive queue, and takes what comes back.
+    pub fn is_recipient(self) -> bool {
+        matches!(self, Self::Acknowledges | Self::NeverAcknowledges)
+    }
 }
 
 /// One who has a backlog of a topic's messages.
@@ -292,8 +314,7 @@ pub struct DurableRequest {
     /// With the id that the subscription gets if it is new.
     pub definition: Definition,
     pub manner: Manner,
-    /// Tells this connection from an earlier one with the same client id.
-    pub connection: u64,
+    pub identity: Arc<Identity>,
 }
 
 /// A queue consumer's orderly close.
@@ -352,6 +373,7 @@ pub enum ToEdge {
     Pause(Origin),
     Resume(Origin),
     Expel { client: ClientKey, denial: Denial },
+    Cancel { consumer: ConsumerKey, denial: Denial },
     Invite { consumer: ConsumerKey, invite: Box<ChannelInvite> },
     StreamEnd { consumer: ConsumerKey, channel: usize, next_sequence: u64 },
     Answer { asker: Asker, result: Result<(), Denial> },

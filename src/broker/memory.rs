@@ -17,14 +17,25 @@ const HELD_OVERHEAD_BYTES: u64 = 192;
 const SLOW_TO_FREE_BYTES: usize = 16 << 20;
 
 #[derive(Debug, Clone)]
-pub struct Memory {
-    used: Arc<AtomicU64>,
-    limit: u64,
+pub struct Memory(Arc<Total>);
+
+#[derive(Debug)]
+struct Total {
+    used: AtomicU64,
+    limit: AtomicU64,
 }
 
 impl Memory {
     pub fn new(limit: u64) -> Self {
-        Self { used: Arc::default(), limit }
+        Self(Arc::new(Total { used: 0.into(), limit: limit.into() }))
+    }
+
+    pub(super) fn set_limit(&self, limit: u64) {
+        self.0.limit.store(limit, Ordering::Relaxed);
+    }
+
+    fn limit(&self) -> u64 {
+        self.0.limit.load(Ordering::Relaxed)
     }
 
     pub(super) fn is_exceeded(&self) -> bool {
@@ -32,7 +43,7 @@ impl Memory {
     }
 
     pub(super) fn is_exceeded_by_more_than(&self, bytes: u64) -> bool {
-        self.used_bytes().saturating_sub(bytes) > self.limit
+        self.used_bytes().saturating_sub(bytes) > self.limit()
     }
 
     /// A copy of `content` that counts toward the limit, if there is room for it.
@@ -49,7 +60,7 @@ impl Memory {
     }
 
     pub(super) fn used_bytes(&self) -> u64 {
-        self.used.load(Ordering::Relaxed)
+        self.0.used.load(Ordering::Relaxed)
     }
 }
 
@@ -68,22 +79,23 @@ impl Charge {
     /// Adds `bytes` to the charge, if that leaves the total within `headroom` past the limit.
     #[must_use]
     pub fn grow(&mut self, bytes: u64, headroom: u64) -> bool {
-        let limit = self.memory.limit.saturating_add(headroom);
+        let limit = self.memory.limit().saturating_add(headroom);
         let add = |used: u64| used.checked_add(bytes).filter(|&total| total <= limit);
-        let fits = self.memory.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).is_ok();
+        let fits =
+            self.memory.0.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).is_ok();
         self.bytes += if fits { bytes } else { 0 };
         fits
     }
 
     /// Makes the charge `bytes`, whatever the limit.
     pub fn set(&mut self, bytes: u64) {
-        self.memory.used.fetch_add(bytes.wrapping_sub(self.bytes), Ordering::Relaxed);
+        self.memory.0.used.fetch_add(bytes.wrapping_sub(self.bytes), Ordering::Relaxed);
         self.bytes = bytes;
     }
 
     fn shrink(&mut self, bytes: u64) {
         self.bytes -= bytes;
-        self.memory.used.fetch_sub(bytes, Ordering::Relaxed);
+        self.memory.0.used.fetch_sub(bytes, Ordering::Relaxed);
     }
 
     /// `message`, made to hold this charge until its last copy is dropped, on whatever shard.
@@ -108,9 +120,9 @@ impl Charge {
     }
 }
 
-fn free_elsewhere(message: Vec<u8>) {
-    // If no thread can be had, the message is freed here as the closure is dropped.
-    let _ = std::thread::Builder::new().name("free".into()).spawn(move || drop(message));
+pub(super) fn free_elsewhere(bulk: impl Send + 'static) {
+    // If no thread can be had, it is freed here as the closure is dropped.
+    let _ = std::thread::Builder::new().name("free".into()).spawn(move || drop(bulk));
 }
 
 impl Drop for Charge {
@@ -132,7 +144,7 @@ impl Account {
         Self {
             charge: Charge::new(memory),
             unspent: 0,
-            step: MAX_STEP_BYTES.min(memory.limit / 1024),
+            step: MAX_STEP_BYTES.min(memory.limit() / 1024),
         }
     }
 

@@ -29,7 +29,10 @@ mod outlet;
 mod owner;
 mod postbox;
 mod quota;
+mod rights;
+pub mod rows;
 mod stamping;
+pub mod steward;
 mod storage;
 mod subject;
 mod switchboard;
@@ -114,7 +117,7 @@ impl Shard {
         self.board
             .context
             .announce("connection.connect", |details| _ = details.add_connection(&identity));
-        self.edge.open(client, identity.into());
+        self.edge.open(client, identity.into(), self.board.context.now_ms);
     }
 
     /// Acts on a client's frame. An error means that its connection must close.
@@ -184,9 +187,7 @@ impl Shard {
                 unreachable!("such mail goes to the storage station")
             }
             Item::Mail(Mail::Survey(asker), _) => {
-                let mut rows = board.context.statistics();
-                board.owner.statistics(&mut rows);
-                edge.statistics(&mut rows);
+                let rows = edge.statistics(board);
                 board.context.postbox.post(from, ToEdge::Statistics { asker, rows });
             }
         });
@@ -231,10 +232,15 @@ impl Shard {
         self.board.owner.unstored()
     }
 
+    /// How many messages have come from this shard's producers, and gone to its consumers.
+    pub fn messages(&self) -> u64 {
+        let counters = &self.board.context.counters;
+        counters.messages_received + counters.messages_delivered
+    }
+
     /// A number that changes whenever messages pass through this shard.
     pub fn traffic(&self) -> u64 {
-        let counters = &self.board.context.counters;
-        counters.messages_received + counters.messages_delivered + counters.batches_received
+        self.messages() + self.board.context.counters.batches_received
     }
 }
 

@@ -3,6 +3,8 @@
 //! No shard owns a monitor topic. Every shard knows the subscribers and sends them its own events,
 //! so with no subscriber an event costs one test.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use foldhash::HashMap;
 
@@ -12,6 +14,7 @@ use super::discard::Reason;
 use super::identity::Identity;
 use super::ids::ConsumerId;
 use super::mail::{Content, ToOutlet, envelope_of};
+use super::rights::to_see;
 use super::subject::Subject;
 use super::traits::Wishes;
 use crate::config::Trace;
@@ -31,7 +34,7 @@ const TRACED_BODY_BYTES: usize = 4096;
 
 #[derive(Debug, Default)]
 pub struct Monitor {
-    patterns: HashMap<ConsumerId, Pattern>,
+    patterns: HashMap<ConsumerId, (Pattern, Arc<Identity>)>,
     tree: PatternTree<ConsumerId>,
     /// How many subscribers could want an event about a message.
     message_watchers: usize,
@@ -73,14 +76,14 @@ impl Details {
 }
 
 impl Monitor {
-    fn subscribe(&mut self, consumer: ConsumerId, pattern: Pattern) {
+    fn subscribe(&mut self, consumer: ConsumerId, pattern: Pattern, identity: Arc<Identity>) {
         self.message_watchers += usize::from(is_about_messages(&pattern));
         self.tree.insert(&pattern, consumer);
-        self.patterns.insert(consumer, pattern);
+        self.patterns.insert(consumer, (pattern, identity));
     }
 
     fn unsubscribe(&mut self, consumer: ConsumerId) -> bool {
-        let Some(pattern) = self.patterns.remove(&consumer) else { return false };
+        let Some((pattern, _)) = self.patterns.remove(&consumer) else { return false };
         self.message_watchers -= usize::from(is_about_messages(&pattern));
         self.tree.remove(&pattern, &consumer);
         true
@@ -112,10 +115,14 @@ fn is_about_messages(pattern: &Pattern) -> bool {
 impl Context {
     /// Subscribes `consumer` to a pattern, or with none, ends that. Returns whether it is or was a
     /// monitor.
-    pub fn watch(&mut self, consumer: ConsumerId, pattern: Option<Pattern>) -> bool {
+    pub fn watch(
+        &mut self,
+        consumer: ConsumerId,
+        pattern: Option<(Pattern, Arc<Identity>)>,
+    ) -> bool {
         let monitor = &mut self.monitor;
         match pattern {
-            Some(pattern) => monitor.subscribe(consumer, pattern),
+            Some((pattern, identity)) => monitor.subscribe(consumer, pattern, identity),
             None if monitor.unsubscribe(consumer) => {}
             None => return false,
         }
@@ -207,7 +214,7 @@ impl Context {
             if destination.kind() == DestinationKind::Queue { ['Q', 'q'] } else { ['T', 't'] };
         for (class, attachment) in classes.into_iter().zip([message, None]) {
             let event = format!("{class}.{letter}.{}", destination.name());
-            self.publish_event(&event, attachment, |details| {
+            self.publish_event(&event, attachment.map(|it| (destination, it)), |details| {
                 details
                     .add("event_class", "message")
                     .add("event_action", action)
@@ -223,11 +230,15 @@ impl Context {
     fn publish_event(
         &mut self,
         event: &str,
-        attachment: Option<&[u8]>,
+        attachment: Option<(&Destination, &[u8])>,
         describe: impl FnOnce(&mut Details),
     ) {
         let name = format!("{MONITOR_PREFIX}{event}");
-        let subscribers = self.monitor.subscribers(&name);
+        let mut subscribers = self.monitor.subscribers(&name);
+        if let Some((origin, _)) = attachment {
+            let identity = |subscriber: &ConsumerId| &self.monitor.patterns[subscriber].1;
+            subscribers.retain(|it| identity(it).may(to_see(origin, true), origin, &self.config));
+        }
         if subscribers.is_empty() {
             return;
         }
@@ -236,7 +247,7 @@ impl Context {
         let headers = header::with(&[], Header::Properties, &details.0);
         // The body repeats the details, for tools that print only bodies.
         let mut body = details;
-        if let Some(message) = attachment {
+        if let Some((_, message)) = attachment {
             body.add("message_bytes", message);
         }
         let stamp =

@@ -51,7 +51,7 @@ impl Stamper {
         let message = envelope_of(content.bytes());
         if message.headers.len() > MAX_HEADER_BYTES {
             Err(Denial::HeadersTooLarge)
-        } else if is_imposed_on || is_forged(&message) {
+        } else if !publisher.is_privileged && (is_imposed_on || is_forged(&message)) {
             self.rewrite(&message, policy, publisher, is_marked, context).map(Some)
         } else {
             Ok(None)

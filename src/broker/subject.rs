@@ -7,12 +7,15 @@ use super::mail::Content;
 use crate::config::{Config, NONFAILSAFE_STORE, Overflow, Policy, Trace};
 use crate::destination::{Destination, UNDELIVERED};
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Subject {
     pub destination: Destination,
     pub policy: Arc<Policy>,
     pub store: u16,
+    /// None while its messages must not be seen by all.
     pub channel: Option<usize>,
+    /// Whether its consumers' rights are checked.
+    pub is_guarded: bool,
     pub is_exclusive: bool,
     pub is_static: bool,
     /// Whether this is `$sys.undelivered`.
@@ -28,12 +31,22 @@ impl Subject {
         Self {
             policy: config.catalog.policy(&destination),
             store: properties.map_or(NONFAILSAFE_STORE, |properties| properties.store),
-            channel,
+            channel: channel.filter(|_| !is_hidden(&destination, config)),
+            is_guarded: config.authorization && properties.is_some_and(|it| it.secure),
             is_exclusive: properties.is_some_and(|properties| properties.exclusive),
             is_static: properties.is_some_and(|properties| properties.is_static),
             is_undelivered: destination.name() == UNDELIVERED,
             owner: ShardId::owning(&destination, channel, shard_count),
             destination,
+        }
+    }
+
+    /// This as `shard` keeps it. One that has become another shard's lasts there only while used.
+    #[must_use]
+    pub fn at(self, shard: ShardId) -> Self {
+        match self.owner == shard {
+            true => self,
+            false => Self { owner: shard, channel: None, is_static: false, ..self },
         }
     }
 
@@ -45,6 +58,7 @@ impl Subject {
             policy,
             store,
             channel: None,
+            is_guarded: false,
             is_exclusive: false,
             is_static: false,
             is_undelivered: false,
@@ -95,6 +109,11 @@ impl Subject {
     pub fn is_weighed(&self) -> bool {
         self.rejects() || self.policy.flow_control.is_some()
     }
+}
+
+/// Whether a topic must be kept off multicast, which any host on the LAN can read.
+pub fn is_hidden(topic: &Destination, config: &Config) -> bool {
+    config.authorization && config.catalog.resolve(topic).is_some_and(|it| it.is_confidential)
 }
 
 /// The size of a backlog.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::context::Context;
 use super::identity::Identity;
 use super::ids::{LinkId, Origin, ShardId};
-use super::mail::{Content, Published, ToOwner};
+use super::mail::{Content, Published, Role, ToOwner};
 use super::owner::Owner;
 use super::warming::Warming;
 use crate::config::Properties;
@@ -64,10 +64,10 @@ impl Switchboard {
         origin: Origin,
         destination: Destination,
         publisher: Arc<Identity>,
-        is_bridge: bool,
+        role: Role,
     ) -> LinkId {
         let link = LinkId(self.links[owner.index()].insert(()) as u32);
-        self.tell(owner, ToOwner::Link { link, origin, destination, publisher, is_bridge });
+        self.tell(owner, ToOwner::Link { link, origin, destination, publisher, role });
         link
     }
 

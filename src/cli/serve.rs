@@ -11,7 +11,8 @@ use tracing::level_filters::LevelFilter;
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 
 use crate::Idle;
-use crate::config::{self, Config, Io, MAX_CORES, StoreConfig};
+use crate::admin::Control;
+use crate::config::{self, Config, Folder, Io, Loaded, MAX_CORES, StoreConfig};
 use crate::runtime::Server;
 
 /// Log lines that may wait for stderr. Past that they are dropped, so that no core ever waits.
@@ -56,28 +57,30 @@ impl Serve {
     pub fn run(self) -> anyhow::Result<()> {
         let _log = start_logging(self.log_level);
         let mut signals = Signals::new([SIGINT, SIGTERM])?;
-        let config = self.configure()?;
+        let (config, folder) = self.configure()?;
         raise_open_file_limit();
-        let server = Server::start(config.clone())?;
+        let mut server = Server::start(config.clone())?;
+        let control = Control::start(&mut server, config.clone(), folder)?;
         announce(&config, &server);
-        let stop = server.stopper();
-        std::thread::Builder::new()
-            .name("signals".into())
-            .spawn(move || signals.forever().for_each(|_| stop()))?;
+        let (hub, stop) = (control.hub.clone(), server.stopper());
+        std::thread::Builder::new().name("signals".into()).spawn(move || {
+            signals.forever().for_each(|_| {
+                hub.note_stopping();
+                stop();
+            })
+        })?;
         server.wait()?;
         tracing::info!("stopped");
         Ok(())
     }
 
-    fn configure(self) -> anyhow::Result<Config> {
-        let mut config = match &self.config {
-            None => Config::standalone(),
-            Some(path) => {
-                let loaded = Config::load(path)?;
-                loaded.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-                loaded.config
-            }
+    fn configure(self) -> anyhow::Result<(Config, Folder)> {
+        let (folder, Loaded { mut config, warnings, .. }) = match (&self.config, &self.data) {
+            (Some(path), _) => Folder::open(path)?,
+            (None, Some(data)) => Folder::in_data_dir(data)?,
+            (None, None) => Folder::in_data_dir(&Config::standalone().data_dir)?,
         };
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         if !self.listen.is_empty() {
             config.listen = self.listen.into_iter().flat_map(|addresses| addresses.0).collect();
         }
@@ -93,7 +96,7 @@ impl Serve {
             }
             config.set_multicast_interface(interface);
         }
-        Ok(config)
+        Ok((config, folder))
     }
 }
 

@@ -146,7 +146,7 @@ fn print(object: &Json, out: &mut impl Write) -> io::Result<()> {
 fn dump(surveys: &[Survey], out: &mut impl Write) -> anyhow::Result<()> {
     let meta = &surveys[usize::from(META_STORE)];
     let mut durables = BTreeMap::new();
-    for Definition { id, name, pattern, is_shared, selector, no_local } in
+    for Definition { id, name, pattern, is_shared, selector, no_local, .. } in
         meta.definitions(&Files)?
     {
         let object = json!({

@@ -9,7 +9,7 @@ use crate::message::envelope::Envelope;
 use crate::selector::Selector;
 
 /// The way from one source to one target, however many lines of bridges.conf ask for it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Bridge {
     pub target: Destination,
     /// One of these has to match. `None` carries everything.

@@ -3,24 +3,31 @@
 //! it came.
 
 use std::io;
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
+use tokio::sync::mpsc::UnboundedSender;
+
 use super::channel_sockets::ChannelSockets;
 use super::driver::{Driver, Event, WatchId};
+use super::errands::Errands;
 use super::idle::Idler;
 use super::listeners::Acceptor;
 use super::mesh::Node;
+use super::meter::{Meter, cpu_time};
 use super::shutdown::{self, Shutdown};
 use super::sockets::Sockets;
 use crate::broker::{ShardId, Station};
 use crate::clock::wall_clock_ms;
-use crate::session::Sessions;
+use crate::session::{Petition, Sessions};
+use crate::wire::Statistic;
 
 const DOORBELL: WatchId = WatchId(usize::MAX);
 /// How soon a core tries a full ring again.
 const FULL_RING_RETRY: Duration = Duration::from_micros(100);
+/// No errand is begun once a turn has spent this long on them.
+const ERRAND_TIME: Duration = Duration::from_micros(100);
 
 /// All of a core but its driver, which must be made on the core's own thread.
 #[derive(Debug)]
@@ -32,6 +39,10 @@ pub struct Core {
     pub idler: Idler,
     pub shutdown: Shutdown,
     pub sockets: Sockets,
+    pub index: usize,
+    pub errands: Errands<Self>,
+    pub petitions: UnboundedSender<(usize, Petition)>,
+    pub meter: Meter,
 }
 
 impl Core {
@@ -43,13 +54,17 @@ impl Core {
 
     /// Serves until the broker has stopped.
     pub fn run(mut self, mut driver: impl Driver) -> io::Result<()> {
-        let mut adopted = Vec::new();
         loop {
             let now = Instant::now();
             let traffic_before = self.sessions.shard().traffic();
             self.sessions.start_turn(now, wall_clock_ms());
-            self.take_input(&mut driver, &mut adopted, now)?;
+            self.take_input(&mut driver, now)?;
+            let chores_began = self.has_chores().then(|| self.do_chores(&mut driver));
             self.sessions.end_turn();
+            for petition in self.sessions.take_petitions() {
+                // With no control thread, the connection's timeout ends the wait.
+                let _ = self.petitions.send((self.index, petition));
+            }
 
             self.channels.transmit(self.sessions.shard());
             self.sockets.flush(&mut self.sessions, &mut driver);
@@ -63,9 +78,12 @@ impl Core {
             if self.shutdown.check(&mut self.sessions, has_unsent_mail, has_mail_to_store, now) {
                 return Ok(());
             }
-            if self.sessions.shard().traffic() != traffic_before {
+            let had_traffic = self.sessions.shard().traffic() != traffic_before;
+            if had_traffic {
                 self.idler.note_traffic(now);
             }
+            self.meter.note_turn(now.elapsed(), had_traffic);
+            chores_began.into_iter().for_each(|start| self.meter.note_chore(start));
             let deadline = [
                 self.sessions.deadline(),
                 self.acceptor.deadline(),
@@ -77,12 +95,35 @@ impl Core {
         }
     }
 
-    fn take_input(
-        &mut self,
-        driver: &mut impl Driver,
-        adopted: &mut Vec<TcpStream>,
-        now: Instant,
-    ) -> io::Result<()> {
+    fn has_chores(&self) -> bool {
+        !self.errands.is_empty() || self.sockets.has_arrivals()
+    }
+
+    /// Takes on a few connections, and runs a few errands. Returns the CPU time at its start.
+    #[cold]
+    fn do_chores(&mut self, driver: &mut impl Driver) -> Duration {
+        let (start, cpu_start) = (Instant::now(), cpu_time());
+        if self.shutdown.has_begun() {
+            self.sockets.turn_arrivals_away();
+        }
+        self.sockets.adopt(&mut self.sessions, driver);
+        while let Ok(errand) = self.errands.try_recv() {
+            errand(self);
+            if start.elapsed() >= ERRAND_TIME {
+                break;
+            }
+        }
+        cpu_start
+    }
+
+    pub fn statistics(&mut self) -> Vec<Statistic> {
+        let shard = self.sessions.shard();
+        let mut rows = shard.statistics();
+        self.meter.statistics(self.index, shard.messages(), &mut rows);
+        rows
+    }
+
+    fn take_input(&mut self, driver: &mut impl Driver, now: Instant) -> io::Result<()> {
         let Self { sessions, node, channels, acceptor, shutdown, sockets, .. } = self;
         let next_stage_is_due = shutdown.is_due();
         driver.reap(|event| match event {
@@ -90,18 +131,17 @@ impl Core {
             Event::Sent(key, buffer) => sockets.sent(key, buffer),
             Event::HungUp(key, error) => sessions.hang_up(key, error),
             Event::Readable(id) => channels.note_readable(id),
-            Event::Accepted(stream) => adopted.extend(acceptor.deal(stream, &mut node.peers)),
+            Event::Accepted(stream) => {
+                acceptor.deal(stream, &mut node.peers).into_iter().for_each(|it| sockets.arrive(it))
+            }
             Event::AcceptFailed(listener, error) => acceptor.pause(listener, &error, now),
         })?;
         for peer in &mut node.peers {
             let from = peer.id;
             peer.receive(
                 |batch| sessions.shard().receive_mail(from, batch),
-                |stream| adopted.push(stream),
+                |stream| sockets.arrive(stream),
             );
-        }
-        for stream in adopted.drain(..).filter(|_| !shutdown.has_begun()) {
-            sockets.adopt(stream, sessions, driver);
         }
         channels.receive(sessions.shard());
         acceptor.resume(driver, now);
@@ -113,8 +153,11 @@ impl Core {
 
     /// Returns when there is input, or at `deadline`.
     fn wait(&mut self, driver: &mut impl Driver, deadline: Option<Instant>) -> io::Result<()> {
-        let has_news =
-            || self.node.peers.iter().any(|peer| peer.has_cargo()) || self.shutdown.is_due();
+        let has_news = || {
+            self.node.peers.iter().any(|peer| peer.has_cargo())
+                || self.shutdown.is_due()
+                || self.has_chores()
+        };
         // This first call also starts the turn's sends.
         while !driver.wait(Some(Duration::ZERO))? && !has_news() {
             let now = Instant::now();

@@ -13,11 +13,14 @@ use core_affinity::CoreId;
 use super::channel_sockets::ChannelSockets;
 use super::core::Core;
 use super::data_directory::DataLock;
+use super::errands::Runner;
 use super::idle::Idler;
 use super::launch::Launch;
 use super::listeners::{Acceptor, Bound};
 use super::mesh::{Doorbell, Node, mesh};
+use super::meter::Meter;
 use super::recovery::{open_stores, restore};
+use super::remote::{Petitions, Remote};
 use super::shutdown::{Shutdown, StopSignal};
 use super::sockets::Sockets;
 use super::storage_thread::StorageThread;
@@ -75,6 +78,10 @@ pub struct Server {
     storage: Option<(Arc<Doorbell>, JoinHandle<()>, Arc<AtomicBool>)>,
     /// A request to stop, or a store's failure.
     endings: (mpsc::Sender<Option<StoreError>>, mpsc::Receiver<Option<StoreError>>),
+    remote: Remote,
+    petitions: Option<Petitions>,
+    /// The CPUs that no core is pinned to.
+    spare_cpus: Vec<CoreId>,
     _locks: Vec<DataLock>,
 }
 
@@ -96,7 +103,8 @@ impl Server {
         let stations: Vec<_> = ShardId::all(cpus.len()).chain([ShardId::STORAGE]).collect();
         let mut nodes = mesh(&stations).map_err(StartError::Core)?;
         let node = nodes.remove(cpus.len());
-        let mut cores = build_cores(&config, &memory, nodes, &cpus, !spare_cpus.is_empty(), &stop)?;
+        let (mut cores, runners, petitions) =
+            build_cores(&config, &memory, nodes, &cpus, !spare_cpus.is_empty(), &stop)?;
         restore(
             &mut storage,
             &mut Vec::from_iter(cores.iter_mut().map(|core| core.sessions.shard())),
@@ -126,9 +134,11 @@ impl Server {
         let drivers: Vec<_> = launches.iter().map(|launch| launch.driver).collect();
         let (doorbell, is_closing, endings) =
             (node.doorbell.clone(), Arc::new(AtomicBool::new(false)), mpsc::channel());
-        let station = StorageThread { storage, node, is_closing: is_closing.clone() };
+        let (runner, errands) = Runner::new(doorbell.clone());
+        let remote = Remote::new(runners, runner, endings.0.clone());
+        let station = StorageThread { storage, node, errands, is_closing: is_closing.clone() };
         let thread =
-            start_storage(station, drivers[0] == Io::Uring, spare_cpus, endings.0.clone())?;
+            start_storage(station, drivers[0] == Io::Uring, spare_cpus.clone(), endings.0.clone())?;
         let cores = launches.into_iter().map(Launch::release).collect();
         Ok(Self {
             addresses,
@@ -137,8 +147,26 @@ impl Server {
             cores,
             storage: Some((doorbell, thread, is_closing)),
             endings,
+            remote,
+            petitions: Some(petitions),
+            spare_cpus,
             _locks: locks,
         })
+    }
+
+    pub fn remote(&self) -> Remote {
+        self.remote.clone()
+    }
+
+    /// They can be taken once.
+    pub fn take_petitions(&mut self) -> Option<Petitions> {
+        self.petitions.take()
+    }
+
+    /// Something for another thread to call, to keep out of the cores' way.
+    pub fn way_maker(&self) -> impl Fn() + Send + Sync + use<> {
+        let spare_cpus = self.spare_cpus.clone();
+        move || keep_to(&spare_cpus)
     }
 
     /// Something to call, from any thread, to end [`Self::wait`].
@@ -195,16 +223,20 @@ fn start_storage(
     endings: mpsc::Sender<Option<StoreError>>,
 ) -> Result<JoinHandle<()>, StartError> {
     let thread = thread::Builder::new().name("storage".into()).spawn(move || {
-        let mut cpus = rustix::thread::CpuSet::new();
-        spare_cpus.iter().for_each(|cpu| cpus.set(cpu.id));
-        // With none to spare this fails, and the thread may run on any.
-        let _ = rustix::thread::sched_setaffinity(None, &cpus);
+        keep_to(&spare_cpus);
         let run = || station.run(uses_uring, |error| drop(endings.send(Some(error))));
         if std::panic::catch_unwind(std::panic::AssertUnwindSafe(run)).is_err() {
             std::process::exit(1);
         }
     });
     thread.map_err(StartError::Core)
+}
+
+fn keep_to(spare_cpus: &[CoreId]) {
+    let mut cpus = rustix::thread::CpuSet::new();
+    spare_cpus.iter().for_each(|cpu| cpus.set(cpu.id));
+    // With none to spare this fails, and the thread may run on any.
+    let _ = rustix::thread::sched_setaffinity(None, &cpus);
 }
 
 /// The CPU of each core.
@@ -235,14 +267,21 @@ fn build_cores(
     cpus: &[CoreId],
     storage_has_cpu: bool,
     stop: &StopSignal,
-) -> Result<Vec<Core>, StartError> {
+) -> Result<(Vec<Core>, Vec<Runner<Core>>, Petitions), StartError> {
     let (count, now) = (cpus.len(), Instant::now());
-    let admission = Admission::new(config.max_connections);
+    let (admission, mut runners) = (Admission::default(), Vec::new());
+    let (petitions, petitioned) = tokio::sync::mpsc::unbounded_channel();
     let mut cores: Vec<_> = (ShardId::all(count).zip(nodes).zip(cpus))
         .map(|((id, node), cpu)| {
             let shard = Shard::new(id, count, config.clone(), memory, now);
             let shares_cpu = cpus.iter().filter(|&other| other == cpu).count() > 1;
+            let (runner, errands) = Runner::new(node.doorbell.clone());
+            runners.push(runner);
             Core {
+                index: id.index(),
+                errands,
+                petitions: petitions.clone(),
+                meter: Meter::default(),
                 sessions: Sessions::new(shard, config.clone(), admission.clone(), now),
                 node,
                 channels: ChannelSockets::default(),
@@ -257,5 +296,5 @@ fn build_cores(
         let opened = cores[ShardId::of_channel(index, count).index()].channels.open(index, channel);
         opened.map_err(|cause| StartError::Channel { name: channel.name.clone(), cause })?;
     }
-    Ok(cores)
+    Ok((cores, runners, petitioned))
 }

@@ -1,6 +1,7 @@
 //! Joins a core's sessions to its driver: carries their output to the sockets, one buffer in
 //! flight for each.
 
+use std::collections::VecDeque;
 use std::net::TcpStream;
 
 use slotmap::SecondaryMap;
@@ -11,6 +12,8 @@ use crate::session::{Action, Flow, Sessions};
 
 /// The room in the write buffers that are kept for reuse.
 const SPARE_BYTES: usize = 16 << 20;
+/// Each takes a few system calls, so a crowd comes in over many turns.
+const ADOPTIONS_PER_TURN: usize = 16;
 
 #[derive(Debug, Default)]
 pub struct Sockets {
@@ -19,6 +22,8 @@ pub struct Sockets {
     freed: Vec<ClientKey>,
     spares: Vec<Vec<u8>>,
     spare_bytes: usize,
+    /// New connections. One from within this process comes with its user, and its privilege.
+    arrivals: VecDeque<(TcpStream, Option<(String, bool)>)>,
 }
 
 #[derive(Debug)]
@@ -28,13 +33,37 @@ struct Socket {
 }
 
 impl Sockets {
-    pub fn adopt(&mut self, stream: TcpStream, sessions: &mut Sessions, driver: &mut impl Driver) {
-        // Both fail only for a peer that has gone already.
-        let (Ok(peer), Ok(())) = (stream.peer_addr(), stream.set_nodelay(true)) else { return };
-        let key = sessions.accept(peer.to_string());
-        match driver.attach(stream, key) {
-            Ok(id) => drop(self.sockets.insert(key, Socket { id, is_writing: false })),
-            Err(error) => sessions.hang_up(key, Some(error)),
+    pub fn arrive(&mut self, stream: TcpStream) {
+        self.arrivals.push_back((stream, None));
+    }
+
+    pub fn arrive_from_within(&mut self, stream: TcpStream, user: String, is_privileged: bool) {
+        self.arrivals.push_back((stream, Some((user, is_privileged))));
+    }
+
+    pub fn has_arrivals(&self) -> bool {
+        !self.arrivals.is_empty()
+    }
+
+    pub fn turn_arrivals_away(&mut self) {
+        self.arrivals.clear();
+    }
+
+    /// Takes on the first few arrivals.
+    pub fn adopt(&mut self, sessions: &mut Sessions, driver: &mut impl Driver) {
+        for (stream, within) in self.arrivals.drain(..self.arrivals.len().min(ADOPTIONS_PER_TURN)) {
+            let key = match within {
+                Some((user, is_privileged)) => sessions.accept_internal(user, is_privileged),
+                None => match (stream.peer_addr(), stream.set_nodelay(true)) {
+                    (Ok(peer), Ok(())) => sessions.accept(peer.to_string()),
+                    // Either fails only for a peer that has gone already.
+                    _ => continue,
+                },
+            };
+            match driver.attach(stream, key) {
+                Ok(id) => drop(self.sockets.insert(key, Socket { id, is_writing: false })),
+                Err(error) => sessions.hang_up(key, Some(error)),
+            }
         }
     }
 

@@ -14,6 +14,7 @@ use tokio::io::unix::AsyncFd;
 use tokio::sync::mpsc;
 use tokio::task::LocalSet;
 
+use super::errands::Errands;
 use super::file_pool::{FilePool, Finished};
 use super::mesh::Node;
 use crate::broker::{Batch, Storage};
@@ -30,6 +31,7 @@ const CLOSE_TIME: Duration = Duration::from_secs(30);
 pub struct StorageThread {
     pub storage: Storage,
     pub node: Node,
+    pub errands: Errands<Storage>,
     /// Set once every core has exited.
     pub is_closing: Arc<AtomicBool>,
 }
@@ -47,6 +49,7 @@ impl StorageThread {
         };
         if let Err(error) = outcome {
             fail(error);
+            drop(self.errands);
             // The cores stop only once their mail has been taken.
             while !self.is_closing.load(Ordering::Acquire) {
                 self.node
@@ -72,6 +75,9 @@ impl StorageThread {
             for peer in &mut self.node.peers {
                 let from = peer.id;
                 peer.receive(|batch| self.storage.receive_mail(from, batch), drop);
+            }
+            while let Ok(errand) = self.errands.try_recv() {
+                errand(&mut self.storage);
             }
             in_flight -= finished.len();
             for (store, task, outcome) in finished.drain(..) {
@@ -116,6 +122,7 @@ impl StorageThread {
                     .min();
             self.node.doorbell.fall_asleep();
             if !finished.is_empty()
+                || !self.errands.is_empty()
                 || self.node.peers.iter().any(|peer| peer.has_cargo())
                 || self.is_closing.load(Ordering::Acquire) != is_closing
             {

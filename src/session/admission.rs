@@ -6,10 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::wire::{ErrorCode, MAX_DURABLE_NAME_BYTES, Refusal};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Admission {
     seats: Arc<Mutex<Seats>>,
-    limit: usize,
 }
 
 #[derive(Debug, Default)]
@@ -26,24 +25,20 @@ pub(super) struct Seat {
 }
 
 impl Admission {
-    pub fn new(limit: Option<usize>) -> Self {
-        Self { seats: Arc::default(), limit: limit.unwrap_or(usize::MAX) }
-    }
-
     fn lock(&self) -> MutexGuard<'_, Seats> {
         self.seats.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// `client_id` may be empty, for none.
-    pub(super) fn admit(&self, client_id: &str) -> Result<Seat, Refusal> {
+    pub(super) fn admit(&self, client_id: &str, limit: Option<usize>) -> Result<Seat, Refusal> {
         let mut seats = self.lock();
         if client_id.len() > MAX_DURABLE_NAME_BYTES || client_id.contains(char::is_control) {
             Err(Refusal::new(
                 ErrorCode::INVALID_NAME,
                 "a client id has at most 255 bytes, and no control character",
             ))
-        } else if seats.taken >= self.limit {
-            let reason = format!("the broker is at max_connections, which is {}", self.limit);
+        } else if let Some(limit) = limit.filter(|&limit| seats.taken >= limit) {
+            let reason = format!("the broker is at max_connections, which is {limit}");
             Err(Refusal::new(ErrorCode::TOO_MANY_CONNECTIONS, reason))
         } else if !client_id.is_empty() && !seats.client_ids.insert(client_id.to_owned()) {
             Err(Refusal::new(

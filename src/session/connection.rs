@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::admission::{Admission, Seat};
+use super::login::{Credentials, LOGIN_TIME, Login, Petition};
 use super::{Action, Flow, handshake};
 use crate::broker::{ClientKey, Identity, Shard};
 use crate::config::Config;
@@ -27,6 +28,7 @@ pub struct Host {
     pub admission: Admission,
     pub now: Instant,
     pub actions: VecDeque<(ClientKey, Action)>,
+    pub petitions: Vec<Petition>,
     pub takes_messages: bool,
 }
 
@@ -40,12 +42,20 @@ pub struct Connection {
     own_output: Vec<u8>,
     last_received: Instant,
     last_sent: Instant,
+    credentials: Credentials,
+    /// While an admin command is open: the frames of its answer that have come and not left.
+    answer: Option<VecDeque<Vec<u8>>>,
 }
 
 #[derive(Debug)]
 enum Phase {
     Greeting {
         since: Instant,
+    },
+    /// The control thread is checking the login.
+    Verifying {
+        since: Instant,
+        client_id: Box<str>,
     },
     Open {
         _seat: Seat,
@@ -60,7 +70,7 @@ enum Phase {
 }
 
 impl Connection {
-    pub fn new(key: ClientKey, peer: String, now: Instant) -> Self {
+    pub fn new(key: ClientKey, peer: String, credentials: Credentials, now: Instant) -> Self {
         Self {
             key,
             peer,
@@ -69,6 +79,8 @@ impl Connection {
             own_output: Vec::new(),
             last_received: now,
             last_sent: now,
+            credentials,
+            answer: None,
         }
     }
 
@@ -82,6 +94,9 @@ impl Connection {
             self.handle(ClientFrame::read(frame_type, payload)?, host)
         });
         match (result, &self.phase) {
+            (Ok(()), Phase::Verifying { .. }) if deframer.is_mid_frame() => {
+                self.close(impatience(), host)
+            }
             (Ok(()), _) => self.deframer = deframer,
             (Err(refusal), Phase::Greeting { .. })
                 if matches!(
@@ -103,20 +118,93 @@ impl Connection {
             {
                 Ok(())
             }
-            (Phase::Open { .. }, ClientFrame::Close(_)) => {
+            (Phase::Open { .. } | Phase::Verifying { .. }, ClientFrame::Close(_)) => {
                 Err(Refusal::new(ErrorCode::CLOSED, "the client closed the connection"))
             }
+            (Phase::Open { .. }, ClientFrame::Admin { request, command }) => {
+                self.petition(request, command, host)
+            }
             (Phase::Open { .. }, frame) => host.shard.request(self.key, frame),
+            (Phase::Verifying { .. }, _) => Err(impatience()),
             (_, ClientFrame::Hello(hello)) => {
-                let identity = Identity::new(&self.peer, hello.client_id, hello.user);
-                let welcome = handshake::welcome(&hello, &identity, &host.config)?;
-                self.phase = Phase::Open { _seat: host.admission.admit(hello.client_id)? };
-                host.shard.open(self.key, identity);
-                self.send(BrokerFrame::Welcome(welcome), host);
-                tracing::debug!(peer = %self.peer, client_id = ?hello.client_id, user = ?hello.user, "connected");
-                Ok(())
+                handshake::check_version(&hello)?;
+                self.credentials.present(&hello, &self.peer);
+                match self.credentials.unchecked().filter(|_| host.config.authorization) {
+                    Some(login) => {
+                        host.petitions.push(Petition::Login(self.key, login));
+                        self.phase =
+                            Phase::Verifying { since: host.now, client_id: hello.client_id.into() };
+                        Ok(())
+                    }
+                    None => self.open(hello.client_id, host),
+                }
             }
             _ => Err(Refusal::new(ErrorCode::BAD_HANDSHAKE, "the first frame is not HELLO")),
+        }
+    }
+
+    fn open(&mut self, client_id: &str, host: &mut Host) -> Result<(), Refusal> {
+        let mut identity = Identity::new(&self.peer, client_id, self.credentials.user());
+        identity.is_privileged = self.credentials.is_privileged();
+        let limit = host.config.max_connections.filter(|_| !self.credentials.is_internal());
+        self.phase = Phase::Open { _seat: host.admission.admit(client_id, limit)? };
+        self.last_received = host.now;
+        self.send(BrokerFrame::Welcome(handshake::welcome(&identity, &host.config)), host);
+        tracing::debug!(peer = %self.peer, ?client_id, user = ?identity.user, "connected");
+        host.shard.open(self.key, identity);
+        Ok(())
+    }
+
+    /// Takes the control thread's word on the login.
+    pub fn judge(&mut self, verdict: Result<(), Refusal>, host: &mut Host) {
+        let outcome = verdict.and_then(|()| {
+            self.credentials.mark_checked();
+            self.credentials.check_standing(&host.config)?;
+            match &mut self.phase {
+                Phase::Verifying { client_id, .. } => {
+                    let client_id = std::mem::take(client_id);
+                    self.open(&client_id, host)
+                }
+                _ => Ok(()),
+            }
+        });
+        outcome.unwrap_or_else(|refusal| self.close(refusal, host));
+    }
+
+    /// Closes the connection if its user is gone. Returns its login, if that must be checked now.
+    pub fn call_roll(&mut self, host: &mut Host) -> Option<Login> {
+        if let Err(refusal) = self.credentials.check_standing(&host.config) {
+            self.close(refusal, host);
+        }
+        let is_due = host.config.authorization && matches!(self.phase, Phase::Open { .. });
+        self.credentials.unchecked().filter(|_| is_due)
+    }
+
+    fn petition(&mut self, request: u32, command: &str, host: &mut Host) -> Result<(), Refusal> {
+        if self.answer.is_some() {
+            let reason = "an admin command came before the answer to the last";
+            return Err(Refusal::new(ErrorCode::PROTOCOL_VIOLATION, reason));
+        }
+        self.answer = Some(VecDeque::new());
+        let (user, login) = (self.credentials.user().into(), self.credentials.unchecked());
+        host.petitions.push(Petition::Command {
+            client: self.key,
+            request,
+            user,
+            login,
+            text: command.into(),
+        });
+        Ok(())
+    }
+
+    /// Takes the frames that answer an admin command.
+    pub fn reply(&mut self, is_verified: bool, frames: Vec<Vec<u8>>, host: &mut Host) {
+        if is_verified {
+            self.credentials.mark_checked();
+        }
+        if let Some(answer) = &mut self.answer {
+            answer.extend(frames);
+            host.actions.push_back((self.key, Action::Write));
         }
     }
 
@@ -127,7 +215,7 @@ impl Connection {
 
     pub fn close(&mut self, reason: Refusal, host: &mut Host) {
         let linger = match self.phase {
-            Phase::Greeting { .. } => STRANGER_LINGER,
+            Phase::Greeting { .. } | Phase::Verifying { .. } => STRANGER_LINGER,
             Phase::Open { .. } => LINGER,
             Phase::Closing { .. } => return,
         };
@@ -146,7 +234,7 @@ impl Connection {
         host.shard.close(self.key, peer, &reason, &mut self.own_output);
         self.phase =
             Phase::Closing { until: host.now + linger, peer_is_done: false, is_flushed: false };
-        self.deframer = Deframer::default();
+        (self.deframer, self.answer) = Default::default();
         self.send(BrokerFrame::Close(reason), host);
     }
 
@@ -175,6 +263,10 @@ impl Connection {
         if !self.own_output.is_empty() {
             out.append(&mut std::mem::take(&mut self.own_output));
         }
+        if let Some(frame) = self.answer.as_mut().and_then(VecDeque::pop_front) {
+            out.extend(frame);
+            self.answer.take_if(|rest| rest.is_empty());
+        }
         host.shard.write_output(self.key, out);
         if !out.is_empty() {
             self.last_sent = host.now;
@@ -195,6 +287,10 @@ impl Connection {
                 let reason =
                     format!("no handshake came within {:?}", host.config.handshake_timeout);
                 self.close(Refusal::new(ErrorCode::HANDSHAKE_TIMEOUT, reason), host);
+            }
+            Phase::Verifying { since, .. } if now - since >= LOGIN_TIME => {
+                let reason = "the broker is checking too many logins; try again";
+                self.close(Refusal::new(ErrorCode::TOO_MANY_LOGINS, reason), host);
             }
             Phase::Closing { until, .. } if now >= until => {
                 host.actions.push_back((self.key, Action::Drop))
@@ -225,7 +321,11 @@ impl Connection {
                 }
                 self.deframer.shrink();
             }
-            Phase::Greeting { .. } | Phase::Closing { .. } => {}
+            Phase::Greeting { .. } | Phase::Verifying { .. } | Phase::Closing { .. } => {}
         }
     }
+}
+
+fn impatience() -> Refusal {
+    Refusal::new(ErrorCode::PROTOCOL_VIOLATION, "a frame came between HELLO and WELCOME")
 }

@@ -6,11 +6,7 @@ use crate::broker::{Identity, WINDOW_BYTES};
 use crate::config::{Config, NpSendCheckMode};
 use crate::wire::{Confirmation, ErrorCode, Hello, Refusal, VERSION, Welcome};
 
-pub fn welcome(
-    hello: &Hello<'_>,
-    identity: &Identity,
-    config: &Config,
-) -> Result<Welcome, Refusal> {
+pub fn check_version(hello: &Hello<'_>) -> Result<(), Refusal> {
     let (oldest, newest) = (hello.oldest_version, hello.newest_version);
     if !(oldest..=newest).contains(&VERSION) {
         let reason = format!(
@@ -18,7 +14,11 @@ pub fn welcome(
         );
         return Err(Refusal::new(ErrorCode::UNSUPPORTED_VERSION, reason));
     }
-    Ok(Welcome {
+    Ok(())
+}
+
+pub fn welcome(identity: &Identity, config: &Config) -> Welcome {
+    Welcome {
         version: VERSION,
         features: 0,
         server_name: config.server_name.clone(),
@@ -27,15 +27,17 @@ pub fn welcome(
         max_body_bytes: config.max_client_msg_size as u32,
         heartbeat_interval_ms: milliseconds(config.heartbeats.client_interval),
         timeout_ms: milliseconds(config.heartbeats.broker_timeout),
-        // Authorization is always off, so the modes that follow it come to their other half.
         confirmation: match config.npsend_check_mode {
             NpSendCheckMode::Always => Confirmation::Always,
+            NpSendCheckMode::Auth | NpSendCheckMode::TempAuth if config.authorization => {
+                Confirmation::Always
+            }
             NpSendCheckMode::TempDest | NpSendCheckMode::TempAuth => Confirmation::Temporary,
             NpSendCheckMode::Never | NpSendCheckMode::Auth => Confirmation::Never,
         },
         connection_id: identity.connection_id,
         publisher_mark: identity.mark,
-    })
+    }
 }
 
 fn milliseconds(duration: Option<Duration>) -> u32 {

@@ -4,6 +4,7 @@
 mod admission;
 mod connection;
 mod handshake;
+mod login;
 
 use std::collections::VecDeque;
 use std::io;
@@ -11,9 +12,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use admission::Admission;
+pub use login::{LOGIN_TIME, Login, Petition};
 use slotmap::SlotMap;
 
 use self::connection::{Connection, Host};
+use self::login::Credentials;
 use crate::broker::{ClientKey, Shard};
 use crate::config::Config;
 use crate::wire::Refusal;
@@ -59,6 +62,7 @@ impl Sessions {
                 admission,
                 now,
                 actions: VecDeque::new(),
+                petitions: Vec::new(),
                 takes_messages: true,
             },
             connections: SlotMap::with_key(),
@@ -82,7 +86,53 @@ impl Sessions {
 
     /// Takes on a new connection. `peer` names it in logs and statistics.
     pub fn accept(&mut self, peer: String) -> ClientKey {
-        self.connections.insert_with_key(|key| Connection::new(key, peer, self.host.now))
+        self.add(peer, Credentials::Awaited)
+    }
+
+    /// Takes on a connection from within this process, which is `user`'s whatever its HELLO says.
+    pub fn accept_internal(&mut self, user: String, is_privileged: bool) -> ClientKey {
+        self.add("broker".into(), Credentials::Internal { user, is_privileged })
+    }
+
+    fn add(&mut self, peer: String, credentials: Credentials) -> ClientKey {
+        self.connections
+            .insert_with_key(|key| Connection::new(key, peer, credentials, self.host.now))
+    }
+
+    pub fn reconfigure(&mut self, config: Arc<Config>) {
+        self.host.shard.reconfigure(config.clone());
+        self.host.config = config;
+    }
+
+    /// What the connections have asked of the control thread since the last call.
+    pub fn take_petitions(&mut self) -> impl Iterator<Item = Petition> {
+        self.host.petitions.drain(..)
+    }
+
+    pub fn judge(&mut self, key: ClientKey, verdict: Result<(), Refusal>) {
+        if let Some(connection) = self.connections.get_mut(key) {
+            connection.judge(verdict, &mut self.host);
+        }
+    }
+
+    /// `is_verified` says that the connection's login has been found good.
+    pub fn reply(&mut self, key: ClientKey, is_verified: bool, frames: Vec<Vec<u8>>) {
+        if let Some(connection) = self.connections.get_mut(key) {
+            connection.reply(is_verified, frames, &mut self.host);
+        }
+    }
+
+    pub fn keys(&self) -> Vec<ClientKey> {
+        self.connections.keys().collect()
+    }
+
+    /// Closes those of these connections whose user is gone, and returns the logins that must be
+    /// checked now that authorization is on.
+    pub fn call_roll(&mut self, keys: &[ClientKey]) -> Vec<(ClientKey, Login)> {
+        let call = |&key: &ClientKey| {
+            Some((key, self.connections.get_mut(key)?.call_roll(&mut self.host)?))
+        };
+        keys.iter().filter_map(call).collect()
     }
 
     pub fn receive(&mut self, key: ClientKey, bytes: &[u8]) {

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! u8 kind (1) | u64 id | text client id | text name | text pattern | u8 flags | text selector
+//!             | text user, if any
 //! ```
 
 use std::fmt;
@@ -51,6 +52,8 @@ pub struct Definition {
     pub selector: Option<Selector>,
     /// Whether it leaves out what connections with its client id send.
     pub no_local: bool,
+    /// Who made it, if authorization was on. It collects only what that user may have.
+    pub user: Option<Arc<str>>,
 }
 
 impl Definition {
@@ -62,6 +65,7 @@ impl Definition {
             .for_each(|text| out.put_text(text));
         out.put_u8((u8::from(self.is_shared) * SHARED) | (u8::from(self.no_local) * NO_LOCAL));
         out.put_text(self.selector.as_ref().map_or("", Selector::as_str));
+        self.user.iter().for_each(|user| out.put_text(user));
         out
     }
 
@@ -81,6 +85,7 @@ impl Definition {
             selector: Selector::parse(selector)
                 .map_err(|_| Malformed("a definition's selector is not valid"))?,
             no_local: flags & NO_LOCAL != 0,
+            user: if fields.is_empty() { None } else { Some(fields.text()?.into()) },
         })
     }
 

@@ -22,6 +22,8 @@ const STREAM_END: u8 = 0x8c;
 const STATISTIC: u8 = 0x8d;
 const SNAPSHOT_AT: u8 = 0x8e;
 const END: u8 = 0x8f;
+const ANSWER: u8 = 0x90;
+const CANCEL: u8 = 0x91;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum BrokerFrame<'a> {
@@ -94,6 +96,16 @@ pub enum BrokerFrame<'a> {
     Statistic {
         request: u32,
         statistic: Statistic,
+    },
+    /// A piece of the JSON that answers an admin command. It may end within a character.
+    Answer {
+        request: u32,
+        bytes: &'a [u8],
+    },
+    /// The broker has ended the consumer, and taken back what it held.
+    Cancel {
+        consumer: u32,
+        refusal: Refusal,
     },
 }
 
@@ -193,6 +205,10 @@ impl<'a> BrokerFrame<'a> {
             STATISTIC => {
                 Self::Statistic { request: fields.varint32()?, statistic: Statistic::read(fields)? }
             }
+            ANSWER => Self::Answer { request: fields.varint32()?, bytes: fields.bytes()? },
+            CANCEL => {
+                Self::Cancel { consumer: fields.varint32()?, refusal: Refusal::read(fields)? }
+            }
             _ => return Err(Malformed("a frame's type is not one that brokers send")),
         })
     }
@@ -206,9 +222,14 @@ impl<'a> BrokerFrame<'a> {
             Self::Done { request: number }
             | Self::End { consumer: number }
             | Self::Window { bytes: number } => out.put_varint(number),
-            Self::Failed { request, ref refusal } => {
-                out.put_varint(request);
+            Self::Failed { request: number, ref refusal }
+            | Self::Cancel { consumer: number, ref refusal } => {
+                out.put_varint(number);
                 refusal.write(out);
+            }
+            Self::Answer { request, bytes } => {
+                out.put_varint(request);
+                out.put_bytes(bytes);
             }
             Self::Confirm { producer: number, next_sequence }
             | Self::StreamEnd { channel: number, next_sequence } => {
@@ -269,6 +290,8 @@ impl<'a> BrokerFrame<'a> {
             Self::Statistic { .. } => STATISTIC,
             Self::SnapshotAt { .. } => SNAPSHOT_AT,
             Self::End { .. } => END,
+            Self::Answer { .. } => ANSWER,
+            Self::Cancel { .. } => CANCEL,
         }
     }
 }

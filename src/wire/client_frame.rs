@@ -28,6 +28,7 @@ const DELETE_DURABLE: u8 = 0x11;
 const SNAPSHOT: u8 = 0x12;
 const CREATE_TEMPORARY: u8 = 0x13;
 const DELETE_TEMPORARY: u8 = 0x14;
+const ADMIN: u8 = 0x15;
 
 const WANTS_CONFIRMATION: u8 = 1;
 const NO_ACKNOWLEDGE: u8 = 1;
@@ -124,6 +125,11 @@ pub enum ClientFrame<'a> {
     },
     Statistics {
         request: u32,
+    },
+    /// Run one admin command.
+    Admin {
+        request: u32,
+        command: &'a str,
     },
 }
 
@@ -264,6 +270,7 @@ impl<'a> ClientFrame<'a> {
             DELETE_DURABLE => {
                 Self::DeleteDurable { request: fields.varint32()?, name: fields.text()? }
             }
+            ADMIN => Self::Admin { request: fields.varint32()?, command: fields.text()? },
             SNAPSHOT => Self::Snapshot { consumer: fields.varint32()? },
             CREATE_TEMPORARY => Self::CreateTemporary {
                 request: fields.varint32()?,
@@ -332,6 +339,10 @@ impl<'a> ClientFrame<'a> {
             | Self::Snapshot { consumer: number }
             | Self::AnnounceNames { channel: number }
             | Self::Statistics { request: number } => out.put_varint(number),
+            Self::Admin { request, command } => {
+                out.put_varint(request);
+                out.put_text(command);
+            }
             Self::Publish(publish) => {
                 out.put_varint(publish.producer);
                 out.put_u8(if publish.wants_confirmation { WANTS_CONFIRMATION } else { 0 });
@@ -384,6 +395,7 @@ impl<'a> ClientFrame<'a> {
             Self::Recover { .. } => RECOVER,
             Self::DeleteDurable { .. } => DELETE_DURABLE,
             Self::Snapshot { .. } => SNAPSHOT,
+            Self::Admin { .. } => ADMIN,
             Self::CreateTemporary { .. } => CREATE_TEMPORARY,
             Self::DeleteTemporary { .. } => DELETE_TEMPORARY,
         }

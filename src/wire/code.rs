@@ -63,6 +63,12 @@ error_codes! {
     CLIENT_ID_IN_USE = 14 "client_id_in_use",
     /// The broker is stopping because a store has failed. What it had confirmed is safe.
     STORE_FAILED = 15 "store_failed",
+    /// The user name or the password is wrong, or the user has been deleted.
+    BAD_LOGIN = 16 "bad_login",
+    /// Too many logins have failed or are waiting. A later one may succeed.
+    TOO_MANY_LOGINS = 17 "too_many_logins",
+    /// An administrator has ended the connection.
+    DISCONNECTED_BY_ADMIN = 18 "disconnected_by_admin",
     /// A name or pattern breaks the naming rules.
     INVALID_NAME = 100 "invalid_name",
     /// The configuration neither lists the destination nor has a wildcard entry that covers it.
@@ -87,6 +93,18 @@ error_codes! {
     NOT_PERMITTED = 110 "not_permitted",
     /// The temporary destination cannot be deleted while it has a consumer.
     DESTINATION_IN_USE = 111 "destination_in_use",
+    /// The user lacks the right.
+    NOT_AUTHORIZED = 112 "not_authorized",
+    /// An admin command is unknown or malformed, or one of its values is.
+    BAD_COMMAND = 113 "bad_command",
+    /// An admin command names something that does not exist.
+    NOT_FOUND = 114 "not_found",
+    /// An admin command would create something that exists.
+    ALREADY_EXISTS = 115 "already_exists",
+    /// An admin command could not be carried out, and has changed nothing.
+    CHANGE_FAILED = 116 "change_failed",
+    /// The topic's channel has changed. A new subscription gets its messages.
+    TOPIC_MOVED = 117 "topic_moved",
 }
 
 impl ErrorCode {

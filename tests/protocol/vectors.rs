@@ -179,6 +179,7 @@ fn client_frames(records: &[u8]) -> Vec<(&'static str, ClientFrame<'_>)> {
         ("move-to-tcp", ClientFrame::MoveToTcp { consumer, channel, sequence: 1000 }),
         ("announce-names", ClientFrame::AnnounceNames { channel }),
         ("statistics", ClientFrame::Statistics { request }),
+        ("admin", ClientFrame::Admin { request, command: "info" }),
     ]
 }
 
@@ -246,6 +247,14 @@ fn broker_frames(records: &[u8]) -> Vec<(&'static str, BrokerFrame<'_>)> {
         ("snapshot-at", BrokerFrame::SnapshotAt { consumer, channel, sequence: 1000 }),
         ("end", BrokerFrame::End { consumer }),
         ("stream-end", BrokerFrame::StreamEnd { channel, next_sequence: 1000 }),
+        ("answer", BrokerFrame::Answer { request, bytes: b"{}" }),
+        (
+            "cancel",
+            BrokerFrame::Cancel {
+                consumer: 3,
+                refusal: Refusal::new(ErrorCode::NOT_AUTHORIZED, "no"),
+            },
+        ),
         ("statistic", BrokerFrame::Statistic { request, statistic }),
     ]
 }

@@ -84,7 +84,7 @@ impl<C: Actor> World<C> {
         let (count, epoch) = (scenario.shards, Instant::now());
         let data = tempfile::tempdir().unwrap();
         let config = Arc::new(Config { data_dir: data.path().into(), ..scenario.config.clone() });
-        let (memory, admission) = (Memory::new(config.max_msg_memory), Admission::new(None));
+        let (memory, admission) = (Memory::new(config.max_msg_memory), Admission::default());
         let core = |id| {
             let shard = Shard::new(id, count, config.clone(), &memory, epoch);
             Core::new(id, Sessions::new(shard, config.clone(), admission.clone(), epoch), epoch)

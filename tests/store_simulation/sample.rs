@@ -78,6 +78,7 @@ pub fn definition() -> Definition {
         is_shared: false,
         selector: None,
         no_local: false,
+        user: None,
     }
 }
 

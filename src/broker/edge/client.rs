@@ -17,6 +17,7 @@ use crate::broker::identity::Identity;
 use crate::broker::ids::{Asker, ClientKey, ShardId};
 use crate::broker::mail::{Mail, Parting, ToOwner};
 use crate::broker::switchboard::Switchboard;
+use crate::config::AdminRight;
 use crate::destination::{Destination, DestinationKind, is_temporary};
 use crate::store::DurableName;
 use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Refusal, Statistic};
@@ -29,6 +30,7 @@ const MAX_OPEN_SURVEYS: usize = 16;
 pub struct Client {
     key: ClientKey,
     pub identity: Arc<Identity>,
+    pub connected_ms: u64,
     /// Whether the connection knows that there is output.
     pub is_ready: bool,
     pub replies: Replies,
@@ -61,9 +63,10 @@ enum Purpose {
 }
 
 impl Client {
-    pub fn new(key: ClientKey, identity: Arc<Identity>) -> Self {
+    pub fn new(key: ClientKey, identity: Arc<Identity>, connected_ms: u64) -> Self {
         Self {
             key,
+            connected_ms,
             transacting: Transacting::new(key),
             temporaries: Temporaries::new(identity.connection_id),
             is_ready: false,
@@ -114,7 +117,7 @@ impl Client {
                 self.await_answers(asker, 1, Purpose::Plain);
                 board.tell(
                     home,
-                    ToOwner::DeleteDurable { asker, name, connection: self.identity.connection_id },
+                    ToOwner::DeleteDurable { asker, name, identity: self.identity.clone() },
                 );
             }
             ClientFrame::CloseProducer { producer } => self.publishing.close(producer, board)?,
@@ -153,7 +156,7 @@ impl Client {
             }
             ClientFrame::Lookup { request, kind, name } => {
                 let asker = self.asker(request)?;
-                let asked = look_up(kind, name, asker, board);
+                let asked = look_up(kind, name, asker, &self.identity, board);
                 self.follow_up(asker, asked.map(|asked| (asked, Purpose::Plain)));
             }
             ClientFrame::Statistics { request } => self.survey(request, board)?,
@@ -175,7 +178,8 @@ impl Client {
                 self.follow_up(asker, asked);
             }
             ClientFrame::Hello(_) => return Err(violation("HELLO came a second time")),
-            ClientFrame::Heartbeat | ClientFrame::Close(_) => {}
+            // These are the connection's business.
+            ClientFrame::Heartbeat | ClientFrame::Close(_) | ClientFrame::Admin { .. } => {}
         }
         Ok(())
     }
@@ -211,7 +215,11 @@ impl Client {
 
     fn survey(&mut self, request: u32, board: &mut Switchboard) -> Result<(), Refusal> {
         let asker = self.asker(request)?;
-        if self.open_surveys == MAX_OPEN_SURVEYS {
+        if !self.identity.has_admin_right(AdminRight::ViewServer, &board.context.config) {
+            let refusal =
+                Denial::NotAuthorized.about("statistics need the admin right view-server");
+            self.conclude(request, Err(refusal));
+        } else if self.open_surveys == MAX_OPEN_SURVEYS {
             let reason = "the connection has 16 requests for statistics open";
             self.conclude(request, Err(Refusal::new(ErrorCode::LIMIT_EXCEEDED, reason)));
         } else {
@@ -308,11 +316,12 @@ fn look_up(
     kind: DestinationKind,
     name: &str,
     asker: Asker,
+    identity: &Identity,
     board: &mut Switchboard,
 ) -> Result<usize, Refusal> {
     let destination = Destination::new(kind, name)?;
-    let owner =
-        locate_for_sending(&destination, board).map_err(|denial| denial.about(&destination))?;
+    let owner = locate_for_sending(&destination, identity, board)
+        .map_err(|denial| denial.about(&destination))?;
     if is_temporary(name) {
         board.tell(owner, ToOwner::LookUp { asker, destination });
     }

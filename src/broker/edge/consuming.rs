@@ -3,17 +3,18 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use super::consumer::Consumer;
 use super::replies::Replies;
+use super::rounds::Round;
 use super::subscribing::{Application, Source, Terms};
 use super::violation;
 use crate::broker::Denial;
 use crate::broker::identity::Identity;
 use crate::broker::ids::{ConsumerKey, ShardId};
 use crate::broker::mail::{Parting, ToOwner};
-use crate::broker::outlet::QUEUE_FEED_BYTES;
 use crate::broker::switchboard::Switchboard;
-use crate::destination::{Destination, DestinationKind};
-use crate::wire::{AckRanges, BrokerFrame, ErrorCode, Refusal, Subscribe};
+use crate::destination::Destination;
+use crate::wire::{AckRanges, BrokerFrame, ErrorCode, Refusal};
 
 const MAX_CONSUMERS: usize = 262_144;
 /// What one socket write carries of deliveries: enough to spread the cost of the system call,
@@ -27,19 +28,6 @@ pub struct Consuming {
     ready: VecDeque<u32>,
 }
 
-#[derive(Debug)]
-struct Consumer {
-    key: ConsumerKey,
-    source: Source,
-    kind: DestinationKind,
-    pattern: Box<str>,
-    wants_snapshots: bool,
-    /// How many deliveries it had read at its last commit.
-    committed: u64,
-    /// Bytes written since the queue was last told of the room that they left.
-    room_made: usize,
-}
-
 impl Consuming {
     /// Returns how many shards will answer, and the consumer's terms.
     pub fn subscribe(
@@ -47,7 +35,7 @@ impl Consuming {
         application: Application<'_>,
         board: &mut Switchboard,
     ) -> Result<(usize, Terms), Refusal> {
-        let Subscribe { consumer: handle, kind, pattern, wants_snapshot, .. } = application.request;
+        let handle = application.request.consumer;
         if self.consumers.contains_key(&handle) {
             return Err(violation("a consumer has the number of another"));
         } else if self.consumers.len() >= MAX_CONSUMERS {
@@ -56,18 +44,45 @@ impl Consuming {
                 "the connection has 262,144 consumers",
             ));
         }
-        let (key, source, terms) = application.submit(board)?;
-        let (pattern, wants_snapshots) = (pattern.into(), wants_snapshot);
-        let consumer =
-            Consumer { key, source, kind, pattern, wants_snapshots, committed: 0, room_made: 0 };
+        let (consumer, terms) = application.submit(board)?;
+        let owners = consumer.source.owners(board).count();
         consumer.announce("consumer.create", application.identity, board);
         self.consumers.insert(handle, consumer);
-        Ok((source.owners(board).count(), terms))
+        Ok((owners, terms))
+    }
+
+    pub fn len(&self) -> usize {
+        self.consumers.len()
+    }
+
+    /// Goes on from where `round` is. Returns whether it has visited the last.
+    pub fn visit(&mut self, round: &mut Round, mut visit: impl FnMut(u32, &mut Consumer)) -> bool {
+        let Ok(first) = u32::try_from(round.place.consumer) else { return true };
+        self.consumers.range_mut(first..).all(|(&handle, consumer)| {
+            round.spend() && {
+                visit(handle, consumer);
+                round.place.consumer = u64::from(handle) + 1;
+                true
+            }
+        })
+    }
+
+    pub fn cancel(
+        &mut self,
+        handle: u32,
+        denial: Denial,
+        identity: &Identity,
+        replies: &mut Replies,
+        board: &mut Switchboard,
+    ) {
+        if let Some(consumer) = self.consumers.get_mut(&handle) {
+            consumer.cancel(handle, denial, identity, replies, board);
+        }
     }
 
     pub fn reads(&self, destination: &Destination) -> bool {
         let wanted = (destination.kind(), destination.name());
-        self.consumers.values().any(|consumer| (consumer.kind, &*consumer.pattern) == wanted)
+        self.consumers.values().any(|consumer| (consumer.kind, consumer.pattern.as_str()) == wanted)
     }
 
     /// The request is ignored while a snapshot is open, and may have crossed a FAILED frame.
@@ -139,7 +154,9 @@ impl Consuming {
         board: &mut Switchboard,
     ) -> Result<(), Refusal> {
         let &Consumer { key, source, .. } = self.get(handle)?;
-        if !board.context.outlets.open_drain(key, request) {
+        if let Source::Nowhere(_) = source {
+            replies.push(BrokerFrame::Done { request });
+        } else if !board.context.outlets.open_drain(key, request) {
             let reason = "the consumer has 64 DRAIN requests open";
             let refusal = Refusal::new(ErrorCode::LIMIT_EXCEEDED, reason);
             replies.push(BrokerFrame::Failed { request, refusal });
@@ -151,18 +168,15 @@ impl Consuming {
         Ok(())
     }
 
-    /// The owner of a consumer's queue or durable subscription, and what that calls the consumer.
-    pub fn queue_of(&self, handle: u32) -> Result<Option<(ShardId, ConsumerKey)>, Refusal> {
-        Ok(match *self.get(handle)? {
-            Consumer { key, source: Source::Queue(owner), .. } => Some((owner, key)),
-            _ => None,
-        })
-    }
-
-    /// Returns whether the consumer has read anything since its last commit.
-    pub fn commit(&mut self, handle: u32, read: u64) -> bool {
-        let consumer = self.consumers.get_mut(&handle);
-        consumer.is_some_and(|consumer| std::mem::replace(&mut consumer.committed, read) != read)
+    /// A consumer's source, and what that calls it, if it has read anything since its last commit.
+    pub fn commit(
+        &mut self,
+        handle: u32,
+        read: u64,
+    ) -> Result<Option<(Source, ConsumerKey)>, Refusal> {
+        let consumer = self.consumers.get_mut(&handle).ok_or_else(unknown_consumer)?;
+        let has_read = std::mem::replace(&mut consumer.committed, read) != read;
+        Ok(has_read.then_some((consumer.source, consumer.key)))
     }
 
     pub fn recover(
@@ -171,13 +185,15 @@ impl Consuming {
         first_unread: u64,
         board: &mut Switchboard,
     ) -> Result<(), Refusal> {
-        let (owner, consumer) = self
-            .queue_of(handle)?
-            .ok_or_else(|| violation("a plain topic subscription has nothing to recover"))?;
-        if !board.context.outlets.has_room_for_note(consumer) {
-            return Err(Denial::RepliesUnread.into());
+        let &Consumer { key: consumer, source, .. } = self.get(handle)?;
+        match source {
+            Source::Nowhere(_) => {}
+            Source::Queue(_) if !board.context.outlets.has_room_for_note(consumer) => {
+                return Err(Denial::RepliesUnread.into());
+            }
+            Source::Queue(owner) => board.tell(owner, ToOwner::Recover { consumer, first_unread }),
+            _ => return Err(violation("a plain topic subscription has nothing to recover")),
         }
-        board.tell(owner, ToOwner::Recover { consumer, first_unread });
         Ok(())
     }
 
@@ -200,9 +216,7 @@ impl Consuming {
     }
 
     fn get(&self, handle: u32) -> Result<&Consumer, Refusal> {
-        self.consumers
-            .get(&handle)
-            .ok_or_else(|| violation("a frame names a consumer that does not exist"))
+        self.consumers.get(&handle).ok_or_else(unknown_consumer)
     }
 
     pub fn report_backlog(&self, handle: u32, is_full: bool, board: &mut Switchboard) {
@@ -236,43 +250,8 @@ impl Consuming {
     }
 }
 
-impl Consumer {
-    fn announce(&self, event: &str, identity: &Identity, board: &mut Switchboard) {
-        board.context.announce(event, |details| {
-            details.add_connection(identity).add_target(self.kind, &self.pattern);
-        });
-    }
-
-    /// Returns the DRAIN requests that this leaves unanswered.
-    fn end(
-        &self,
-        parting: Option<Parting>,
-        identity: &Identity,
-        board: &mut Switchboard,
-    ) -> Vec<u32> {
-        self.announce("consumer.destroy", identity, board);
-        for owner in self.source.owners(board) {
-            let mail = match self.source {
-                Source::Queue(_) => ToOwner::Detach { consumer: self.key, parting },
-                Source::Topic(_) | Source::Everywhere => ToOwner::Unsubscribe(self.key),
-            };
-            board.tell(owner, mail);
-        }
-        board.context.outlets.remove(self.key)
-    }
-
-    fn made_room(&mut self, bytes: usize, board: &mut Switchboard) {
-        let Source::Queue(owner) = self.source else { return };
-        self.room_made += bytes;
-        if self.room_made >= QUEUE_FEED_BYTES / 4 {
-            let bytes = std::mem::take(&mut self.room_made);
-            // By mail even on this shard: the turn is over, and mail brings another.
-            board
-                .context
-                .postbox
-                .post(owner, ToOwner::Credit { consumer: self.key, messages: 0, bytes });
-        }
-    }
+fn unknown_consumer() -> Refusal {
+    violation("a frame names a consumer that does not exist")
 }
 
 fn locate_channel(channel: u32, board: &Switchboard) -> Result<(ShardId, usize), Refusal> {

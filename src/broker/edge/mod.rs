@@ -3,10 +3,12 @@
 
 mod bridging;
 mod client;
+mod consumer;
 mod consuming;
 mod producer;
 mod publishing;
 mod replies;
+mod rounds;
 mod route;
 mod subscribing;
 mod temporaries;
@@ -15,9 +17,11 @@ mod transacting;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use slotmap::SecondaryMap;
+use foldhash::HashMap;
+use slotmap::{Key, SecondaryMap};
 
 use self::client::Client;
+pub use self::rounds::Round;
 use super::Denial;
 use super::identity::Identity;
 use super::ids::{ClientKey, ConsumerKey};
@@ -36,11 +40,13 @@ pub struct Edge {
     ready: VecDeque<ClientKey>,
     expelled: Vec<(ClientKey, Denial)>,
     signals: Vec<(ConsumerKey, Signal)>,
+    /// Of administrators' chores, by number.
+    pub outcomes: HashMap<u32, Result<(), Denial>>,
 }
 
 impl Edge {
-    pub fn open(&mut self, key: ClientKey, identity: Arc<Identity>) {
-        self.clients.insert(key, Client::new(key, identity).into());
+    pub fn open(&mut self, key: ClientKey, identity: Arc<Identity>, now_ms: u64) {
+        self.clients.insert(key, Client::new(key, identity, now_ms).into());
     }
 
     /// Returns who the client was, if it had been admitted.
@@ -108,6 +114,13 @@ impl Edge {
                 );
             }
             ToEdge::Expel { client, denial } => self.expelled.push((client, denial)),
+            ToEdge::Cancel { consumer, denial } => {
+                if let Some((client, handle)) = board.context.outlets.address(consumer) {
+                    self.with_client(client, |Client { consuming, identity, replies, .. }| {
+                        consuming.cancel(handle, denial, identity, replies, board)
+                    });
+                }
+            }
             ToEdge::Invite { consumer, invite } => {
                 if let Some((client, consumer)) = board.context.outlets.address(consumer) {
                     self.reply(client, BrokerFrame::Join { consumer, invite: *invite });
@@ -120,6 +133,9 @@ impl Edge {
                         BrokerFrame::StreamEnd { channel: channel as u32, next_sequence },
                     );
                 }
+            }
+            ToEdge::Answer { asker, result } if asker.client.is_null() => {
+                self.outcomes.insert(asker.request, result);
             }
             ToEdge::Answer { asker, result } => {
                 self.with_client(asker.client, |client| {
@@ -175,8 +191,12 @@ impl Edge {
         }
     }
 
-    pub fn statistics(&self, rows: &mut Vec<Statistic>) {
+    /// Those of the whole shard.
+    pub fn statistics(&self, board: &Switchboard) -> Vec<Statistic> {
+        let mut rows = board.context.statistics();
+        board.owner.statistics(&mut rows);
         rows.push(Statistic::new("connections", &[], self.clients.len() as u64));
+        rows
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::bridging::{Bridging, Crossing};
 use super::replies::Replies;
-use super::route::{Fork, Route};
+use super::route::{Fork, Plan, Route};
 use super::transacting::Work;
 use super::violation;
 use crate::broker::Denial;
@@ -28,6 +28,7 @@ pub struct Producer {
     publisher: Arc<Identity>,
     /// By alias.
     routes: Vec<Route>,
+    destinations: Vec<Destination>,
     next_sequence: u64,
     long: Option<Box<LongMessage>>,
 }
@@ -53,7 +54,14 @@ struct Passage<'a> {
 
 impl Producer {
     pub fn new(origin: Origin, publisher: Arc<Identity>) -> Self {
-        Self { origin, publisher, routes: Vec::new(), next_sequence: 0, long: None }
+        Self {
+            origin,
+            publisher,
+            routes: Vec::new(),
+            destinations: Vec::new(),
+            next_sequence: 0,
+            long: None,
+        }
     }
 
     pub fn transaction(&self) -> u32 {
@@ -228,13 +236,29 @@ impl Producer {
         if alias as usize > self.routes.len() {
             return Err(violation("a new alias skips a number"));
         }
-        let route =
-            Route::open(destination, Origin { alias, ..self.origin }, &self.publisher, board);
-        match self.routes.get_mut(alias as usize) {
-            Some(previous) => std::mem::replace(previous, route).close(board),
-            None => self.routes.push(route),
+        if alias as usize == self.routes.len() {
+            self.routes.push(Route::Denied(Denial::NoSuchDestination));
+            self.destinations.push(destination.clone());
         }
+        let plan = Plan::new(&destination, &self.publisher, board);
+        self.destinations[alias as usize] = destination;
+        self.reroute(alias as usize, plan, board);
         Ok(())
+    }
+
+    /// Brings an alias's route into line with the configuration.
+    pub fn revise(&mut self, alias: usize, board: &mut Switchboard) {
+        let plan = Plan::new(&self.destinations[alias], &self.publisher, board);
+        if !self.routes[alias].follows(&plan) {
+            self.reroute(alias, plan, board);
+        }
+    }
+
+    fn reroute(&mut self, alias: usize, plan: Plan, board: &mut Switchboard) {
+        let origin = Origin { alias: alias as u32, ..self.origin };
+        let route =
+            Route::open(plan, self.destinations[alias].clone(), origin, &self.publisher, board);
+        std::mem::replace(&mut self.routes[alias], route).close(board);
     }
 
     fn assemble(&mut self, part: Part<'_>, passage: &mut Passage<'_>) -> Result<(), Refusal> {

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use super::bridging::Bridging;
 use super::producer::Producer;
 use super::replies::Replies;
+use super::rounds::Round;
 use super::transacting::{Transacting, Work};
 use super::{WINDOW_BYTES, violation};
 use crate::broker::Denial;
@@ -96,6 +97,30 @@ impl Publishing {
             self.producers.remove(&handle);
         }
         Ok(())
+    }
+
+    pub fn len(&self) -> usize {
+        self.producers.len()
+    }
+
+    /// Goes on from where `round` is. Returns whether it has revised the last route.
+    pub fn revise(&mut self, round: &mut Round, board: &mut Switchboard) -> bool {
+        let Ok(first) = u32::try_from(round.place.producer) else { return true };
+        for (&handle, entry) in self.producers.range_mut(first..) {
+            if round.place.producer != u64::from(handle) {
+                (round.place.producer, round.place.alias) = (handle.into(), 0);
+            }
+            while let Some(producer) = &mut entry.producer
+                && round.place.alias < producer.alias_count()
+            {
+                if !round.spend() {
+                    return false;
+                }
+                producer.revise(round.place.alias, board);
+                round.place.alias += 1;
+            }
+        }
+        true
     }
 
     pub fn close_all(self, board: &mut Switchboard) {

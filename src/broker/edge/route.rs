@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::broker::Denial;
 use crate::broker::identity::Identity;
 use crate::broker::ids::{LinkId, Origin, ShardId, ShardSet};
-use crate::broker::mail::{Content, Published, envelope_of};
+use crate::broker::mail::{Content, Published, Role, envelope_of};
 use crate::broker::switchboard::Switchboard;
 use crate::config::Bridge;
 use crate::destination::{Destination, is_monitor, is_system_queue};
@@ -23,31 +23,69 @@ pub enum Route {
 #[derive(Debug)]
 pub struct Fork {
     pub source: (ShardId, LinkId),
-    targets: Vec<(Bridge, (ShardId, LinkId))>,
+    targets: Vec<(Branch, LinkId)>,
+}
+
+/// The way to one of a bridge's targets.
+#[derive(Debug, PartialEq)]
+struct Branch {
+    bridge: Bridge,
+    owner: ShardId,
+    role: Role,
+}
+
+/// The route that the configuration gives a destination: its owner, and its bridges.
+#[derive(Debug)]
+pub struct Plan(Result<(ShardId, Vec<Branch>), Denial>);
+
+impl Plan {
+    pub fn new(destination: &Destination, publisher: &Identity, board: &Switchboard) -> Self {
+        let config = &board.context.config;
+        // The configuration has no bridge to a target that it does not allow.
+        let branch = |bridge: Bridge| {
+            let may_send = publisher.may_send(&bridge.target, config);
+            let role = if may_send { Role::Copies } else { Role::ForbiddenCopies };
+            Some(Branch { owner: board.locate(&bridge.target)?.0, bridge, role })
+        };
+        let bridges = config.catalog.bridges(destination).into_iter();
+        let branches = bridges.filter(|_| !publisher.is_privileged).filter_map(branch);
+        Self(locate_for_sending(destination, publisher, board).map(|it| (it, branches.collect())))
+    }
 }
 
 impl Route {
     pub fn open(
+        Plan(plan): Plan,
         destination: Destination,
         origin: Origin,
         publisher: &Arc<Identity>,
         board: &mut Switchboard,
     ) -> Self {
-        let bridges = board.context.config.catalog.bridges(&destination);
-        let mut link = |destination: Destination, is_bridge| {
-            let owner = locate_for_sending(&destination, board)?;
-            Ok((owner, board.link(owner, origin, destination, publisher.clone(), is_bridge)))
+        let mut link = |owner, to, role| board.link(owner, origin, to, publisher.clone(), role);
+        let (owner, branches) = match plan {
+            Ok(plan) => plan,
+            Err(denial) => return Self::Denied(denial),
         };
-        match link(destination, false) {
-            Err(denial) => Self::Denied(denial),
-            Ok((owner, link)) if bridges.is_empty() => Self::Direct(owner, link),
-            Ok(source) => {
-                // The configuration has no bridge to a target that it does not allow.
-                let linked =
-                    |bridge: Bridge| link(bridge.target.clone(), true).ok().map(|it| (bridge, it));
-                let targets = bridges.into_iter().filter_map(linked).collect();
-                Self::Bridged(Fork { source, targets }.into())
+        let source = link(owner, destination, Role::Originals);
+        if branches.is_empty() {
+            return Self::Direct(owner, source);
+        }
+        let links: Vec<_> =
+            branches.iter().map(|it| link(it.owner, it.bridge.target.clone(), it.role)).collect();
+        let targets = branches.into_iter().zip(links).collect();
+        Self::Bridged(Fork { source: (owner, source), targets }.into())
+    }
+
+    pub fn follows(&self, Plan(plan): &Plan) -> bool {
+        match (self, plan) {
+            (Self::Denied(denial), Err(planned)) => denial == planned,
+            (Self::Direct(owner, _), Ok((planned, branches))) => {
+                owner == planned && branches.is_empty()
             }
+            (Self::Bridged(fork), Ok((planned, branches))) => {
+                fork.source.0 == *planned && fork.targets.iter().map(|(it, _)| it).eq(branches)
+            }
+            _ => false,
         }
     }
 
@@ -63,7 +101,8 @@ impl Route {
 impl Fork {
     /// The links to the targets that get a copy of `message`.
     pub fn copies(&self, message: &Envelope<'_>) -> impl Iterator<Item = (ShardId, LinkId)> {
-        self.targets.iter().filter(|(bridge, _)| bridge.carries(message)).map(|&(_, link)| link)
+        let taken = self.targets.iter().filter(|(branch, _)| branch.bridge.carries(message));
+        taken.map(|(branch, link)| (branch.owner, *link))
     }
 
     /// Sends the original and its copies, each to stand or fall alone, and adds to `owners`.
@@ -84,19 +123,24 @@ impl Fork {
     /// Removes the links, if nothing else uses them.
     pub fn release(self: Arc<Self>, board: &mut Switchboard) {
         let Some(Self { source, targets }) = Arc::into_inner(self) else { return };
-        for (owner, link) in targets.into_iter().map(|(_, link)| link).chain([source]) {
+        for (owner, link) in
+            targets.into_iter().map(|(branch, link)| (branch.owner, link)).chain([source])
+        {
             board.unlink(owner, link);
         }
     }
 }
 
-/// The owner of `destination`, if clients may send to it.
+/// The owner of `destination`, if `publisher` may send to it.
 pub fn locate_for_sending(
     destination: &Destination,
+    publisher: &Identity,
     board: &Switchboard,
 ) -> Result<ShardId, Denial> {
     if is_system_queue(destination.name()) || is_monitor(destination.name()) {
         return Err(Denial::SystemDestination);
+    } else if !publisher.may_send(destination, &board.context.config) {
+        return Err(Denial::NotAuthorized);
     }
     board.locate(destination).map(|(owner, _)| owner).ok_or(Denial::NoSuchDestination)
 }

@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
+use super::consumer::Consumer;
 use super::temporaries::Temporaries;
 use super::violation;
 use crate::broker::Denial;
 use crate::broker::identity::Identity;
 use crate::broker::ids::{Asker, ClientKey, ConsumerKey, ShardId};
-use crate::broker::mail::{DurableRequest, Listener, Manner, SubscribeRequest, ToOwner};
+use crate::broker::mail::{Applicant, DurableRequest, Manner, SubscribeRequest, ToOwner};
+use crate::broker::rights::{Rights, TO_USE_A_DURABLE};
+use crate::broker::subject::is_hidden;
 use crate::broker::switchboard::Switchboard;
 use crate::broker::traits::Filter;
-use crate::config::{Prefetch, SubscriptionProperties};
+use crate::config::{AdminRight, Config, Prefetch, Right, SubscriptionProperties};
 use crate::destination::{
     Destination, DestinationKind, Pattern, REDELIVERY_DELAY, is_system, is_temporary,
 };
@@ -36,6 +39,8 @@ pub enum Source {
     Topic(ShardId),
     /// Any shard may have something for it.
     Everywhere,
+    /// It has been cancelled, for this reason.
+    Nowhere(Denial),
 }
 
 impl Source {
@@ -43,6 +48,7 @@ impl Source {
         board.shards().filter(move |&shard| match self {
             Self::Queue(owner) | Self::Topic(owner) => shard == owner,
             Self::Everywhere => true,
+            Self::Nowhere(_) => false,
         })
     }
 }
@@ -66,16 +72,47 @@ pub struct Application<'a> {
 type Admission = Result<(ConsumerKey, Source, Terms), Refusal>;
 
 impl Application<'_> {
-    pub fn submit(&self, board: &mut Switchboard) -> Admission {
-        let Subscribe { kind, prefetch, selector, .. } = self.request;
+    pub fn submit(&self, board: &mut Switchboard) -> Result<(Consumer, Terms), Refusal> {
+        let Subscribe { kind, prefetch, selector, name, wants_snapshot, .. } = self.request;
         if prefetch > MAX_PREFETCH {
             return Err(Refusal::new(ErrorCode::LIMIT_EXCEEDED, "a prefetch is at most 1,000,000"));
         }
         self.check_options().map_err(violation)?;
         let selector = Selector::parse(selector)?;
-        match kind {
+        let (pattern, rights) = (Pattern::new(self.request.pattern)?, self.rights());
+        if let Ok(destination) = Destination::new(kind, pattern.as_str()) {
+            self.temporaries.check(&destination)?;
+        } else if kind == DestinationKind::Queue {
+            Destination::queue(pattern.as_str())?;
+        }
+        permit(self.identity, kind, &pattern, rights, &board.context.config)
+            .map_err(|denial| denial.about(format_args!("{kind} {pattern}")))?;
+        let (key, source, terms) = match kind {
             DestinationKind::Queue => self.attach(selector, board),
-            DestinationKind::Topic => self.subscribe(selector, board),
+            DestinationKind::Topic => self.subscribe(pattern.clone(), selector, board),
+        }?;
+        let consumer = Consumer {
+            key,
+            source,
+            kind,
+            pattern,
+            rights,
+            subscription: (!name.is_empty()).then(|| name.into()),
+            wants_snapshots: wants_snapshot,
+            committed: 0,
+            room_made: 0,
+        };
+        Ok((consumer, terms))
+    }
+
+    fn rights(&self) -> Rights {
+        match self.request {
+            Subscribe { browses: true, .. } => &[Right::Browse],
+            Subscribe { kind: DestinationKind::Queue, .. } => &[Right::Receive],
+            Subscribe { name: "", .. } | Subscribe { is_transient: true, .. } => {
+                &[Right::Subscribe]
+            }
+            _ => TO_USE_A_DURABLE,
         }
     }
 
@@ -117,7 +154,6 @@ impl Application<'_> {
     fn attach(&self, selector: Option<Selector>, board: &mut Switchboard) -> Admission {
         let (asker, manner) = (self.asker, self.manner());
         let queue = Destination::queue(self.request.pattern)?;
-        self.temporaries.check(&queue)?;
         let (owner, properties) =
             board.locate(&queue).ok_or_else(|| Denial::NoSuchDestination.about(&queue))?;
         let prefetch = match (self.request.prefetch, properties.prefetch) {
@@ -129,7 +165,8 @@ impl Application<'_> {
         let outlets = &mut board.context.outlets;
         if queue.name() != REDELIVERY_DELAY {
             let consumer = outlets.add_queue_consumer(self.address(), Some(&queue));
-            board.tell(owner, ToOwner::Attach { asker, consumer, queue, manner, selector });
+            let applicant = Applicant { manner, selector, identity: self.identity.clone() };
+            board.tell(owner, ToOwner::Attach { asker, consumer, queue, applicant });
             return Ok((consumer, Source::Queue(owner), terms));
         } else if manner != Manner::Browses {
             return Err(Refusal::new(
@@ -139,21 +176,26 @@ impl Application<'_> {
         }
         let consumer = outlets.add_subscriber(self.address(), true, Filter::new(selector, None));
         outlets.open_listing(consumer, false, board.context.shard_count);
-        board
-            .shards()
-            .for_each(|all| board.tell(all, ToOwner::ListRedeliveries { asker, consumer }));
+        for shard in board.shards() {
+            let identity = self.identity.clone();
+            board.tell(shard, ToOwner::ListRedeliveries { asker, consumer, identity });
+        }
         Ok((consumer, Source::Everywhere, terms))
     }
 
-    fn subscribe(&self, selector: Option<Selector>, board: &mut Switchboard) -> Admission {
+    fn subscribe(
+        &self,
+        pattern: Pattern,
+        selector: Option<Selector>,
+        board: &mut Switchboard,
+    ) -> Admission {
         let Self { asker, request, identity, .. } = *self;
-        let pattern = Pattern::new(request.pattern)?;
         let unknown = || Denial::NoSuchDestination.about(format_args!("topic {pattern}"));
-        let SubscriptionProperties { prefetch, channels, has_limits, conflates, .. } =
+        let SubscriptionProperties { prefetch, mut channels, has_limits, conflates, .. } =
             board.context.config.catalog.resolve_subscription(&pattern).ok_or_else(unknown)?;
         let source = match Destination::topic(request.pattern) {
             Ok(topic) if !pattern.reaches_monitor_topics() => {
-                self.temporaries.check(&topic)?;
+                channels.retain(|_| !is_hidden(&topic, &board.context.config));
                 Source::Topic(board.locate(&topic).ok_or_else(unknown)?.0)
             }
             _ => Source::Everywhere,
@@ -172,8 +214,7 @@ impl Application<'_> {
                 CONSUMER_WINDOW_BYTES
             },
         };
-        let listens = request.no_acknowledge && request.accepts_multicast && !channels.is_empty();
-        let listener = listens.then(|| Listener { channels, identity: identity.clone() });
+        channels.retain(|_| request.no_acknowledge && request.accepts_multicast);
         let filter = Filter::new(selector, request.no_local.then_some(identity.mark));
         let (wants_snapshot, owners) = (request.wants_snapshot, source.owners(board).count());
         let outlets = &mut board.context.outlets;
@@ -182,7 +223,13 @@ impl Application<'_> {
         if wants_snapshot {
             outlets.open_listing(consumer, true, owners);
         }
-        let request = SubscribeRequest { pattern, filter, listener, wants_snapshot };
+        let request = SubscribeRequest {
+            pattern,
+            filter,
+            identity: identity.clone(),
+            channels,
+            wants_snapshot,
+        };
         for owner in source.owners(board) {
             board.tell(
                 owner,
@@ -218,11 +265,37 @@ impl Application<'_> {
                 is_shared,
                 selector,
                 no_local,
+                user: board
+                    .context
+                    .config
+                    .authorization
+                    .then(|| self.identity.user.as_str().into()),
             },
             manner: self.manner(),
-            connection: self.identity.connection_id,
+            identity: self.identity.clone(),
         });
         board.tell(home, ToOwner::AttachDurable { asker: self.asker, consumer, request });
         Ok((consumer, home))
     }
+}
+
+/// Whether the configuration lets `identity` consume from what `pattern` names.
+pub fn permit(
+    identity: &Identity,
+    kind: DestinationKind,
+    pattern: &Pattern,
+    rights: Rights,
+    config: &Config,
+) -> Result<(), Denial> {
+    let is_allowed = if kind == DestinationKind::Queue {
+        let queue = Destination::queue(pattern.as_str()).ok();
+        let queue = queue.filter(|queue| config.catalog.resolve(queue).is_some());
+        identity.may(rights, &queue.ok_or(Denial::NoSuchDestination)?, config)
+    } else if pattern.reaches_monitor_topics() {
+        identity.has_admin_right(AdminRight::ViewAll, config)
+    } else {
+        config.catalog.resolve_subscription(pattern).ok_or(Denial::NoSuchDestination)?;
+        identity.may_match(rights, pattern, config)
+    };
+    is_allowed.then_some(()).ok_or(Denial::NotAuthorized)
 }

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::consuming::Consuming;
+use super::subscribing::Source;
 use super::violation;
 use crate::broker::Denial;
 use crate::broker::ids::{Asker, ClientKey, ShardSet, TransactionId};
@@ -64,11 +65,15 @@ impl Transacting {
         if number == 0 {
             return Err(violation("a transaction's number is 0"));
         }
-        let mut acks = Vec::new();
+        let (mut acks, mut cancellation) = (Vec::new(), None);
         for pair in consumed {
             let (consumer, read) = pair?;
-            let queue = consuming.queue_of(consumer)?.filter(|_| consuming.commit(consumer, read));
-            acks.extend(queue.map(|(owner, key)| (owner, key, read)));
+            match consuming.commit(consumer, read)? {
+                Some((Source::Queue(owner), key)) => acks.push((owner, key, read)),
+                // What it read has been taken back.
+                Some((Source::Nowhere(denial), _)) => cancellation = Some(denial),
+                _ => {}
+            }
         }
         let (transaction, may_wait) = (self.next_id(board), acks.is_empty());
         let Work { mut owners, veto } = self.open.remove(&number).unwrap_or_default();
@@ -81,7 +86,7 @@ impl Transacting {
             board.tell(owner, ToOwner::StageAcks { transaction, consumer, tags: 0..read });
         }
         let participants = owners.iter().count();
-        let committer = Committer::Client(asker);
+        let (committer, veto) = (Committer::Client(asker), veto.or(cancellation));
         let preparation =
             Preparation { transaction, number, committer, participants, veto, may_wait };
         owners.iter().for_each(|owner| board.tell(owner, ToOwner::Prepare(preparation)));

@@ -39,6 +39,7 @@ pub struct Consumer {
     pub drains_due: usize,
     /// Whether this is a browser that has been sent its last message.
     pub is_ending: bool,
+    pub missed_in_all: u64,
     key: ConsumerKey,
     allowance: Allowance,
     /// Messages dropped since the last one that was taken.
@@ -75,6 +76,7 @@ impl Consumer {
             key,
             allowance: Allowance { messages: if counts_messages { 0 } else { u64::MAX }, bytes: 0 },
             missed: 0,
+            missed_in_all: 0,
             counts_messages,
             urgent_bytes: 0,
             aliases: [SPARE_ALIAS, USHERS_ALIAS].into_iter().map(|it| (it as usize, ())).collect(),
@@ -165,6 +167,7 @@ impl Consumer {
 
     pub fn miss(&mut self, messages: u64) {
         self.missed += messages;
+        self.missed_in_all += messages;
         self.needs_care = true;
     }
 

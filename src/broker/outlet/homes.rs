@@ -33,7 +33,7 @@ const SWEPT_BYTES_PER_MS: usize = 16 * 1024;
 /// Expiry goes by the wall clock, which can be set, so that is read again at least this often.
 const LONGEST_WAIT_MS: u64 = 1000;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Homes {
     pub consumers: SlotMap<ConsumerKey, Consumer>,
     pub hall: Hall,
@@ -51,20 +51,16 @@ pub struct Homes {
 
 impl Homes {
     pub fn new(config: &Config, shard_count: usize) -> Self {
+        let mut homes = Self::default();
+        homes.reconfigure(config, shard_count);
+        homes
+    }
+
+    pub fn reconfigure(&mut self, config: &Config, shard_count: usize) {
         let cap = config.max_subscriber_backlog;
         let share = usize::try_from(config.max_msg_memory).unwrap_or(usize::MAX) / shard_count;
-        Self {
-            consumers: SlotMap::with_key(),
-            hall: Hall::default(),
-            cap,
-            signals: Vec::new(),
-            overfilled: Vec::new(),
-            pressed: Vec::new(),
-            configured_cap: cap,
-            share_bytes: share.max(cap.saturating_mul(2)),
-            rests_until_ms: 0,
-            next_sweep: None,
-        }
+        (self.cap, self.configured_cap) = (cap, cap);
+        self.share_bytes = share.max(cap.saturating_mul(2));
     }
 
     /// The consumer, if it still exists, with the edge told to look at it.

@@ -71,6 +71,10 @@ impl Outlets {
         Self { routes, homes: Homes::new(config, shard_count) }
     }
 
+    pub fn reconfigure(&mut self, config: &Config, shard_count: usize) {
+        self.homes.reconfigure(config, shard_count);
+    }
+
     /// `is_watched` says that a monitor wants to hear of messages.
     pub fn set_conditions(&mut self, now_ms: u64, is_watched: bool) {
         (self.homes.hall.now_ms, self.homes.hall.is_watched) = (now_ms, is_watched);
@@ -287,6 +291,11 @@ impl Outlets {
 
     pub fn deadline(&self) -> Option<Instant> {
         self.homes.deadline()
+    }
+
+    /// A consumer's backlog in bytes, and how many messages it has missed.
+    pub fn lag(&self, key: ConsumerKey) -> Option<(usize, u64)> {
+        self.homes.consumers.get(key).map(|it| (it.backlog_bytes(), it.missed_in_all))
     }
 
     pub fn backlog_bytes(&self) -> usize {

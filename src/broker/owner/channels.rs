@@ -14,7 +14,8 @@ use crate::broker::Denial;
 use crate::broker::context::Context;
 use crate::broker::identity::Identity;
 use crate::broker::ids::{ConsumerId, ShardId};
-use crate::broker::mail::{Content, Listener, ToEdge, ToOutlet};
+use crate::broker::mail::{Content, ToEdge, ToOutlet};
+use crate::broker::subject::is_hidden;
 use crate::config::ChannelConfig;
 use crate::destination::{Destination, Pattern};
 use crate::message::header::NEVER;
@@ -66,6 +67,8 @@ struct Channel {
     is_overrun: bool,
     blocked_until: Option<Instant>,
     send_failures: u64,
+    /// How far [`Channels::revise`] has come.
+    revised: u64,
 }
 
 #[derive(Debug)]
@@ -137,10 +140,15 @@ impl Channels {
     }
 
     /// Invites `consumer` to those of its channels that this shard sends.
-    pub fn join(&mut self, consumer: ConsumerId, listener: &Listener, context: &mut Context) {
-        for &index in &listener.channels {
+    pub fn join(
+        &mut self,
+        consumer: ConsumerId,
+        indexes: &[usize],
+        identity: &Arc<Identity>,
+        context: &mut Context,
+    ) {
+        for &index in indexes {
             let Some(channel) = &mut self.channels[index] else { continue };
-            let identity = &listener.identity;
             channel.listeners.insert(consumer, identity.clone());
             channel.announce("joined", identity, context);
             let start = channel.sender.join(identity.token, &identity.label, context.now);
@@ -177,6 +185,23 @@ impl Channels {
 
     pub fn is_replaying_for(&self, consumer: ConsumerId) -> bool {
         self.replays.iter().any(|replay| replay.consumer == consumer)
+    }
+
+    /// Looks at one more of the topics that have gone off the air, and if that must now be hidden,
+    /// gives up its channel's history. Returns false once it has seen them all.
+    pub fn revise(&mut self, step: usize, context: &Context) -> bool {
+        if step == 0 {
+            self.channels.iter_mut().flatten().for_each(|channel| channel.revised = 0);
+        }
+        self.channels.iter_mut().flatten().any(|channel| {
+            let Some(topic) = channel.sender.next_closed_topic(&mut channel.revised) else {
+                return false;
+            };
+            if is_hidden(topic, &context.config) {
+                channel.sender.forget(context.now);
+            }
+            true
+        })
     }
 
     pub fn announce_names(&mut self, channel: usize) {
@@ -363,6 +388,7 @@ impl Channel {
             is_overrun: false,
             blocked_until: None,
             send_failures: 0,
+            revised: 0,
         }
     }
 

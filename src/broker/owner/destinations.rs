@@ -49,15 +49,37 @@ impl Destinations {
             temporaries: HashMap::default(),
             engaged: BTreeSet::new(),
         };
-        let catalog = context.config.catalog.clone();
         let undelivered = Destination::queue(UNDELIVERED).expect("the name is valid");
-        for destination in catalog.static_destinations().chain([&undelivered]) {
-            let channel = catalog.resolve(destination).and_then(|properties| properties.channel);
-            if ShardId::owning(destination, channel, context.shard_count) == context.shard {
-                all.make(destination.clone(), context).expect("static destinations have no limit");
+        all.establish(&undelivered, context);
+        for index in 0.. {
+            if !all.make_static(index, context) {
+                break;
             }
         }
         all
+    }
+
+    /// Makes the configuration's static destination with this index, if it is this shard's.
+    /// Returns whether there is one.
+    pub fn make_static(&mut self, index: usize, context: &mut Context) -> bool {
+        let destination = context.config.catalog.static_destinations().nth(index).cloned();
+        destination.map(|destination| self.establish(&destination, context)).is_some()
+    }
+
+    fn establish(&mut self, destination: &Destination, context: &mut Context) {
+        let channel = context.config.catalog.resolve(destination).and_then(|it| it.channel);
+        if ShardId::owning(destination, channel, context.shard_count) == context.shard {
+            let target = self.make(destination.clone(), context);
+            self.unpin(target.expect("static destinations have no limit"), context);
+        }
+    }
+
+    /// How many producers are linked to `target`.
+    pub fn producers(&mut self, target: Target) -> &mut u32 {
+        match target {
+            Target::Queue(queue) => &mut self.queues.touch(queue).producers,
+            Target::Topic(topic) => self.topics.producers(topic),
+        }
     }
 
     /// `destination`, pinned. Any but a temporary one is made if need be.

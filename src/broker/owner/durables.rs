@@ -8,10 +8,12 @@ use foldhash::{HashMap, HashSet};
 use super::queues::{MAX_LISTED, QueueId, Queues, list};
 use crate::broker::Denial;
 use crate::broker::context::Context;
-use crate::broker::ids::ConsumerId;
-use crate::broker::mail::DurableRequest;
+use crate::broker::identity::Identity;
+use crate::broker::ids::{ConsumerId, ShardId};
+use crate::broker::mail::{Applicant, DurableRequest, ToEdge};
 use crate::broker::storage::mail::{Caller, ToStorage};
-use crate::store::{Definition, DurableName};
+use crate::config::{Config, Right};
+use crate::store::{Definition, DurableName, Holder};
 use crate::wire::Statistic;
 
 #[derive(Debug, Default)]
@@ -45,8 +47,12 @@ impl Durables {
         queues: &mut Queues,
         context: &mut Context,
     ) {
-        let DurableRequest { definition, manner, connection } = request;
+        let DurableRequest { definition, manner, identity } = request;
         let (name, is_shared) = (definition.name.clone(), definition.is_shared);
+        let connection = identity.connection_id;
+        if !self.may_define(&definition, &identity, &context.config) {
+            return context.answer(caller, Err(Denial::NotAuthorized));
+        }
         if let Some(durable) = self.by_name.get(&name) {
             let is_same = durable.definition.collects_as(&definition);
             // A successor waits its turn in the queue, so its predecessor's last acks still count.
@@ -68,12 +74,67 @@ impl Durables {
         }
         let Some(durable) = self.by_name.get_mut(&name) else { return };
         durable.connection = connection;
-        queues.attach(durable.queue, consumer, manner, None);
+        let applicant = Applicant { manner, selector: None, identity };
+        queues.attach(durable.queue, consumer, applicant, Some(&durable.definition), context);
         if self.pending.contains(&durable.definition.id) {
             context.tell_storage(ToStorage::Define(durable.definition.clone(), caller), None);
         } else {
             context.answer(caller, Ok(()));
         }
+    }
+
+    /// Whether `identity` may make, or replace, what it must to have this subscription.
+    fn may_define(&self, wanted: &Definition, identity: &Identity, config: &Config) -> bool {
+        let existing = self.by_name.get(&wanted.name).map(|durable| &durable.definition);
+        wanted.name.is_transient
+            || existing.is_some_and(|existing| existing.collects_as(wanted))
+            || (existing.is_none_or(|existing| identity.may_end(existing, config))
+                && identity.may_match(&[Right::Durable], &wanted.pattern, config))
+    }
+
+    /// Makes a subscription for an administrator.
+    pub fn create(
+        &mut self,
+        definition: Definition,
+        caller: Caller,
+        queues: &mut Queues,
+        context: &mut Context,
+    ) {
+        if self.by_name.contains_key(&definition.name) {
+            return context.answer(caller, Err(Denial::DurableExists));
+        }
+        self.pending.insert(definition.id);
+        self.insert(definition.clone(), queues, context);
+        context.tell_storage(ToStorage::Define(definition, caller), None);
+    }
+
+    /// Deletes a subscription for an administrator, and cancels its consumers.
+    pub fn abolish(
+        &mut self,
+        name: &DurableName,
+        caller: Caller,
+        queues: &mut Queues,
+        context: &mut Context,
+    ) {
+        let Some(&Durable { queue, .. }) = self.by_name.get(name) else {
+            return context.answer(caller, Err(Denial::NoSuchDurable));
+        };
+        if queues.is_pinned(queue) {
+            return context.answer(caller, Err(Denial::DurableInUse));
+        }
+        for ConsumerId { home, key } in queues.get(queue).consumers() {
+            if home != ShardId::STORAGE {
+                context
+                    .postbox
+                    .post(home, ToEdge::Cancel { consumer: key, denial: Denial::DurableDeleted });
+            }
+        }
+        self.remove(name, Some(caller), queues, context);
+    }
+
+    pub fn definition_of(&self, holder: &Holder) -> Option<&Definition> {
+        let Holder::Durable(id) = holder else { return None };
+        Some(&self.by_name.get(self.names.get(id)?)?.definition)
     }
 
     /// Takes the storage station's answer to a `Define`.
@@ -96,7 +157,7 @@ impl Durables {
     pub fn delete(
         &mut self,
         name: &DurableName,
-        connection: u64,
+        identity: &Identity,
         caller: Caller,
         queues: &mut Queues,
         context: &mut Context,
@@ -104,7 +165,10 @@ impl Durables {
         let Some(durable) = self.by_name.get(name) else {
             return context.answer(caller, Err(Denial::NoSuchDurable));
         };
-        durable.evict_predecessor(connection, queues, context);
+        if !identity.may_end(&durable.definition, &context.config) {
+            return context.answer(caller, Err(Denial::NotAuthorized));
+        }
+        durable.evict_predecessor(identity.connection_id, queues, context);
         if queues.is_in_use(durable.queue) {
             context.answer(caller, Err(Denial::DurableInUse));
         } else {

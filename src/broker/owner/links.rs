@@ -7,7 +7,7 @@ use super::destinations::{Destinations, Target};
 use crate::broker::context::Context;
 use crate::broker::identity::Identity;
 use crate::broker::ids::{LinkId, Origin, ShardId, TopicId};
-use crate::broker::mail::ToEdge;
+use crate::broker::mail::{Role, ToEdge};
 use crate::broker::{Denial, WINDOW_BYTES};
 use crate::destination::{Destination, is_temporary};
 use crate::wire::record::MAX_WHOLE_BYTES;
@@ -23,13 +23,12 @@ pub struct Link {
     /// or for one that could not be made.
     pub target: Option<Target>,
     pub publisher: Arc<Identity>,
-    /// Whether it carries a bridge's copies.
-    pub is_bridge: bool,
+    pub role: Role,
 }
 
 impl Link {
     pub fn announce(&self, event: &str, context: &mut Context) {
-        if !self.is_bridge {
+        if self.role == Role::Originals {
             context.announce(event, |details| {
                 _ = details.add_connection(&self.publisher).add_destination(&self.destination)
             });
@@ -110,11 +109,13 @@ impl Links {
         let link = self.get(edge, id);
         match link.target {
             Some(target) => Ok(target),
+            None if link.role == Role::ForbiddenCopies => Err(Denial::NotAuthorized),
             None if is_temporary(link.destination.name()) => {
                 destinations.temporary(&link.destination).ok_or(Denial::NoSuchTemporary)
             }
             None => {
                 let target = destinations.open(link.destination.clone(), context)?;
+                *destinations.producers(target) += u32::from(link.role == Role::Originals);
                 self.insert(edge, id, Link { target: Some(target), ..link.clone() });
                 Ok(target)
             }

@@ -9,6 +9,7 @@ mod links;
 mod publishing;
 mod queue;
 mod queues;
+mod stewarding;
 mod storing;
 mod subscribing;
 mod topics;
@@ -17,11 +18,14 @@ mod transactions;
 use std::time::{Duration, Instant};
 
 pub use channels::Sent;
+use foldhash::HashMap;
+pub use stewarding::Scope;
 
 use self::channels::Channels;
 use self::destinations::Destinations;
 use self::durables::Durables;
 use self::links::Links;
+use self::stewarding::Purging;
 use self::transactions::Transactions;
 use super::context::Context;
 use super::ids::{ConsumerId, ShardId, Ticket};
@@ -54,6 +58,7 @@ pub struct Owner {
     unsettled: Vec<(ShardId, Ticket)>,
     /// The subscribers whose snapshot waits for a replay, or for memory.
     owed_snapshots: Vec<ConsumerId>,
+    purges: HashMap<u32, Purging>,
 }
 
 impl Owner {
@@ -66,6 +71,7 @@ impl Owner {
             has_stored: false,
             unsettled: Vec::new(),
             owed_snapshots: Vec::new(),
+            purges: HashMap::default(),
         }
     }
 
@@ -89,8 +95,8 @@ impl Owner {
         let content = || parcel.expect("this mail comes with a message");
         let Destinations { topics, queues, channels, .. } = &mut self.destinations;
         match mail {
-            ToOwner::Link { link, origin, destination, publisher, is_bridge } => {
-                self.link((from, link), origin, destination, publisher, is_bridge, context)
+            ToOwner::Link { link, origin, destination, publisher, role } => {
+                self.link((from, link), origin, destination, publisher, role, context)
             }
             ToOwner::Unlink(link) => self.unlink(from, link, context),
             ToOwner::Publish { link, receipt } => {
@@ -108,8 +114,8 @@ impl Owner {
             }
             ToOwner::Unsubscribe(consumer) => self.unsubscribe(id(consumer), context),
             ToOwner::Snapshot(consumer) => self.send_snapshot(id(consumer), context),
-            ToOwner::ListRedeliveries { asker, consumer } => {
-                let result = self.list_redeliveries(id(consumer), context);
+            ToOwner::ListRedeliveries { asker, consumer, identity } => {
+                let result = self.list_redeliveries(id(consumer), &identity, context);
                 context.answer(caller(asker), result);
             }
             ToOwner::Backlog { consumer, is_full } => {
@@ -138,15 +144,15 @@ impl Owner {
                 self.destinations.delete_temporary(&destination, context);
                 asker.into_iter().for_each(|asker| context.answer(caller(asker), Ok(())));
             }
-            ToOwner::Attach { asker, consumer, queue, manner, selector } => {
-                let result = self.attach(id(consumer), queue, manner, selector, context);
+            ToOwner::Attach { asker, consumer, queue, applicant } => {
+                let result = self.attach(id(consumer), queue, applicant, context);
                 context.answer(caller(asker), result);
             }
             ToOwner::AttachDurable { asker, consumer, request } => {
                 self.durables.attach(*request, id(consumer), caller(asker), queues, context)
             }
-            ToOwner::DeleteDurable { asker, name, connection } => {
-                self.durables.delete(&name, connection, caller(asker), queues, context)
+            ToOwner::DeleteDurable { asker, name, identity } => {
+                self.durables.delete(&name, &identity, caller(asker), queues, context)
             }
             ToOwner::Detach { consumer, parting } => self.detach(id(consumer), parting, context),
             ToOwner::Recover { consumer, first_unread } => {

@@ -8,7 +8,7 @@ use crate::broker::Denial;
 use crate::broker::context::Context;
 use crate::broker::identity::Identity;
 use crate::broker::ids::{LinkId, Origin, ShardId, TopicId};
-use crate::broker::mail::{Content, Published, ToEdge};
+use crate::broker::mail::{Content, Published, Role, ToEdge};
 use crate::broker::storage::mail::{Sender, ToStorage};
 use crate::broker::warming::CROWD;
 use crate::destination::Destination;
@@ -21,10 +21,10 @@ impl Owner {
         origin: Origin,
         destination: Destination,
         publisher: Arc<Identity>,
-        is_bridge: bool,
+        role: Role,
         context: &mut Context,
     ) {
-        let link = Link { origin, destination, target: None, publisher, is_bridge };
+        let link = Link { origin, destination, target: None, publisher, role };
         link.announce("producer.create", context);
         self.links.insert(edge, id, link);
         // If the destination cannot be had, each message tries again, and is refused.
@@ -35,7 +35,10 @@ impl Owner {
         let link = self.links.remove(edge, id, context);
         link.announce("producer.destroy", context);
         self.give_up_waiting(edge, link.origin, context);
-        link.target.into_iter().for_each(|target| self.destinations.unpin(target, context));
+        if let Some(target) = link.target {
+            *self.destinations.producers(target) -= u32::from(link.role == Role::Originals);
+            self.destinations.unpin(target, context);
+        }
     }
 
     pub fn is_crowded(&self) -> bool {

@@ -8,15 +8,14 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use slab::Slab;
 
-use super::queue::{Backing, Queue};
+use super::queue::{Backing, Queue, Taste};
 use crate::broker::Denial;
 use crate::broker::context::Context;
 use crate::broker::ids::ConsumerId;
-use crate::broker::mail::{Listed, Manner};
+use crate::broker::mail::{Applicant, Listed};
 use crate::broker::subject::Subject;
 use crate::destination::{Destination, is_temporary};
 use crate::message::header::NEVER;
-use crate::selector::Selector;
 use crate::store::{Definition, Holder};
 use crate::wire::Statistic;
 
@@ -61,7 +60,7 @@ impl Queues {
     ) -> Result<QueueId, Denial> {
         let id = match self.by_holder.get(&Holder::Queue(destination.clone())) {
             Some(&id) => id,
-            None => self.make(context.create(destination, self.dynamic)?),
+            None => self.make(context.create(destination, self.dynamic)?, context),
         };
         self.pin(id);
         Ok(id)
@@ -71,13 +70,14 @@ impl Queues {
     pub fn restore(&mut self, destination: Destination, context: &mut Context) -> QueueId {
         match self.by_holder.get(&Holder::Queue(destination.clone())) {
             Some(&id) => id,
-            None => {
-                self.make(Subject::new(destination, &context.config, context.shard_count).into())
-            }
+            None => self.make(
+                Subject::new(destination, &context.config, context.shard_count).into(),
+                context,
+            ),
         }
     }
 
-    fn make(&mut self, subject: Arc<Subject>) -> QueueId {
+    fn make(&mut self, subject: Arc<Subject>, context: &Context) -> QueueId {
         self.ordinary += usize::from(!subject.is_undelivered);
         self.dynamic += usize::from(!subject.is_static);
         // The storage station itself fills `$sys.undelivered`.
@@ -85,7 +85,7 @@ impl Queues {
         let holder = Holder::Queue(subject.destination.clone());
         let backing = Backing::new(holder, store, is_temporary(subject.destination.name()));
         let mut queue = Queue::new(subject.clone(), backing, subject.is_exclusive);
-        queue.has_quotas = subject.is_undelivered && subject.has_limits();
+        queue.set_quotas(None, &context.config);
         self.insert(queue)
     }
 
@@ -96,15 +96,15 @@ impl Queues {
         let backing =
             Backing::new(Holder::Durable(definition.id), None, definition.name.is_transient);
         let mut queue = Queue::new(subject, backing, !definition.is_shared);
-        let properties = context.config.catalog.resolve_subscription(&definition.pattern);
-        queue.has_quotas = properties.is_some_and(|properties| properties.has_limits);
+        queue.set_quotas(Some(definition), &context.config);
         self.insert(queue)
     }
 
     fn insert(&mut self, queue: Queue) -> QueueId {
         let id = QueueId(self.queues.vacant_key() as u32);
         self.by_holder.insert(queue.backing().holder().clone(), id);
-        self.queues.insert(Entry { queue, pins: 0, is_touched: true, timer_ms: NEVER });
+        let pins = queue.subject().is_static.into();
+        self.queues.insert(Entry { queue, pins, is_touched: true, timer_ms: NEVER });
         self.touched.push(id);
         id
     }
@@ -139,9 +139,37 @@ impl Queues {
         &self.queues[id.0 as usize].queue
     }
 
+    /// What is at a place of the table, unless that is past its end.
+    pub fn at(&self, index: usize) -> Option<Option<(QueueId, &Queue)>> {
+        let entry = self.queues.get(index).map(|entry| (QueueId(index as u32), &entry.queue));
+        (index < self.queues.capacity()).then_some(entry)
+    }
+
+    /// Brings a queue, or the subscription with this definition, into line with the configuration.
+    pub fn revise(&mut self, id: QueueId, definition: Option<&Definition>, context: &Context) {
+        let Entry { queue, pins, .. } = &mut self.queues[id.0 as usize];
+        if let Holder::Queue(destination) = queue.backing().holder() {
+            let new = Subject::new(destination.clone(), &context.config, context.shard_count);
+            let [was_static, is_static] =
+                [queue.subject().is_static, new.is_static].map(usize::from);
+            *pins = *pins + is_static - was_static;
+            self.dynamic = self.dynamic + was_static - is_static;
+            if new != **queue.subject() {
+                queue.adopt(new.into());
+            }
+        }
+        queue.set_quotas(definition, &context.config);
+        queue.renew_clearances(definition, &context.config);
+        self.touch(id);
+    }
+
     /// A commit that is under way pins its queues.
+    pub fn is_pinned(&self, id: QueueId) -> bool {
+        self.queues[id.0 as usize].pins > 0
+    }
+
     pub fn is_in_use(&self, id: QueueId) -> bool {
-        self.queues[id.0 as usize].pins > 0 || self.get(id).consumers().len() > 0
+        self.is_pinned(id) || self.get(id).consumers().len() > 0
     }
 
     /// The queue, which will be looked at when the turn ends.
@@ -181,11 +209,17 @@ impl Queues {
         &mut self,
         id: QueueId,
         consumer: ConsumerId,
-        manner: Manner,
-        selector: Option<Selector>,
+        applicant: Applicant,
+        definition: Option<&Definition>,
+        context: &Context,
     ) {
-        let slot = self.touch(id).attach(consumer, manner, selector);
+        let slot = self.touch(id).attach(consumer, applicant, definition, &context.config);
         self.consumers.insert(consumer, (id, slot));
+    }
+
+    pub fn attach_purger(&mut self, id: QueueId, purger: ConsumerId, taste: Taste) {
+        let slot = self.touch(id).attach_purger(purger, taste);
+        self.consumers.insert(purger, (id, slot));
     }
 
     /// Returns whether the consumer may have acknowledged stored messages.

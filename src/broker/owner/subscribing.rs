@@ -5,12 +5,13 @@ use super::destinations::Target;
 use super::queue::cost;
 use crate::broker::Denial;
 use crate::broker::context::Context;
+use crate::broker::identity::Identity;
 use crate::broker::ids::ConsumerId;
-use crate::broker::mail::{Listed, ListingPart, Manner, Parting, SubscribeRequest, ToOutlet};
+use crate::broker::mail::{Applicant, Listed, ListingPart, Parting, SubscribeRequest, ToOutlet};
 use crate::broker::memory::Charge;
 use crate::broker::storage::mail::{Caller, ToStorage};
+use crate::config::Right;
 use crate::destination::Destination;
-use crate::selector::Selector;
 use crate::wire::record::MAX_MESSAGE_BYTES;
 
 impl Owner {
@@ -20,15 +21,19 @@ impl Owner {
         request: SubscribeRequest,
         context: &mut Context,
     ) -> Result<(), Denial> {
-        let SubscribeRequest { pattern, filter, listener, wants_snapshot } = request;
+        let SubscribeRequest { pattern, filter, identity, channels, wants_snapshot } = request;
         if pattern.reaches_monitor_topics() {
-            context.watch(consumer, Some(pattern));
+            context.watch(consumer, Some((pattern, identity)));
             self.destinations.topics.rematch_all();
         } else {
-            self.destinations.topics.subscribe(consumer, pattern, filter, context)?;
-            if let Some(listener) = listener {
-                self.destinations.channels.join(consumer, &listener, context);
-            }
+            self.destinations.topics.subscribe(
+                consumer,
+                pattern,
+                filter,
+                identity.clone(),
+                context,
+            )?;
+            self.destinations.channels.join(consumer, &channels, &identity, context);
         }
         if wants_snapshot {
             self.send_snapshot(consumer, context);
@@ -54,18 +59,27 @@ impl Owner {
         if channels.is_replaying_for(consumer) || (is_short && topics.pattern(consumer).is_some()) {
             return self.owed_snapshots.push(consumer);
         }
-        send_listing(consumer, topics.snapshot(consumer), channels.positions(consumer), context);
+        send_listing(
+            consumer,
+            topics.snapshot(consumer, context),
+            channels.positions(consumer),
+            context,
+        );
     }
 
     pub(super) fn list_redeliveries(
         &mut self,
         consumer: ConsumerId,
+        identity: &Identity,
         context: &mut Context,
     ) -> Result<(), Denial> {
         if context.memory.is_exceeded_by_more_than(MAX_MESSAGE_BYTES as u64) {
             return Err(Denial::OutOfMemory);
         }
-        send_listing(consumer, self.destinations.queues.awaiting_redelivery(), Vec::new(), context);
+        let mut messages = self.destinations.queues.awaiting_redelivery();
+        messages
+            .retain(|it| identity.may(&[Right::Browse], &it.subject.destination, &context.config));
+        send_listing(consumer, messages, Vec::new(), context);
         Ok(())
     }
 
@@ -73,13 +87,12 @@ impl Owner {
         &mut self,
         consumer: ConsumerId,
         queue: Destination,
-        manner: Manner,
-        selector: Option<Selector>,
+        applicant: Applicant,
         context: &mut Context,
     ) -> Result<(), Denial> {
         let target = self.destinations.open(queue, context)?;
         if let Target::Queue(queue) = target {
-            self.destinations.queues.attach(queue, consumer, manner, selector);
+            self.destinations.queues.attach(queue, consumer, applicant, None, context);
         }
         self.destinations.unpin(target, context);
         Ok(())

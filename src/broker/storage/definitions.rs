@@ -186,7 +186,7 @@ impl Definitions {
                 // Only now: were its messages compacted away first, a crash could bring it back
                 // without them.
                 for store in &mut desk.stores {
-                    desk.deleted += store.unread_messages(&Holder::Durable(id));
+                    desk.deleted += store.unread(&Holder::Durable(id)).0;
                     store.submit(Job::DropLane(Holder::Durable(id)));
                 }
                 (id, None)

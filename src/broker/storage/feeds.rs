@@ -52,7 +52,7 @@ impl Feeds {
         });
         feed.wanted += want.bytes as isize;
         feed.summaries += want.summaries;
-        feed.reach = want.reach;
+        (feed.reach, feed.own_store) = (want.reach, want.store);
         self.wake(holder);
     }
 

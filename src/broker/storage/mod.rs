@@ -11,6 +11,7 @@ mod fetches;
 pub(super) mod mail;
 mod opening;
 mod putting;
+mod stewarding;
 mod transactions;
 
 use std::io;
@@ -32,7 +33,7 @@ use super::mail::{Content, Mail, ToEdge};
 use super::memory::{Charge, Memory};
 use super::postbox::{Batch, Item, Postbox, Station};
 use crate::config::Config;
-use crate::destination::UNDELIVERED;
+use crate::destination::{Destination, UNDELIVERED};
 use crate::store::{Ack, Event, Holder, Job, Journal, StoreError, Task};
 use crate::wire::Statistic;
 
@@ -85,6 +86,8 @@ pub struct Storage {
     barriers: Slab<(usize, ShardId, FromStorage)>,
     /// Mail that follows this turn's messages, so that a confirmed message is there to receive.
     echoes: Vec<(ShardId, FromStorage)>,
+    /// The queues that have messages and were not in the configuration at the start.
+    orphans: Vec<Destination>,
     duplicates: u64,
     swapped: u64,
     failed_burials: u64,
@@ -280,7 +283,7 @@ impl Storage {
         self.desk.stores.iter().all(Journal::is_flushed)
     }
 
-    fn statistics(&self) -> Vec<Statistic> {
+    pub fn statistics(&self) -> Vec<Statistic> {
         let totals = [
             ("messages_duplicate", self.duplicates),
             ("messages_swapped", self.swapped),

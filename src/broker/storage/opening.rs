@@ -102,6 +102,7 @@ impl Storage {
             unsettled: vec![Vec::new(); shard_count],
             barriers: Slab::new(),
             echoes: Vec::new(),
+            orphans: Vec::new(),
             duplicates: 0,
             swapped: 0,
             failed_burials: 0,
@@ -158,6 +159,7 @@ impl Storage {
                 is_shared: durable.is_shared,
                 selector: durable.selector.clone(),
                 no_local: durable.no_local,
+                user: None,
             };
             match stored.get(&configured.name) {
                 None => new.push(configured),
@@ -210,9 +212,12 @@ impl Storage {
                                 FromStorage::RestoreQueue { queue: queue.clone(), messages, bytes },
                             );
                         }
-                        None => tracing::warn!(
-                            "{queue} is not in the configuration; its {messages} messages are kept until it is"
-                        ),
+                        None => {
+                            tracing::warn!(
+                                "{queue} is not in the configuration; its {messages} messages are kept until it is"
+                            );
+                            self.orphans.push(queue.clone());
+                        }
                     },
                     Holder::Durable(id) if self.definitions.name(*id).is_some() => {}
                     Holder::Durable(_) if has_meta => {

@@ -104,6 +104,12 @@ impl Connection {
         finish(calls::statistics(&self.wait))
     }
 
+    /// Runs one admin command, and returns its answer as JSON.
+    #[doc(hidden)]
+    pub fn administer(&self, command: &str) -> Result<String> {
+        finish(calls::administer(&self.wait, command))
+    }
+
     /// Readable while input waits on any of the connection's sockets, so that one thread can sleep
     /// on many connections. It must wake often all the same, since timers do not show here.
     #[cfg(feature = "server")]

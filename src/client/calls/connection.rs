@@ -4,9 +4,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use super::{Pending, Wait};
+use crate::client::engine::Answer;
 use crate::client::{Error, Result, subscription};
 use crate::destination::{Destination, DestinationKind, temporary_prefix};
 use crate::wire::{ClientFrame, ErrorCode, Refusal, Statistic, Welcome};
+
+const MAX_COMMAND_BYTES: usize = 128 * 1024;
 
 pub async fn handshake(wait: &impl Wait, timeout: Duration) -> Result<Welcome> {
     wait.act(|_| ());
@@ -21,10 +24,7 @@ pub async fn handshake(wait: &impl Wait, timeout: Duration) -> Result<Welcome> {
     })
 }
 
-async fn ask<'a>(
-    wait: &impl Wait,
-    frame: impl FnOnce(u32) -> ClientFrame<'a>,
-) -> Result<Vec<Statistic>> {
+async fn ask<'a>(wait: &impl Wait, frame: impl FnOnce(u32) -> ClientFrame<'a>) -> Result<Answer> {
     let request = wait.act(|link| link.engine.check_open().map(|()| link.engine.ask(frame)))?;
     Pending { wait, request }.answer().await
 }
@@ -64,7 +64,15 @@ pub(super) fn deletion_of<'a>(temporary: &'a Destination) -> impl FnOnce(u32) ->
 }
 
 pub async fn statistics(wait: &impl Wait) -> Result<Vec<Statistic>> {
-    ask(wait, |request| ClientFrame::Statistics { request }).await
+    ask(wait, |request| ClientFrame::Statistics { request }).await.map(|it| it.statistics)
+}
+
+pub async fn administer(wait: &impl Wait, command: &str) -> Result<String> {
+    if command.len() > MAX_COMMAND_BYTES {
+        return Err(Error::Usage("an admin command has at most 128 KB"));
+    }
+    let answer = ask(wait, |request| ClientFrame::Admin { request, command }).await?;
+    Ok(String::from_utf8_lossy(&answer.bytes).into_owned())
 }
 
 pub fn multicast_statistics(wait: &impl Wait) -> Vec<Statistic> {

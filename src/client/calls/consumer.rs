@@ -138,9 +138,10 @@ impl<W: Wait> Consumer<W> {
     #[inline(always)]
     fn read(&mut self, max: usize, handle: &mut impl FnMut(Event<'_>)) -> Result<usize> {
         if self.reader.progress.is_void.load(Ordering::Relaxed) {
-            return Err(self
-                .wait
-                .with(|link| link.engine.check_open().err().unwrap_or(Error::Closed)));
+            return Err(self.wait.with(|Link { engine, .. }| {
+                let failure = engine.consumers.failure(self.number).cloned();
+                failure.or(engine.check_open().err()).unwrap_or(Error::Closed)
+            }));
         }
         let events = self.reader.read(max, handle).map_err(|fault| {
             let error = Error::Disconnected(fault.into());

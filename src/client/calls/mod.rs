@@ -17,7 +17,7 @@ mod transaction;
 use std::time::{Duration, Instant};
 
 pub use connection::{
-    close, create_temporary, delete_durable, delete_temporary, handshake, look_up,
+    administer, close, create_temporary, delete_durable, delete_temporary, handshake, look_up,
     multicast_statistics, statistics,
 };
 pub use consumer::Consumer;
@@ -25,9 +25,9 @@ pub use producer::{Producer, Role};
 pub use requester::Requester;
 pub use transaction::Transaction;
 
+use super::engine::Answer;
 use super::link::Link;
 use super::{Error, Result};
-use crate::wire::Statistic;
 
 /// How long a dropped connection waits for the broker to take what was sent.
 pub const CLOSE_TIME: Duration = Duration::from_secs(5);
@@ -77,7 +77,7 @@ struct Pending<'a, W: Wait> {
 }
 
 impl<W: Wait> Pending<'_, W> {
-    async fn answer(self) -> Result<Vec<Statistic>> {
+    async fn answer(self) -> Result<Answer> {
         self.wait.wait_for(|link| link.engine.take_answer(self.request)).await
     }
 }

@@ -11,7 +11,7 @@ use super::inbox::{Inbox, Origin};
 use super::listener::{Filter, Listener};
 use crate::client::{Acknowledge, Error, Multicast, Result, Subscription};
 use crate::wire::codec::Put;
-use crate::wire::{AckRanges, ClientFrame, PREFETCH_UNCOUNTED, Subscribe};
+use crate::wire::{AckRanges, ClientFrame, PREFETCH_UNCOUNTED, Refusal, Subscribe};
 
 /// An ACK frame is sent once its ranges take this much.
 const ACK_BYTES: usize = 16 * 1024;
@@ -184,7 +184,7 @@ impl Consumers {
 
     /// Whether [`take_inbox`](Self::take_inbox) has something to say of a consumer by TCP.
     pub fn has_news(&mut self, number: u32) -> bool {
-        self.get(number).is_none_or(|consumer| !consumer.listener.inbox.is_empty())
+        self.get(number).is_none_or(|it| !it.listener.inbox.is_empty() || it.failure.is_some())
     }
 
     /// Exchanges the application's spent inbox for what has come, if anything has.
@@ -231,18 +231,25 @@ impl Consumers {
 
     /// After the connection's end, a queue gives to others what it would have wanted acks for.
     pub(super) fn void_unacknowledged(&mut self) {
-        for (_, consumer) in &mut self.consumers {
-            if consumer.subscription.is_held()
-                && consumer.subscription.acknowledge != Acknowledge::None
-            {
-                consumer.progress.is_void.store(true, Ordering::Relaxed);
-                consumer.listener.inbox.clear();
-            }
+        self.consumers.iter_mut().for_each(|(_, consumer)| consumer.void_unacknowledged());
+    }
+
+    pub(super) fn cancel(&mut self, number: u32, refusal: Refusal) {
+        if let Some(consumer) = self.get(number) {
+            consumer.failure = Some(Error::Refused(refusal));
+            consumer.void_unacknowledged();
         }
     }
 }
 
 impl Consumer {
+    fn void_unacknowledged(&mut self) {
+        if self.subscription.is_held() && self.subscription.acknowledge != Acknowledge::None {
+            self.progress.is_void.store(true, Ordering::Relaxed);
+            self.listener.inbox.clear();
+        }
+    }
+
     fn report(&mut self, number: u32, out: &mut Vec<u8>) {
         let Some(Allowance { prefetch, window_bytes }) = self.allowance else { return };
         self.write_acks(number, out);

@@ -63,8 +63,15 @@ struct Request {
     /// The consumer that this subscribes or unsubscribes.
     consumer: Option<u32>,
     is_abandoned: bool,
-    statistics: Vec<Statistic>,
+    answer: Answer,
     outcome: Option<Result<(), Refusal>>,
+}
+
+/// What has come for a request ahead of its DONE.
+#[derive(Debug, Default)]
+pub struct Answer {
+    pub statistics: Vec<Statistic>,
+    pub bytes: Vec<u8>,
 }
 
 impl Engine {
@@ -176,7 +183,15 @@ impl Engine {
                 self.conclude(request, Ok(()));
             }
             BrokerFrame::Statistic { request, statistic } => {
-                self.requests.entry(request).and_modify(|open| open.statistics.push(statistic));
+                let open = self.requests.entry(request);
+                open.and_modify(|open| open.answer.statistics.push(statistic));
+            }
+            BrokerFrame::Answer { request, bytes } => {
+                self.requests.entry(request).and_modify(|open| open.answer.bytes.extend(bytes));
+            }
+            BrokerFrame::Cancel { consumer, refusal } => {
+                self.channels.leave(consumer);
+                self.consumers.cancel(consumer, refusal);
             }
             BrokerFrame::Window { bytes } => self.producers.widen_window(bytes),
             BrokerFrame::Confirm { producer, next_sequence } => {
@@ -247,10 +262,10 @@ impl Engine {
     }
 
     /// The answer to a request, once it has come.
-    pub fn take_answer(&mut self, request: u32) -> Option<Result<Vec<Statistic>>> {
+    pub fn take_answer(&mut self, request: u32) -> Option<Result<Answer>> {
         self.requests.get(&request)?.outcome.as_ref()?;
-        let Request { outcome, statistics, .. } = self.requests.remove(&request)?;
-        Some(outcome?.map(|()| statistics).map_err(Error::Refused))
+        let Request { outcome, answer, .. } = self.requests.remove(&request)?;
+        Some(outcome?.map(|()| answer).map_err(Error::Refused))
     }
 
     /// Says that nobody will take the answer to a request.

@@ -219,12 +219,27 @@ impl Sender {
             self.members.remove(&token);
         }
         if self.members.is_empty() {
-            self.history.clear();
-            self.topics.history_begins_at(self.history.oldest());
-            self.topics.start_epoch();
+            self.clear_history();
             self.heartbeat.stop();
-            (self.repairs, self.gone_answers, self.offered) = Default::default();
         }
+    }
+
+    /// Gives up all that has been published. What receivers lack of it is a gap to them.
+    pub fn forget(&mut self, now: Instant) {
+        self.clear_history();
+        self.heartbeat.hasten(now);
+    }
+
+    fn clear_history(&mut self) {
+        self.history.clear();
+        self.topics.history_begins_at(self.history.oldest());
+        self.topics.start_epoch();
+        (self.repairs, self.gone_answers, self.offered) = Default::default();
+    }
+
+    /// The next of the closed topics whose messages the history may hold. `cursor` starts at 0.
+    pub fn next_closed_topic(&self, cursor: &mut u64) -> Option<&Destination> {
+        self.topics.next_closed(cursor)
     }
 
     /// Has every name announced again, from the next [`Self::poll_transmit`] or within 50 ms.

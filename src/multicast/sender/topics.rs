@@ -33,6 +33,8 @@ pub struct Topics {
     names: HashMap<u32, Destination>,
     /// Closed aliases, each with the datagram before which its last message lies.
     closed: VecDeque<(u32, u64)>,
+    /// How many have left `closed`.
+    forgotten: u64,
     next_alias: u32,
     is_epoch_wanted: bool,
     earliest_wanted_epoch: Instant,
@@ -44,6 +46,7 @@ impl Topics {
             epoch: NEVER_ANNOUNCED + 1,
             names: HashMap::default(),
             closed: VecDeque::new(),
+            forgotten: 0,
             next_alias: 0,
             is_epoch_wanted: false,
             earliest_wanted_epoch: now,
@@ -75,8 +78,16 @@ impl Topics {
             && end_datagram <= oldest
         {
             self.closed.pop_front();
+            self.forgotten += 1;
             self.remove(alias);
         }
+    }
+
+    pub fn next_closed(&self, cursor: &mut u64) -> Option<&Destination> {
+        let index = cursor.saturating_sub(self.forgotten);
+        let &(alias, _) = self.closed.get(index as usize)?;
+        *cursor = self.forgotten + index + 1;
+        self.destination(alias)
     }
 
     pub fn destination(&self, alias: u32) -> Option<&Destination> {

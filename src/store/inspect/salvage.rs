@@ -63,8 +63,16 @@ impl Survey {
             let pattern = Pattern::new(SALVAGED).expect("the pattern is valid");
             meta.additions.push((
                 Holder::Definitions,
-                Definition { id, name, pattern, is_shared: false, selector: None, no_local: false }
-                    .encode(),
+                Definition {
+                    id,
+                    name,
+                    pattern,
+                    is_shared: false,
+                    selector: None,
+                    no_local: false,
+                    user: None,
+                }
+                .encode(),
             ));
         }
         Ok(())

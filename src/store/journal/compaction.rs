@@ -89,7 +89,21 @@ impl<T> Journal<T> {
         } else {
             2 * segment + needed / 2
         };
-        is_nearly_free || self.log.bytes() > needed + tolerated || self.is_sweeping()
+        is_nearly_free
+            || self.log.bytes() > needed + tolerated
+            || self.is_sweeping()
+            || self.is_compacting()
+    }
+
+    /// Has every full segment compacted, however little that frees.
+    pub fn begin_compacting(&mut self) {
+        self.compacts_before = self.log.end().segment;
+    }
+
+    /// Whether that is under way. It gives up on a full disk.
+    pub fn is_compacting(&self) -> bool {
+        self.log.oldest_full().is_some_and(|oldest| oldest.header.number < self.compacts_before)
+            && self.log.spares.shortage().is_none()
     }
 
     /// On a full disk an ack gets room from any waste, however little. Each segment is copied once

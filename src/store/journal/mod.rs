@@ -48,6 +48,8 @@ pub struct Journal<T> {
     compaction: Compaction,
     /// While an ack waits for room: the segment that was the last when it began to.
     sweep_end: Option<u32>,
+    /// An administrator wants the segments before this one compacted.
+    compacts_before: u32,
     is_closing: bool,
     /// For encoding a head, and the shares in it.
     head: Vec<u8>,
@@ -84,6 +86,7 @@ impl<T> Journal<T> {
             cache: Cache::default(),
             compaction: Compaction::Idle,
             sweep_end: None,
+            compacts_before: 0,
             is_closing: false,
             head: Vec::new(),
             shares: Vec::new(),
@@ -292,9 +295,10 @@ impl<T> Journal<T> {
         self.lanes.iter().map(|lane| (&lane.holder, lane.unread().messages, lane.unread().bytes))
     }
 
-    pub fn unread_messages(&mut self, holder: &Holder) -> u64 {
+    /// The holder's unread messages, and their bytes.
+    pub fn unread(&mut self, holder: &Holder) -> (u64, u64) {
         let lane = self.lanes.number(holder).and_then(|number| self.lanes.get(number));
-        lane.map_or(0, |lane| lane.unread().messages)
+        lane.map_or((0, 0), |lane| (lane.unread().messages, lane.unread().bytes))
     }
 
     /// The bytes of the messages on disk that are still needed.

@@ -84,6 +84,12 @@ impl Backing {
         self.is_transient
     }
 
+    /// What is in the old store is read first.
+    pub fn set_store(&mut self, store: u16) {
+        self.store = self.store.map(|_| store);
+        self.order.iter_mut().for_each(|order| order.reach = None);
+    }
+
     pub fn may_have_more(&self) -> bool {
         self.behind.messages > 0 || self.store.is_none()
     }

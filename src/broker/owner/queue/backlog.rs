@@ -122,7 +122,19 @@ impl Backlog {
         }
     }
 
-    fn remove_delayed(&mut self, key: (u64, Place)) -> Option<Message> {
+    /// The first delayed message at or after `key`, with its own.
+    pub fn delayed_from(&self, key: (u64, Place)) -> Option<((u64, Place), &Message)> {
+        self.delayed.range(key..).next().map(|(&key, message)| (key, message))
+    }
+
+    pub fn set_discards_old(&mut self, discards_old: bool) {
+        if discards_old != self.delayed_by_age.is_some() {
+            let by_age = self.delayed.keys().map(|&key| (key.1.arrival(), key));
+            self.delayed_by_age = discards_old.then(|| by_age.collect());
+        }
+    }
+
+    pub fn remove_delayed(&mut self, key: (u64, Place)) -> Option<Message> {
         let message = self.delayed.remove(&key)?;
         if let Some(by_age) = &mut self.delayed_by_age {
             by_age.remove(&message.place.arrival());

@@ -2,18 +2,21 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::books::Books;
 use super::message::{Body, Message};
+use super::purging::Progress;
 use super::seeker::Seeker;
+use super::taste::Taste;
 use crate::broker::context::Context;
+use crate::broker::identity::Identity;
 use crate::broker::ids::ConsumerId;
 use crate::broker::line::Place;
 use crate::broker::mail::{Content, Manner, ToOutlet};
 use crate::broker::monitor::Step;
 use crate::broker::outlet::QUEUE_FEED_BYTES;
 use crate::broker::stamping::origin_of;
-use crate::selector::Selector;
 
 const MAX_CLAIMED: usize = 1024;
 
@@ -21,8 +24,11 @@ const MAX_CLAIMED: usize = 1024;
 pub struct Consumer {
     pub id: ConsumerId,
     pub manner: Manner,
+    /// A purge has none.
+    pub identity: Option<Arc<Identity>>,
     /// For a consumer that does not simply take the first in line.
     pub seeker: Option<Box<Seeker>>,
+    pub purge: Option<Box<Progress>>,
     pub credit: u32,
     /// Room in the consumer's outlet. One message may overdraw it.
     room_bytes: isize,
@@ -34,12 +40,18 @@ pub struct Consumer {
 }
 
 impl Consumer {
-    pub fn new(id: ConsumerId, manner: Manner, selector: Option<Selector>) -> Self {
-        let seeks = selector.is_some() || manner == Manner::Browses;
+    pub fn new(
+        id: ConsumerId,
+        manner: Manner,
+        taste: Taste,
+        identity: Option<Arc<Identity>>,
+    ) -> Self {
         Self {
             id,
             manner,
-            seeker: seeks.then(|| Seeker::new(selector).into()),
+            identity,
+            seeker: Seeker::unless_needless(taste, manner),
+            purge: (manner == Manner::Purges).then(Box::default),
             credit: 0,
             room_bytes: QUEUE_FEED_BYTES as isize,
             next_tag: 0,
@@ -51,6 +63,10 @@ impl Consumer {
     #[inline]
     pub fn can_take(&self) -> bool {
         self.credit > 0 && self.room_bytes > 0 && self.claimed.len() < MAX_CLAIMED
+    }
+
+    pub fn held(&self) -> usize {
+        self.held.len()
     }
 
     pub fn has_claims(&self) -> bool {

@@ -27,7 +27,7 @@ impl Queue {
         is_finished &= self.trim(context);
         self.books.backing.flush(context);
         self.books.backing.read_ahead(self.appetite(context), context);
-        self.answer_waits(context);
+        is_finished &= self.answer_waits(context);
         if is_finished { self.backlog.timer_ms() } else { 0 }
     }
 
@@ -70,7 +70,7 @@ impl Queue {
                     backlog.pop_first()
                 }
                 None => None,
-                Some(_) if !may_fetch && consumer.manner != Manner::Browses => None,
+                Some(_) if !may_fetch && consumer.manner.is_recipient() => None,
                 Some(seeker) => {
                     let fetch = |away: &Message| books.backing.fetch(away, consumer.id, context);
                     match seeker.next(backlog, &mut budget, fetch) {
@@ -78,6 +78,15 @@ impl Queue {
                         Find::Unfinished => {
                             rota.pass();
                             return false;
+                        }
+                        Find::Match(place, _) if consumer.manner == Manner::Purges => {
+                            if let Some((message, progress)) =
+                                backlog.remove(place).zip(consumer.purge.as_mut())
+                            {
+                                books.discard(&message, Reason::Purged, context);
+                                progress.discarded += 1;
+                            }
+                            continue;
                         }
                         Find::Match(place, fetched) if consumer.manner == Manner::Browses => {
                             if let Some(message) = backlog.line().get(place)
@@ -164,9 +173,9 @@ impl Queue {
         }
     }
 
-    /// Ends each drain and browse that has had all that there is for it.
-    fn answer_waits(&mut self, context: &mut Context) {
-        let mut waits = std::mem::take(&mut self.waits);
+    /// Ends each drain, browse and purge that has had all that there is for it.
+    fn answer_waits(&mut self, context: &mut Context) -> bool {
+        let (mut waits, mut is_finished) = (std::mem::take(&mut self.waits), true);
         waits.retain_mut(|wait| {
             let (consumer, backing) = (&self.rota[wait.slot], &self.books.backing);
             let is_blocked = !consumer.can_take()
@@ -190,11 +199,18 @@ impl Queue {
             } else {
                 true
             };
-            let id = consumer.id;
+            let (id, manner) = (consumer.id, consumer.manner);
             if is_over && wait.is_drain {
                 self.rota.leave(wait.slot);
                 self.rota[wait.slot].credit = 0;
                 context.tell_outlet(id.home, ToOutlet::Drained(id.key), None);
+            } else if is_over && manner == Manner::Purges {
+                if !self.purge_delayed(wait.slot, context) {
+                    is_finished = false;
+                    return true;
+                }
+                self.rota.retire(wait.slot);
+                self.books.backing.flush(context);
             } else if is_over {
                 self.rota.retire(wait.slot);
                 context.tell_outlet(id.home, ToOutlet::End(id.key), None);
@@ -202,6 +218,7 @@ impl Queue {
             !is_over
         });
         self.waits = waits;
+        is_finished
     }
 }
 

@@ -11,8 +11,11 @@ mod consumer;
 mod dispatching;
 mod entering;
 mod message;
+mod purging;
+mod revising;
 mod rota;
 mod seeker;
+mod taste;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -23,14 +26,16 @@ use self::books::Books;
 use self::consumer::Consumer;
 pub use self::message::{Message, cost};
 use self::rota::Rota;
+pub use self::taste::Taste;
 use crate::broker::context::Context;
 use crate::broker::copier::Copier;
 use crate::broker::discard::Reason;
 use crate::broker::ids::{ConsumerId, TransactionId};
 use crate::broker::line::Place;
-use crate::broker::mail::{Content, Listed, Manner};
+use crate::broker::mail::{Applicant, Content, Listed, Manner};
 use crate::broker::subject::{Load, Subject};
-use crate::selector::Selector;
+use crate::config::Config;
+use crate::store::Definition;
 
 #[derive(Debug)]
 pub struct Queue {
@@ -48,9 +53,10 @@ pub struct Queue {
     pub has_quotas: bool,
     /// Whether this is a temporary queue that has ended, and is still linked to.
     pub is_deleted: bool,
+    pub producers: u32,
 }
 
-/// A consumer's drain, or a browser's browse, which is yet to end.
+/// A drain, a browse or a purge, which is yet to end.
 #[derive(Debug)]
 struct Wait {
     slot: usize,
@@ -72,6 +78,7 @@ impl Queue {
             undecided: Load::default(),
             has_quotas: false,
             is_deleted: false,
+            producers: 0,
         }
     }
 
@@ -134,12 +141,29 @@ impl Queue {
         })
     }
 
-    /// Adds a consumer, with no credit yet, and returns its slot.
-    pub fn attach(&mut self, id: ConsumerId, manner: Manner, selector: Option<Selector>) -> usize {
-        let slot = self.rota.insert(Consumer::new(id, manner, selector));
-        if manner == Manner::Browses {
-            self.waits.push(Wait { slot, is_drain: false, poll: None });
-        }
+    /// How many messages each consumer holds.
+    pub fn holdings(&self) -> impl Iterator<Item = (ConsumerId, u64)> {
+        self.rota.iter().map(|consumer| (consumer.id, consumer.held() as u64))
+    }
+
+    /// Adds a consumer, with no credit yet, and returns its slot. A subscription's queue is given
+    /// its `definition`.
+    pub fn attach(
+        &mut self,
+        id: ConsumerId,
+        Applicant { manner, selector, identity }: Applicant,
+        definition: Option<&Definition>,
+        config: &Arc<Config>,
+    ) -> usize {
+        let clearance = self.clearance(&identity, manner, definition, config);
+        let taste = Taste { selector, clearance, topics: None };
+        self.seat(Consumer::new(id, manner, taste, Some(identity)))
+    }
+
+    fn seat(&mut self, consumer: Consumer) -> usize {
+        let has_an_end = !consumer.manner.is_recipient();
+        let slot = self.rota.insert(consumer);
+        self.waits.extend(has_an_end.then_some(Wait { slot, is_drain: false, poll: None }));
         slot
     }
 

@@ -7,7 +7,6 @@ use slab::Slab;
 
 use super::consumer::Consumer;
 use super::seeker::Seeker;
-use crate::broker::mail::Manner;
 
 #[derive(Debug, Default)]
 pub struct Rota {
@@ -20,6 +19,7 @@ pub struct Rota {
     resting: Vec<usize>,
     /// Those that take by a selector.
     selective: Vec<usize>,
+    /// Purges count among them.
     browsers: usize,
 }
 
@@ -41,6 +41,29 @@ impl Rota {
         self.consumers.iter().map(|(_, (consumer, _))| consumer)
     }
 
+    pub fn slots(&self) -> Vec<usize> {
+        self.consumers.iter().map(|(slot, _)| slot).collect()
+    }
+
+    pub fn set_exclusive(&mut self, is_exclusive: bool) {
+        if is_exclusive != self.seniority.is_some() {
+            let slots = self.slots();
+            let recipients = slots.iter().copied().filter(|&slot| self[slot].manner.is_recipient());
+            self.seniority = is_exclusive.then(|| recipients.collect());
+            for slot in slots {
+                self.leave(slot);
+                self.enter(slot);
+            }
+        }
+    }
+
+    /// For a consumer that is not a browser.
+    pub fn set_seeker(&mut self, slot: usize, seeker: Option<Box<Seeker>>) {
+        self.selective.retain(|&other| other != slot);
+        self.selective.extend(seeker.is_some().then_some(slot));
+        self[slot].seeker = seeker;
+    }
+
     pub fn is_empty(&self) -> bool {
         self.consumers.is_empty()
     }
@@ -52,7 +75,7 @@ impl Rota {
     /// Returns the consumer's slot.
     pub fn insert(&mut self, consumer: Consumer) -> usize {
         let slot = self.consumers.vacant_key();
-        if consumer.manner == Manner::Browses {
+        if !consumer.manner.is_recipient() {
             self.browsers += 1;
         } else {
             self.seniority.iter_mut().for_each(|seniority| seniority.push_back(slot));
@@ -64,7 +87,7 @@ impl Rota {
     pub fn remove(&mut self, slot: usize) {
         self.leave(slot);
         let (consumer, _) = self.consumers.remove(slot);
-        if consumer.manner == Manner::Browses {
+        if !consumer.manner.is_recipient() {
             self.browsers -= 1;
         } else if consumer.seeker.is_some() {
             self.selective.retain(|&other| other != slot);
@@ -76,7 +99,7 @@ impl Rota {
     }
 
     pub fn is_entitled(&self, slot: usize) -> bool {
-        self[slot].manner == Manner::Browses
+        !self[slot].manner.is_recipient()
             || self.seniority.as_ref().is_none_or(|seniority| seniority[0] == slot)
     }
 
@@ -134,6 +157,10 @@ impl Rota {
             self.resting.iter().for_each(|&slot| self.consumers[slot].1 = Standing::InRotation);
             self.rotation.extend(self.resting.drain(..));
         }
+    }
+
+    pub fn is_retired(&self, slot: usize) -> bool {
+        self.consumers[slot].1 == Standing::Retired
     }
 
     pub fn is_resting(&self, slot: usize) -> bool {

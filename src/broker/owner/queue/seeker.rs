@@ -9,9 +9,9 @@ use bytes::Bytes;
 
 use super::backlog::Backlog;
 use super::message::{Body, Message};
+use super::taste::Taste;
 use crate::broker::line::{Place, RANKS};
-use crate::broker::mail::{Content, envelope_of};
-use crate::selector::Selector;
+use crate::broker::mail::{Content, Manner};
 
 /// How much is fetched at a time.
 const FETCHED_MESSAGES: usize = 512;
@@ -19,7 +19,9 @@ const FETCHED_BYTES: usize = 1 << 20;
 
 #[derive(Debug)]
 pub struct Seeker {
-    selector: Option<Selector>,
+    taste: Taste,
+    /// Whether it can do with a message that stays in its store.
+    is_content_with_summaries: bool,
     /// For each rank, the first arrival that has not been looked at.
     cursors: [u64; RANKS],
     /// What has been looked at and not ruled out. Some may have left the line since.
@@ -45,8 +47,26 @@ pub enum Find {
 }
 
 impl Seeker {
-    pub fn new(selector: Option<Selector>) -> Self {
-        Self { selector, cursors: [0; RANKS], leads: BTreeMap::new() }
+    /// None for a consumer that simply takes the first in line.
+    pub fn unless_needless(taste: Taste, manner: Manner) -> Option<Box<Self>> {
+        let is_content_with_summaries = manner == Manner::Purges && taste.selector.is_none();
+        (!taste.takes_all() || !manner.is_recipient()).then(|| {
+            Self { taste, is_content_with_summaries, cursors: [0; RANKS], leads: BTreeMap::new() }
+                .into()
+        })
+    }
+
+    pub fn taste(&self) -> &Taste {
+        &self.taste
+    }
+
+    /// Judges by `taste` all that it has not handed out or passed over.
+    pub fn go_on_with(&mut self, taste: Taste) {
+        self.taste = taste;
+        for place in std::mem::take(&mut self.leads).into_keys() {
+            let cursor = &mut self.cursors[place.rank()];
+            *cursor = place.arrival().min(*cursor);
+        }
     }
 
     pub fn is_exhausted(&self, backlog: &Backlog) -> bool {
@@ -110,17 +130,17 @@ impl Seeker {
 
     #[inline]
     fn judge(&self, message: &Message) -> Option<Lead> {
-        match (&message.body, &self.selector) {
-            (Body::Here(bytes), _) => self.picks(bytes, message).then_some(Lead::Match(None)),
-            (Body::Away(print), Some(selector)) if !selector.may_match(*print) => None,
-            (Body::Away(_), _) => Some(Lead::Unfetched),
+        match &message.body {
+            Body::Here(bytes) => self.taste.picks(message, bytes).then_some(Lead::Match(None)),
+            Body::Away(print) if !self.taste.may_pick(message, *print) => None,
+            Body::Away(_) if self.is_content_with_summaries => Some(Lead::Match(None)),
+            Body::Away(_) => Some(Lead::Unfetched),
         }
     }
 
-    fn picks(&self, bytes: &[u8], message: &Message) -> bool {
-        let picks =
-            |selector: &Selector| selector.matches(&envelope_of(bytes), message.next_count());
-        self.selector.as_ref().is_none_or(picks)
+    /// Whether it picks `message` with no need to fetch it.
+    pub fn picks_outright(&self, message: &Message) -> bool {
+        matches!(self.judge(message), Some(Lead::Match(_)))
     }
 
     fn fetch(&mut self, backlog: &Backlog, fetch: &mut impl FnMut(&Message)) {
@@ -144,7 +164,7 @@ impl Seeker {
     pub fn fetched(&mut self, place: Place, content: Option<Content<'_>>, backlog: &Backlog) {
         if matches!(self.leads.get(&place), Some(Lead::Awaited)) {
             let found = content.zip(backlog.line().get(place));
-            match found.filter(|(content, message)| self.picks(content.bytes(), message)) {
+            match found.filter(|(content, message)| self.taste.picks(message, content.bytes())) {
                 Some((content, _)) => {
                     self.leads.insert(place, Lead::Match(Some(content.to_shared())))
                 }

@@ -4,9 +4,13 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::broker::identity::mark_for;
+use crate::broker::context::Context;
+use crate::broker::identity::{Identity, mark_for};
 use crate::broker::ids::{ConsumerId, TopicId};
+use crate::broker::rights::{TO_USE_A_DURABLE, allows};
+use crate::broker::subject::Subject;
 use crate::broker::traits::Filter;
+use crate::config::Right;
 use crate::destination::{Pattern, PatternTree};
 use crate::store::Definition;
 
@@ -27,6 +31,7 @@ pub struct Audience {
 pub struct Subscription {
     pub pattern: Pattern,
     pub filter: Option<Arc<Filter>>,
+    pub identity: Arc<Identity>,
     /// The topic that a pattern with no wildcard names, and keeps in existence.
     pub topic: Option<TopicId>,
     /// The audience's serial before it came.
@@ -40,9 +45,26 @@ pub struct Collector {
     pub filter: Option<Arc<Filter>>,
     pub is_transient: bool,
     pattern: Pattern,
+    /// The user to whose rights it is held.
+    user: Option<Arc<str>>,
+}
+
+impl Collector {
+    /// One for a single topic keeps collecting, in case its rights come back.
+    fn may_collect(&self, topic: &Subject, context: &Context) -> bool {
+        let rights = if self.is_transient { &[Right::Subscribe] } else { TO_USE_A_DURABLE };
+        let is_allowed = |user| allows(&context.config, user, rights, &topic.destination);
+        !topic.is_guarded
+            || self.pattern.is_literal()
+            || self.user.as_deref().is_none_or(is_allowed)
+    }
 }
 
 impl Subscription {
+    pub fn may_see(&self, topic: &Subject, context: &Context) -> bool {
+        self.identity.may(&[Right::Subscribe], &topic.destination, &context.config)
+    }
+
     fn excluded(&self) -> Option<u64> {
         self.filter.as_ref()?.excluded
     }
@@ -74,24 +96,34 @@ impl Audience {
         if let Some(previous) = self.collectors.remove(&id) {
             self.collector_tree.remove(&previous.pattern, &id);
         }
-        if let Some(Definition { name, pattern, selector, no_local, .. }) = definition {
+        if let Some(Definition { name, pattern, selector, no_local, user, .. }) = definition {
             let filter = Filter::new(selector.clone(), no_local.then(|| mark_for(&name.client_id)));
             let (is_transient, pattern) = (name.is_transient, pattern.clone());
             self.collector_tree.insert(&pattern, id);
-            self.collectors.insert(id, Collector { id, filter, is_transient, pattern }.into());
+            let collector = Collector { id, filter, is_transient, pattern, user: user.clone() };
+            self.collectors.insert(id, collector.into());
         }
         self.generation += 1;
     }
 
-    /// Visits each subscriber to `topic`, with the mark of the publisher that it leaves out.
-    pub fn for_each_subscriber(&self, topic: &str, mut visit: impl FnMut(ConsumerId, Option<u64>)) {
-        self.tree.for_each_match(topic, |&(consumer, excluded)| visit(consumer, excluded));
+    /// Visits each subscriber that may see `topic`, with the mark of the publisher that it leaves out.
+    pub fn for_each_subscriber(
+        &self,
+        topic: &Subject,
+        context: &Context,
+        mut visit: impl FnMut(ConsumerId, Option<u64>),
+    ) {
+        self.tree.for_each_match(topic.destination.name(), |&(consumer, excluded)| {
+            if !topic.is_guarded || self.subscriptions[&consumer].may_see(topic, context) {
+                visit(consumer, excluded);
+            }
+        });
     }
 
-    pub fn collectors(&self, topic: &str) -> Vec<Arc<Collector>> {
-        let mut collectors = Vec::new();
-        self.collector_tree
-            .for_each_match(topic, |id| collectors.push(self.collectors[id].clone()));
+    pub fn collectors(&self, topic: &Subject, context: &Context) -> Vec<Arc<Collector>> {
+        let (name, mut collectors) = (topic.destination.name(), Vec::new());
+        self.collector_tree.for_each_match(name, |id| collectors.push(self.collectors[id].clone()));
+        collectors.retain(|collector| collector.may_collect(topic, context));
         collectors
     }
 }

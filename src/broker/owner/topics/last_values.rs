@@ -120,10 +120,13 @@ impl LastValues {
         is_new
     }
 
-    /// Copies of the values of the topics that match `pattern`.
-    pub fn list(&self, pattern: &Pattern) -> Vec<Listed> {
+    /// Copies of the values of the topics that match `pattern`, and are open to who asks.
+    pub fn list(&self, pattern: &Pattern, is_open: impl Fn(&Subject) -> bool) -> Vec<Listed> {
         let (mut listed, mut copier) = (Vec::new(), Copier::default());
         let mut list = |shelf: &Shelf| {
+            if !is_open(&shelf.subject) {
+                return;
+            }
             for value in shelf.sole.iter().chain(shelf.keyed.values()) {
                 let slab_bytes = SLAB_BYTES.min(256 * (listed.len() + 1));
                 let message = copier.keep(value.message.content(), slab_bytes);
@@ -141,13 +144,19 @@ impl LastValues {
         listed
     }
 
-    /// Returns whether the topic had pinned values.
-    pub fn clear(&mut self, topic: &Destination) -> bool {
-        let Some(shelf) = self.shelves.remove(topic) else { return false };
+    /// Returns how many values the topic had, if they pinned it.
+    pub fn clear(&mut self, topic: &Destination) -> Option<u64> {
+        let (shelf, before) = (self.shelves.remove(topic)?, self.count);
         for value in shelf.sole.iter().chain(shelf.keyed.values()) {
             (self.count, self.bytes) = (self.count - 1, self.bytes - value.cost());
         }
-        true
+        Some(before - self.count)
+    }
+
+    pub fn revise(&mut self, subject: &Arc<Subject>) {
+        if let Some(shelf) = self.shelves.get_mut(&subject.destination) {
+            shelf.subject = subject.clone();
+        }
     }
 
     pub fn timer_ms(&self) -> u64 {

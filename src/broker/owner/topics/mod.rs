@@ -8,6 +8,7 @@ mod audience;
 mod last_values;
 mod publishing;
 mod scales;
+mod stewarding;
 mod topic;
 
 use std::collections::BTreeMap;
@@ -24,6 +25,7 @@ use self::topic::Topic;
 use super::channels::Channels;
 use crate::broker::Denial;
 use crate::broker::context::Context;
+use crate::broker::identity::Identity;
 use crate::broker::ids::{ConsumerId, TopicId};
 use crate::broker::mail::{Listed, Shift, Subscriber};
 use crate::broker::subject::{Load, Subject};
@@ -102,8 +104,8 @@ impl Topics {
     pub fn set_deleted(&mut self, id: TopicId, is_deleted: bool) {
         let topic = &mut self.topics[id.0 as usize];
         topic.details.is_deleted = is_deleted;
-        topic.details.pins -=
-            usize::from(self.last_values.clear(&topic.details.subject.destination));
+        let values = self.last_values.clear(&topic.details.subject.destination);
+        topic.details.pins -= usize::from(values.is_some());
         topic.outdate();
     }
 
@@ -143,12 +145,13 @@ impl Topics {
         consumer: ConsumerId,
         pattern: Pattern,
         filter: Option<Arc<Filter>>,
+        identity: Arc<Identity>,
         context: &mut Context,
     ) -> Result<(), Denial> {
         let literal = Destination::topic(pattern.as_str()).ok();
         let topic = literal.map(|topic| self.open(topic, context)).transpose()?;
         let serial = self.audience.serial;
-        self.audience.insert(consumer, Subscription { pattern, filter, topic, serial });
+        self.audience.insert(consumer, Subscription { pattern, filter, identity, topic, serial });
         self.rematch_for(consumer);
         Ok(())
     }
@@ -192,8 +195,13 @@ impl Topics {
     }
 
     /// The last values of the topics that `consumer` subscribes to.
-    pub fn snapshot(&self, consumer: ConsumerId) -> Vec<Listed> {
-        self.pattern(consumer).map(|pattern| self.last_values.list(pattern)).unwrap_or_default()
+    pub fn snapshot(&self, consumer: ConsumerId, context: &Context) -> Vec<Listed> {
+        let Some(subscription) = self.audience.get(consumer) else { return Vec::new() };
+        self.last_values.list(&subscription.pattern, |topic| subscription.may_see(topic, context))
+    }
+
+    pub fn producers(&mut self, id: TopicId) -> &mut u32 {
+        &mut self.topics[id.0 as usize].details.producers
     }
 
     pub fn set_full(&mut self, consumer: ConsumerId, is_full: bool) {

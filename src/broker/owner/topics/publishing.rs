@@ -31,7 +31,7 @@ const RELEASES_PER_TURN: usize = 4096;
 /// A message that is not due yet. It pins its topic.
 #[derive(Debug)]
 pub struct Delayed {
-    topic: TopicId,
+    pub topic: TopicId,
     message: Bytes,
     /// The audience's serial when it was sent. Later subscribers do not get it.
     serial: u64,
@@ -180,7 +180,7 @@ impl Topics {
             context.discard(doomed, Reason::Expired);
             Room::Ample
         } else if serial < self.audience.serial
-            && let Some(early) = self.early_subscribers(id, serial)
+            && let Some(early) = self.early_subscribers(id, serial, context)
         {
             self.offer_to(&early, id, content, context);
             Room::Ample
@@ -226,9 +226,14 @@ impl Topics {
     }
 
     /// The topic's subscribers that there were at `serial`, unless that is all of them.
-    fn early_subscribers(&self, id: TopicId, serial: u64) -> Option<Vec<ConsumerId>> {
+    fn early_subscribers(
+        &self,
+        id: TopicId,
+        serial: u64,
+        context: &Context,
+    ) -> Option<Vec<ConsumerId>> {
         let (mut early, mut has_latecomer) = (Vec::new(), false);
-        self.audience.for_each_subscriber(self.subject(id).destination.name(), |consumer, _| {
+        self.audience.for_each_subscriber(self.subject(id), context, |consumer, _| {
             match self.audience.get(consumer) {
                 Some(subscription) if subscription.serial < serial => early.push(consumer),
                 _ => has_latecomer = true,

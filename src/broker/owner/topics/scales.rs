@@ -56,6 +56,10 @@ impl Scales {
         }
     }
 
+    pub fn forget_topic(&mut self, topic: &Destination) {
+        self.loads.values_mut().for_each(|loads| _ = loads.remove(topic));
+    }
+
     pub fn forget(&mut self, subscriber: Subscriber) {
         self.loads.remove(&subscriber);
     }

@@ -32,7 +32,9 @@ pub struct Topic {
 pub struct Details {
     pub subject: Arc<Subject>,
     pub matched_in: u64,
+    /// A static topic has one for that.
     pub pins: usize,
+    pub producers: u32,
     /// Whether this is a temporary topic that has ended, and is still linked to.
     pub is_deleted: bool,
     /// The TCP subscribers, sorted.
@@ -47,9 +49,10 @@ pub struct Details {
 impl Topic {
     pub fn new(subject: Arc<Subject>) -> Self {
         let details = Details {
+            pins: subject.is_static.into(),
             subject,
             matched_in: OUTDATED,
-            pins: 0,
+            producers: 0,
             is_deleted: false,
             subscribers: Vec::new(),
             excluded: Vec::new(),
@@ -80,7 +83,7 @@ impl Topic {
         let Details { subject, excluded, collectors, holders, .. } = &mut *self.details;
         let (mut subscribers, mut has_listener) = (Vec::new(), false);
         excluded.clear();
-        audience.for_each_subscriber(subject.destination.name(), |consumer, excludes| {
+        audience.for_each_subscriber(subject, context, |consumer, excludes| {
             excluded.extend(excludes);
             if subject.channel.is_some_and(|channel| channels.has_listener(channel, consumer)) {
                 has_listener = true;
@@ -88,7 +91,7 @@ impl Topic {
                 subscribers.push(consumer);
             }
         });
-        *collectors = audience.collectors(subject.destination.name());
+        *collectors = audience.collectors(subject, context);
         *holders = match collectors.is_empty() {
             true => Arc::default(),
             false => collectors.iter().map(|durable| Holder::Durable(durable.id)).collect(),
@@ -105,6 +108,28 @@ impl Topic {
         self.set_on_air(has_listener, channels);
     }
 
+    pub fn adopt(
+        &mut self,
+        id: TopicId,
+        subject: Arc<Subject>,
+        channels: &mut Channels,
+        context: &mut Context,
+    ) {
+        if subject.channel != self.details.subject.channel {
+            self.set_on_air(false, channels);
+        }
+        self.details.subject = subject;
+        self.homes.iter().for_each(|&home| self.send_route(id, home, context));
+        self.outdate();
+    }
+
+    fn send_route(&self, id: TopicId, home: ShardId, context: &mut Context) {
+        let Details { subject, subscribers, .. } = &*self.details;
+        let consumers = share_of(subscribers, home).iter().map(|consumer| consumer.key).collect();
+        let route = ToOutlet::Route { topic: id, subject: subject.clone(), consumers };
+        context.tell_outlet(home, route, None);
+    }
+
     pub fn close(&mut self, id: TopicId, channels: &mut Channels, context: &mut Context) {
         self.route(id, Vec::new(), context);
         self.set_on_air(false, channels);
@@ -113,18 +138,15 @@ impl Topic {
     /// Makes the sorted `subscribers` this topic's, and tells each shard whose share changes.
     fn route(&mut self, id: TopicId, subscribers: Vec<ConsumerId>, context: &mut Context) {
         let previous = std::mem::replace(&mut self.details.subscribers, subscribers);
-        let Details { subject, subscribers, .. } = &*self.details;
+        let subscribers = &self.details.subscribers;
         let mut homes: SmallVec<[ShardId; 8]> =
             subscribers.iter().map(|consumer| consumer.home).collect();
         homes.dedup();
         homes.shrink_to_fit();
         let vacated = self.homes.iter().filter(|home| !homes.contains(home));
         for &home in homes.iter().chain(vacated) {
-            let share = share_of(subscribers, home);
-            if share != share_of(&previous, home) {
-                let consumers = share.iter().map(|consumer| consumer.key).collect();
-                let route = ToOutlet::Route { topic: id, subject: subject.clone(), consumers };
-                context.tell_outlet(home, route, None);
+            if share_of(subscribers, home) != share_of(&previous, home) {
+                self.send_route(id, home, context);
             }
         }
         self.homes = homes;

@@ -1,0 +1,154 @@
+//! What the control thread's tasks share: the configuration, its files, and the way to the cores.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::SystemTime;
+
+use foldhash::HashMap;
+use tokio::sync::Mutex;
+use tokio::task::JoinSet;
+
+use super::logins::Logins;
+use crate::config::{Catalog, Change, ChangeError, Config, Folder, Password};
+use crate::destination::Destination;
+use crate::runtime::Remote;
+use crate::session::Login;
+use crate::wire::{ErrorCode, Refusal};
+
+#[derive(Debug)]
+pub struct Hub {
+    pub remote: Remote,
+    pub started: SystemTime,
+    config: RwLock<Arc<Config>>,
+    /// Held for the whole of a change.
+    desk: Arc<Mutex<Desk>>,
+    logins: Logins,
+    is_stopping: AtomicBool,
+}
+
+#[derive(Debug)]
+struct Desk {
+    folder: Folder,
+    /// Whether some topic is kept on a channel that its entries no longer give it.
+    has_pins: bool,
+}
+
+impl Hub {
+    pub(super) fn new(remote: Remote, config: Config, folder: Folder) -> Self {
+        Self {
+            remote,
+            started: SystemTime::now(),
+            config: RwLock::new(config.into()),
+            desk: Arc::new(Mutex::new(Desk { folder, has_pins: false })),
+            logins: Logins::new(),
+            is_stopping: false.into(),
+        }
+    }
+
+    pub fn config(&self) -> Arc<Config> {
+        self.config.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Whether the broker takes connections.
+    pub fn is_ready(&self) -> bool {
+        !self.is_stopping.load(Ordering::Relaxed)
+    }
+
+    pub fn note_stopping(&self) {
+        self.is_stopping.store(true, Ordering::Relaxed);
+    }
+
+    /// Makes all of `changes` or none, in the files and then on every core. Returns what whoever
+    /// asked for them should know. Once begun, it goes on even if its caller is dropped.
+    pub async fn change(self: &Arc<Self>, changes: Vec<Change>) -> Result<Vec<String>, Refusal> {
+        tokio::spawn(self.clone().carry_out(changes)).await.map_err(failure)?
+    }
+
+    async fn carry_out(self: Arc<Self>, changes: Vec<Change>) -> Result<Vec<String>, Refusal> {
+        let mut desk = self.desk.clone().lock_owned().await;
+        let old = self.config();
+        let running = old.clone();
+        let written = tokio::task::spawn_blocking(move || {
+            let mut draft = desk.folder.draft(&changes)?;
+            let (config, notices) =
+                (running.adopt(&draft.config), std::mem::take(&mut draft.notices));
+            desk.folder.commit(draft).map(|()| (desk, config, notices))
+        });
+        let (mut desk, mut config, mut notices) =
+            written.await.map_err(failure)?.map_err(refusal)?;
+        if desk.has_pins || !config.catalog.has_same_channels(&old.catalog) {
+            let pins = self.pins(&old.catalog, &config.catalog).await?;
+            if !pins.is_empty() && !config.catalog.has_same_channels(&old.catalog) {
+                notices.push(format!(
+                    "topics that are in use keep their channel until a restart: {} of them",
+                    pins.len()
+                ));
+            }
+            desk.has_pins = !pins.is_empty();
+            config.catalog.pin_channels(pins.into());
+        }
+        let config = Arc::new(config);
+        *self.config.write().unwrap_or_else(PoisonError::into_inner) = config.clone();
+        self.remote.reconfigure(&config).await?;
+        self.call_roll().await?;
+        Ok(notices)
+    }
+
+    /// A topic's channel decides its core, and a topic in use cannot move without losing order.
+    async fn pins(
+        &self,
+        old: &Catalog,
+        new: &Catalog,
+    ) -> Result<HashMap<Destination, Option<usize>>, Refusal> {
+        let pin = |topic: Destination| {
+            let channel = old.resolve(&topic)?.channel;
+            (new.resolve(&topic)?.channel != channel).then_some((topic, channel))
+        };
+        Ok(self.remote.busy_topics().await?.into_iter().filter_map(pin).collect())
+    }
+
+    /// Ends the connections whose logins are not good.
+    async fn call_roll(self: &Arc<Self>) -> Result<(), Refusal> {
+        let mut checks = JoinSet::new();
+        for (core, client, login) in self.remote.call_roll().await? {
+            let hub = self.clone();
+            checks.spawn(async move {
+                let verdict = hub.check(&login).await;
+                hub.remote.tell(core, move |sessions| sessions.judge(client, verdict));
+            });
+        }
+        checks.join_all().await;
+        self.remote.ping().await
+    }
+
+    pub async fn log_in(&self, user: &str, password: &str, peer: IpAddr) -> Result<(), Refusal> {
+        self.logins.check(&self.config(), user, password, peer).await
+    }
+
+    pub(super) async fn check(
+        &self,
+        Login { user, password, peer }: &Login,
+    ) -> Result<(), Refusal> {
+        let peer = peer.parse().map_or(Ipv4Addr::UNSPECIFIED.into(), |peer: SocketAddr| peer.ip());
+        self.log_in(user, password, peer).await
+    }
+
+    pub async fn hash(&self, password: impl Into<String>) -> Password {
+        self.logins.hash(password.into()).await
+    }
+}
+
+fn refusal(error: ChangeError) -> Refusal {
+    let code = match error {
+        ChangeError::NotFound(_) => ErrorCode::NOT_FOUND,
+        ChangeError::AlreadyExists(_) => ErrorCode::ALREADY_EXISTS,
+        ChangeError::Invalid(_) => ErrorCode::BAD_COMMAND,
+        ChangeError::Io { .. } => ErrorCode::CHANGE_FAILED,
+    };
+    Refusal::new(code, error)
+}
+
+fn failure(error: tokio::task::JoinError) -> Refusal {
+    Refusal::new(ErrorCode::CHANGE_FAILED, error)
+}

@@ -1,0 +1,298 @@
+//! A running broker, as the control thread reaches it. Each call is a series of short errands, so
+//! that no core is kept from its messages.
+
+use std::collections::BTreeMap;
+use std::net::TcpStream;
+use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use super::core::Core;
+use super::errands::Runner;
+use crate::broker::rows::{ConnectionRow, ConsumerRow, DestinationRow, DurableRow, Purge};
+use crate::broker::steward::{self, Chore, Walk};
+use crate::broker::{ClientKey, Shard, Storage};
+use crate::config::Config;
+use crate::destination::{Destination, DestinationKind, Pattern, UNDELIVERED};
+use crate::session::{Login, Petition, Sessions};
+use crate::store::{Definition, DurableName, Holder, StoreError};
+use crate::wire::{ErrorCode, Refusal, Statistic};
+
+/// How often something that takes time is asked whether it has ended.
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
+
+/// What connections ask of the control thread, each with its core.
+pub type Petitions = tokio::sync::mpsc::UnboundedReceiver<(usize, Petition)>;
+
+#[derive(Debug, Clone)]
+pub struct Remote(Arc<Stations>);
+
+#[derive(Debug)]
+struct Stations {
+    cores: Vec<Runner<Core>>,
+    storage: Runner<Storage>,
+    endings: mpsc::Sender<Option<StoreError>>,
+    /// Numbers chores and purges, and deals connections.
+    counter: AtomicU32,
+}
+
+impl Remote {
+    pub(super) fn new(
+        cores: Vec<Runner<Core>>,
+        storage: Runner<Storage>,
+        endings: mpsc::Sender<Option<StoreError>>,
+    ) -> Self {
+        Self(Arc::new(Stations { cores, storage, endings, counter: AtomicU32::new(0) }))
+    }
+
+    fn cores(&self) -> std::ops::Range<usize> {
+        0..self.0.cores.len()
+    }
+
+    fn next_number(&self) -> u32 {
+        self.0.counter.fetch_add(1, Ordering::Relaxed) & (u32::MAX >> 1)
+    }
+
+    async fn on<R: Send + 'static>(
+        &self,
+        core: usize,
+        errand: impl FnOnce(&mut Shard) -> R + Send + 'static,
+    ) -> Result<R, Refusal> {
+        self.0.cores[core].run(|core| errand(core.sessions.shard())).await
+    }
+
+    /// What a walk of each core finds.
+    async fn walk<T: Send + 'static, W: Walk<T>>(
+        &self,
+        begin: impl Fn() -> W,
+    ) -> Result<Vec<T>, Refusal> {
+        let mut found = Vec::new();
+        for core in self.cores() {
+            let mut walk = begin();
+            while let (Some(more), rest) = self.on(core, move |shard| (walk(shard), walk)).await? {
+                found.extend(more);
+                walk = rest;
+            }
+        }
+        Ok(found)
+    }
+
+    async fn until<R: Send + 'static>(
+        &self,
+        core: usize,
+        check: impl Fn(&mut Shard) -> Option<R> + Copy + Send + 'static,
+    ) -> Result<R, Refusal> {
+        loop {
+            match self.on(core, check).await? {
+                Some(outcome) => return Ok(outcome),
+                None => tokio::time::sleep(POLL_INTERVAL).await,
+            }
+        }
+    }
+
+    async fn chore(&self, core: usize, chore: Chore) -> Result<(), Refusal> {
+        let core = chore.home(self.cores().len()).map_or(core, |home| home.index());
+        let number = self.next_number();
+        self.on(core, move |shard| shard.begin(chore, number)).await?;
+        Ok(self.until(core, move |shard| shard.take_outcome(number)).await??)
+    }
+
+    /// Returns once every core has taken a turn.
+    pub async fn ping(&self) -> Result<(), Refusal> {
+        for core in self.cores() {
+            self.on(core, |_| ()).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns once every destination, producer and consumer is held to `config`.
+    pub async fn reconfigure(&self, config: &Arc<Config>) -> Result<(), Refusal> {
+        let shared = config.clone();
+        self.0.storage.run(move |storage| storage.reconfigure(shared)).await?;
+        for core in &self.0.cores {
+            let config = config.clone();
+            core.run(move |core| core.sessions.reconfigure(config)).await?;
+        }
+        self.walk(steward::revise_destinations).await?;
+        self.walk(steward::revise_channels).await?;
+        self.walk(steward::revise_clients).await.map(drop)
+    }
+
+    /// The topics that something is using.
+    pub async fn busy_topics(&self) -> Result<Vec<Destination>, Refusal> {
+        self.walk(steward::busy_topics).await
+    }
+
+    /// By name.
+    pub async fn destinations(
+        &self,
+        kind: DestinationKind,
+        pattern: Option<Pattern>,
+    ) -> Result<Vec<DestinationRow>, Refusal> {
+        let mut rows = self.walk(|| steward::destinations(kind, pattern.clone())).await?;
+        rows.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        let mut add = |name: &str, [messages, bytes, unacknowledged]: [u64; 3]| {
+            if let Ok(index) = rows.binary_search_by(|row| row.name.as_str().cmp(name)) {
+                rows[index].messages += messages;
+                rows[index].bytes += bytes;
+                rows[index].unacknowledged += unacknowledged;
+            }
+        };
+        if kind == DestinationKind::Topic {
+            for row in self.durables().await? {
+                add(&row.topic, [row.messages, row.bytes, row.unacknowledged]);
+            }
+        } else {
+            let undelivered = Holder::Queue(Destination::queue(UNDELIVERED)?);
+            let (messages, bytes) = self.0.storage.run(move |it| it.unread(&undelivered)).await?;
+            add(UNDELIVERED, [messages, bytes, 0]);
+        }
+        Ok(rows)
+    }
+
+    /// By name, shared subscriptions that are not durable among them.
+    pub async fn durables(&self) -> Result<Vec<DurableRow>, Refusal> {
+        let mut rows = self.walk(steward::durables).await?;
+        for rows in rows.chunks_mut(1024) {
+            let holders: Vec<_> = rows.iter().map(|row| Holder::Durable(row.id)).collect();
+            let count = move |storage: &mut Storage| {
+                Vec::from_iter(holders.iter().map(|it| storage.unread(it)))
+            };
+            for (row, (messages, bytes)) in rows.iter_mut().zip(self.0.storage.run(count).await?) {
+                (row.messages, row.bytes) = (row.messages + messages, row.bytes + bytes);
+            }
+        }
+        rows.sort_unstable_by(|a, b| (&a.name, &a.client_id).cmp(&(&b.name, &b.client_id)));
+        Ok(rows)
+    }
+
+    pub async fn consumers(&self) -> Result<Vec<ConsumerRow>, Refusal> {
+        let mut rows = self.walk(steward::consumers).await?;
+        let holdings: HashMap<_, _> = self.walk(steward::holdings).await?.into_iter().collect();
+        rows.iter_mut()
+            .for_each(|row| row.unacknowledged = holdings.get(&row.id).copied().unwrap_or(0));
+        rows.sort_by(|a, b| {
+            (&a.destination, a.connection_id).cmp(&(&b.destination, b.connection_id))
+        });
+        Ok(rows)
+    }
+
+    /// The oldest first.
+    pub async fn connections(&self) -> Result<Vec<ConnectionRow>, Refusal> {
+        let mut rows = self.walk(steward::connections).await?;
+        rows.sort_by_key(|row| row.connected_ms);
+        Ok(rows)
+    }
+
+    /// Summed over the cores and the stores, by name and labels.
+    pub async fn statistics(&self) -> Result<Vec<Statistic>, Refusal> {
+        let mut rows = self.0.storage.run(|storage| storage.statistics()).await?;
+        for core in &self.0.cores {
+            rows.extend(core.run(Core::statistics).await?);
+        }
+        let mut sums = BTreeMap::new();
+        for row in rows {
+            let value = row.value;
+            *sums.entry(Statistic { value: 0, ..row }).or_default() += value;
+        }
+        Ok(sums.into_iter().map(|(row, value)| Statistic { value, ..row }).collect())
+    }
+
+    /// Returns how many messages have gone, once that is as safe as they were.
+    pub async fn purge(&self, what: Purge) -> Result<u64, Refusal> {
+        let (number, mut messages) = (self.next_number(), 0);
+        self.walk(|| steward::purge(what.clone(), number)).await?;
+        for core in self.cores() {
+            messages += self.until(core, move |shard| shard.purged(number)).await?;
+            self.chore(core, Chore::Flush).await?;
+        }
+        Ok(messages)
+    }
+
+    pub async fn create_durable(&self, definition: Definition) -> Result<(), Refusal> {
+        self.chore(0, Chore::CreateDurable(definition)).await
+    }
+
+    /// Its consumers are cancelled.
+    pub async fn delete_durable(&self, name: DurableName) -> Result<(), Refusal> {
+        self.chore(0, Chore::DeleteDurable(name)).await
+    }
+
+    /// Returns whether there was such a connection.
+    pub async fn disconnect(&self, connection_id: u64) -> Result<bool, Refusal> {
+        let mut is_found = false;
+        for core in self.cores() {
+            is_found |= self.on(core, move |shard| shard.disconnect(connection_id)).await?;
+        }
+        Ok(is_found)
+    }
+
+    /// Returns once every full segment of the store has been rewritten, or there is no room to.
+    pub async fn compact(&self, store: &str) -> Result<(), Refusal> {
+        let name = store.to_owned();
+        let missing = || Refusal::new(ErrorCode::NOT_FOUND, format!("there is no store {store:?}"));
+        let store = self.0.storage.run(move |it| it.compact(&name)).await?.ok_or_else(missing)?;
+        while self.0.storage.run(move |storage| storage.is_compacting(store)).await? {
+            tokio::time::sleep(10 * POLL_INTERVAL).await;
+        }
+        Ok(())
+    }
+
+    /// Publishes `$sys.monitor.admin.change`.
+    pub async fn announce_change(&self, user: &str, what: &str) -> Result<(), Refusal> {
+        let (user, what) = (user.to_owned(), what.to_owned());
+        self.on(0, move |shard| shard.announce_change(&user, &what)).await
+    }
+
+    /// Has the broker stop in good order.
+    pub fn stop(&self) {
+        // It fails only if the broker has stopped.
+        let _ = self.0.endings.send(None);
+    }
+
+    /// Has the next core in turn serve a connection.
+    pub fn adopt(&self, stream: TcpStream) {
+        let core = self.next_number() as usize % self.cores().len();
+        self.0.cores[core].send(move |core| core.sockets.arrive(stream));
+    }
+
+    /// A connection within this process, on which `user` needs no password. If it `is_privileged`
+    /// it has every right, and what it sends is neither bridged nor stamped anew.
+    pub async fn connect(
+        &self,
+        user: &str,
+        is_privileged: bool,
+    ) -> Result<tokio::net::UnixStream, Refusal> {
+        let failed = |error: std::io::Error| Refusal::new(ErrorCode::CHANGE_FAILED, error);
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair().map_err(failed)?;
+        ours.set_nonblocking(true).map_err(failed)?;
+        // The drivers only send, receive and shut down, as any stream socket does.
+        let (theirs, user) = (TcpStream::from(OwnedFd::from(theirs)), user.to_owned());
+        self.0.cores[0]
+            .run(move |core| core.sockets.arrive_from_within(theirs, user, is_privileged))
+            .await?;
+        tokio::net::UnixStream::from_std(ours).map_err(failed)
+    }
+
+    /// Lets a core's sessions hear from the control thread.
+    pub fn tell(&self, core: usize, errand: impl FnOnce(&mut Sessions) + Send + 'static) {
+        self.0.cores[core].send(|core| errand(&mut core.sessions));
+    }
+
+    /// Disconnects the users that no longer exist. Returns the logins that authorization, if it is
+    /// on, has yet to check, each with its core and its connection.
+    pub async fn call_roll(&self) -> Result<Vec<(usize, ClientKey, Login)>, Refusal> {
+        let mut unchecked = Vec::new();
+        for (index, core) in self.0.cores.iter().enumerate() {
+            for keys in core.run(|core| core.sessions.keys()).await?.chunks(steward::STEP) {
+                let keys = keys.to_vec();
+                let logins = core.run(move |core| core.sessions.call_roll(&keys)).await?;
+                unchecked.extend(logins.into_iter().map(|(key, login)| (index, key, login)));
+            }
+        }
+        Ok(unchecked)
+    }
+}
