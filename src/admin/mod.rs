@@ -1,7 +1,10 @@
 //! The control thread: logins, admin commands and HTTP. It may wait and may take its time, and it
 //! reaches the cores only by short errands.
 
+pub mod commands;
+mod courier;
 mod hub;
+pub mod language;
 mod logins;
 mod petitions;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::Hub;
+use super::{Hub, commands};
 use crate::runtime::Petitions;
 use crate::session::{LOGIN_TIME, Login, Petition};
 use crate::wire::{BrokerFrame, ErrorCode, Refusal};
@@ -40,7 +40,7 @@ async fn answer(hub: &Arc<Hub>, core: usize, petition: Petition, room: Result<()
             let verdict = check(login.as_ref()).await;
             let is_verified = verdict.is_ok();
             let outcome = match verdict {
-                Ok(()) => run(hub, &user, &text).await,
+                Ok(()) => commands::answer(hub, &user, &text).await,
                 Err(refusal) => Err(refusal),
             };
             let frames = frames(request, outcome);
@@ -51,10 +51,6 @@ async fn answer(hub: &Arc<Hub>, core: usize, petition: Petition, room: Result<()
 
 fn busy() -> Refusal {
     Refusal::new(ErrorCode::TOO_MANY_LOGINS, "too many logins and commands are waiting; try again")
-}
-
-async fn run(_hub: &Arc<Hub>, _user: &str, _text: &str) -> Result<String, Refusal> {
-    Err(Refusal::new(ErrorCode::BAD_COMMAND, "this broker has no admin commands"))
 }
 
 /// Encoded here, so that the core has only to copy them.

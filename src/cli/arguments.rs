@@ -15,16 +15,16 @@ use crate::{ConnectOptions, DEFAULT_URL, DeliveryMode};
 pub struct Server {
     /// The broker's URL; several, joined by commas, are tried in order
     #[arg(long, value_name = "URL", env = "RINGCAST_SERVER", default_value = DEFAULT_URL)]
-    server: String,
+    pub server: String,
     /// The name to log in with
     #[arg(long, env = "RINGCAST_USER")]
-    user: Option<String>,
+    pub user: Option<String>,
     /// The password; other users of this host can see a flag, so prefer the variable or a file
     #[arg(long, env = "RINGCAST_PASSWORD", hide_env_values = true)]
-    password: Option<String>,
+    pub password: Option<String>,
     /// A file whose first line is the password
     #[arg(long, value_name = "PATH", env = "RINGCAST_PASSWORD_FILE")]
-    password_file: Option<PathBuf>,
+    pub password_file: Option<PathBuf>,
     /// For ssl://, a PEM file of the CAs to trust [default: the system's]
     #[arg(long, value_name = "PATH", env = "RINGCAST_CA")]
     ca: Option<PathBuf>,

@@ -1,6 +1,7 @@
 //! The command line. Data goes to stdout; logs and notices go to stderr. The exit status is 0 for
 //! done, 1 for failed and 2 for wrong usage.
 
+mod admin;
 mod arguments;
 mod check;
 mod completions;
@@ -45,6 +46,8 @@ enum Command {
     Request(request::Request),
     /// Answer the requests on a queue or on topics
     Reply(reply::Reply),
+    /// Administer a running broker: one command, a script, or a shell
+    Admin(admin::Admin),
     /// Measure the rate and latency of a running broker
     Perf(perf::Perf),
     /// Show a broker, a quote feed and multicast subscribers at work, on loopback
@@ -88,6 +91,7 @@ pub fn main() -> ExitCode {
         Command::Receive(command) => command.run(),
         Command::Request(command) => command.run(),
         Command::Reply(command) => command.run(),
+        Command::Admin(command) => command.run(),
         Command::Perf(command) => command.run(),
         Command::Demo(command) => command.run(),
         Command::Unsubscribe(command) => command.run(),

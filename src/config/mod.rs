@@ -68,4 +68,5 @@ pub use settings::{
     ChannelConfig, Config, DEFAULT_PAYLOAD_BYTES, DEFAULT_PORT, Heartbeats, Http, Io, MAX_CORES,
     NpSendCheckMode, StartupAborts, TlsFiles,
 };
+pub use source::decode_text;
 pub use stores_file::{META_STORE, NONFAILSAFE_STORE, StoreConfig};

@@ -91,6 +91,11 @@ impl Encoding {
     }
 }
 
+/// The text of a file in any of the encodings that a configuration may have.
+pub fn decode_text(bytes: &[u8]) -> io::Result<String> {
+    Source::decode(bytes).map(|source| source.0)
+}
+
 impl Source {
     pub fn new(text: &str) -> Self {
         // Converting a CRLF file to CRLF again leaves two CRs.
