@@ -7,7 +7,7 @@ use super::{Access, AdminRight, EVERYONE, Grant, Permission, Principal, Right};
 use crate::destination::DestinationKind::{Queue, Topic};
 
 const FORM: &str = "write `QUEUE=name`, `TOPIC=name` or `ADMIN`, then `USER=name` or `GROUP=name`, \
-                    then `PERM=right,right`";
+                    then `PERM=right,right`, with quotes around a name that has blanks";
 
 pub(super) fn read(lines: &[Line<'_>], access: &Access, report: &mut Report) -> Vec<Grant> {
     let mut grants = Vec::new();

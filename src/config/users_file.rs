@@ -48,6 +48,10 @@ fn user(text: &str) -> Result<User, Fault> {
     let (name, password, rest) = fields(text).ok_or(
         "the line has no `:`; write `name:password:description`, or `name::` for no password",
     )?;
+    if password.trim_start().starts_with(['"', '“']) {
+        // The quotes could be part of the password, or surround it, or a description.
+        return Err("the password starts with a quote; quote only the description, as in `name:password:\"description\"`".into());
+    }
     Ok(User {
         name: checked_name(name)?.into(),
         description: description(rest).into(),

@@ -69,7 +69,7 @@ fn a_subscription_spans_the_channels_and_prefetch_of_what_it_overlaps() {
 
 #[test]
 fn each_known_property_without_an_effect_says_so() {
-    let (on_queues, on_topics) = ("global import=\"a,b\" secure", "export=RV");
+    let (on_queues, on_topics) = ("global import=\"a,b\"", "export=RV");
     for (file, properties) in [(QUEUES, on_queues), (TOPICS, on_topics)] {
         let names = properties.split(' ').map(|property| property.split('=').next().unwrap());
         let expected: Vec<_> =

@@ -52,11 +52,9 @@ fn an_address_is_bound_only_once() {
 
 #[test]
 fn security_that_cannot_be_given_stops_the_start() {
-    refused(MAIN, "authorization = off\nAUTHORIZATION = Enabled", 2, "`authorization` is on");
-    refused(MAIN, "authorisation = yes", 1, "`authorization` is on");
     refused(MAIN, "authorization = enabld", 1, "write enabled or disabled");
     refused(MAIN, "\"authorization\" = enabled", 1, "write `name = value`");
-    refused(MAIN, "listen = tcp://7222\nlisten = ssl://7243", 2, "no TLS");
+    refused(MAIN, "listen = tcp://7222\nlisten = ssl://7243", 2, "needs a certificate");
 }
 
 #[test]

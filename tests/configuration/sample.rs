@@ -3,11 +3,12 @@
 use std::fs;
 use std::path::Path;
 
-use ringcast::Destination;
-use ringcast::config::Config;
+use ringcast::config::{Config, Http, Right};
+use ringcast::{Destination, DestinationKind};
 
 use crate::support::{
-    BRIDGES, CHANNELS, DURABLES, MAIN, QUEUES, TOPICS, clean, folder, load, topic,
+    ACL, BRIDGES, CHANNELS, DURABLES, GROUPS, MAIN, QUEUES, STORES, TOPICS, USERS, clean, folder,
+    load, topic,
 };
 
 fn sample(file: &str) -> String {
@@ -33,10 +34,24 @@ fn the_sample_loads_without_a_warning_and_stays_on_loopback() {
 #[test]
 fn the_settings_that_the_sample_comments_out_are_the_defaults() {
     let as_shipped = clean(&[(MAIN, &sample(MAIN)), (CHANNELS, &sample(CHANNELS))]);
-    let in_full = clean(&[(MAIN, &spelled_out(MAIN)), (CHANNELS, &spelled_out(CHANNELS))]);
+    let (main, channels) = (spelled_out(MAIN), spelled_out(CHANNELS));
+    let named = [STORES, DURABLES, BRIDGES, USERS, GROUPS, ACL].map(|file| (file, ""));
+    let in_full = clean(&[&named[..], &[(MAIN, &main), (CHANNELS, &channels)]].concat());
     assert_eq!(in_full.cores, Some(4));
     let data_dir = as_shipped.data_dir.clone();
-    let without_examples = Config { cores: None, processor_ids: Vec::new(), data_dir, ..in_full };
+    let without_examples = Config {
+        cores: None,
+        processor_ids: Vec::new(),
+        data_dir,
+        tls: None,
+        tls_listen: Vec::new(),
+        http: Http::Default,
+        health_listen: None,
+        logfile: None,
+        logfile_max_size: None,
+        startup_aborts: Default::default(),
+        ..in_full
+    };
     assert_eq!(format!("{without_examples:?}"), format!("{as_shipped:?}"));
 }
 
@@ -45,7 +60,7 @@ fn a_damaged_file_loads_or_is_refused_by_name_and_never_panics() {
     let mut random = fastrand::Rng::with_seed(7);
     let pieces = ["=", "\"", "“", "[", "]", "\n", " ", ",", ".", ">", "*", "é", "-", "99999", "\0"];
     // `listen` is left out, so that no damaged host name reaches a resolver.
-    let samples = [MAIN, QUEUES, TOPICS, CHANNELS, BRIDGES, DURABLES]
+    let samples = [MAIN, STORES, QUEUES, TOPICS, CHANNELS, BRIDGES, DURABLES, USERS, GROUPS, ACL]
         .map(|file| (file, spelled_out(file).replace("listen", "unused")));
     let folder = folder(&samples.each_ref().map(|(file, text)| (*file, text.as_str())));
     let mut refusals = 0;
@@ -71,11 +86,13 @@ fn a_damaged_file_loads_or_is_refused_by_name_and_never_panics() {
 
 #[test]
 fn the_examples_that_the_sample_comments_out_load() {
-    let files = [QUEUES, TOPICS, BRIDGES, DURABLES].map(|file| (file, spelled_out(file)));
+    let files = [QUEUES, TOPICS, BRIDGES, DURABLES, USERS, GROUPS, ACL]
+        .map(|file| (file, spelled_out(file)));
     let mut files = Vec::from(files.each_ref().map(|(file, text)| (*file, text.as_str())));
     let channels = sample(CHANNELS);
     files.push((CHANNELS, &channels));
     let config = clean(&files);
+    assert!(config.access.allows("desk", Right::Send, DestinationKind::Queue, "orders.fx"));
     assert!(config.durables[0].selector.is_some());
     assert_eq!(config.catalog.bridges(&Destination::topic("trades.fx").unwrap()).len(), 2);
 }

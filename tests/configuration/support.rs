@@ -1,13 +1,16 @@
 //! Writes configuration folders, loads them, and asks the catalog about names.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 
-use ringcast::Destination;
-use ringcast::config::{Config, Policy, Properties};
+use ringcast::config::{
+    Change, ChangeError, Config, Folder, Password, Policy, Properties, Setting,
+};
 use ringcast::destination::Pattern;
+use ringcast::{Destination, DestinationKind};
 use tempfile::TempDir;
 
 pub const MAIN: &str = "ringcast.conf";
@@ -17,6 +20,70 @@ pub const CHANNELS: &str = "channels.conf";
 pub const STORES: &str = "stores.conf";
 pub const DURABLES: &str = "durables.conf";
 pub const BRIDGES: &str = "bridges.conf";
+pub const USERS: &str = "users.conf";
+pub const GROUPS: &str = "groups.conf";
+pub const ACL: &str = "acl.conf";
+
+/// A copy of the EMS folder among the fixtures.
+pub fn ems_folder() -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/ems-config");
+    for (name, bytes) in contents(&fixture) {
+        fs::write(folder.path().join(name), bytes).unwrap();
+    }
+    folder
+}
+
+/// Every file of a folder, by name.
+pub fn contents(folder: &Path) -> BTreeMap<String, Vec<u8>> {
+    let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
+    entries
+        .map(|it| (it.file_name().into_string().unwrap(), fs::read(it.path()).unwrap()))
+        .collect()
+}
+
+pub fn text(folder: &TempDir, file: &str) -> String {
+    fs::read_to_string(folder.path().join(file)).unwrap()
+}
+
+/// Opens the folder and commits `changes`. Gives the notices, and what a restart then loads.
+pub fn change(folder: &TempDir, changes: &[Change]) -> Result<(Config, Vec<String>), ChangeError> {
+    let (mut files, _) = Folder::open(folder.path()).unwrap();
+    let draft = files.draft(changes)?;
+    let notices = draft.notices.clone();
+    files.commit(draft)?;
+    Ok((load(folder.path()).unwrap().0, notices))
+}
+
+pub fn pattern(text: &str) -> Pattern {
+    Pattern::new(text).unwrap()
+}
+
+/// `name=value` and `name`, separated by blanks.
+pub fn settings(text: &str) -> Vec<Setting> {
+    let setting = |word: &str| match word.split_once('=') {
+        Some((name, value)) => Setting::new(name, Some(value)),
+        None => Setting::new(word, None),
+    };
+    text.split_whitespace().map(setting).collect()
+}
+
+pub fn create_queue(name: &str, properties: &str) -> Change {
+    let (kind, properties) = (DestinationKind::Queue, settings(properties));
+    Change::CreateDestination { kind, name: pattern(name), properties }
+}
+
+pub fn create_user(name: &str, description: &str) -> Change {
+    Change::CreateUser {
+        name: name.into(),
+        description: description.into(),
+        password: Password::Empty,
+    }
+}
+
+pub fn set_server(key: &str, value: &str) -> Change {
+    Change::SetServer(Setting::new(key, Some(value)))
+}
 
 /// A folder with multicast and flow control on, channels `red` and `blue`, and any name allowed,
 /// but for `files`.
