@@ -9,7 +9,7 @@ use super::edit::Editor;
 use super::files::{Files, Role};
 use super::load::{MAIN_FILE_NAMES, State, find_main_file};
 use super::saving::{self, Step};
-use super::{Change, ChangeError, Config, ConfigError, Loaded, StoreConfig};
+use super::{Change, ChangeError, Config, ConfigError, Diagnostic, Loaded, StoreConfig};
 
 /// [`Config::standalone`], as files.
 const STANDALONE: [(Role, &str); 4] = [
@@ -53,7 +53,22 @@ impl Folder {
         let main = StoreConfig::folder(data_dir).join("config").join(MAIN_FILE_NAMES[0]);
         let mut state = State::load(main, &Files::new(), &STANDALONE, Hosts::LookUp)?;
         state.config.data_dir = data_dir.into();
-        state.files.values_mut().for_each(|file| file.is_original = false);
+        let was_changed = state.files.values().any(|file| file.is_original);
+        for (role, file) in &mut state.files {
+            // Ringcast wrote all of these, so there is no original to keep.
+            file.is_original = false;
+            if was_changed && file.is_built_in {
+                let message = "no such file, so the built-in one is used, without any `authorization` or `secure` that was set there; restore it".into();
+                let warning = Diagnostic {
+                    path: file.path.clone(),
+                    line: None,
+                    column: None,
+                    message,
+                    repeats: 0,
+                };
+                state.warnings.entry(*role).or_default().push(warning);
+            }
+        }
         Ok(Self::new(state))
     }
 

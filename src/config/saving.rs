@@ -3,7 +3,7 @@
 
 use std::fs::{self, Permissions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -65,7 +65,12 @@ pub(super) fn save(folder: &Path, steps: &[Step]) -> Result<(), ChangeError> {
 }
 
 fn lock(folder: &Path) -> io::Result<fs::File> {
+    let missing = Vec::from_iter(folder.ancestors().take_while(|path| !path.exists()));
     create_directories(folder)?;
+    // The broker must be able to write to what root's `ringcast passwd` makes in its data directory.
+    for path in missing.into_iter().rev() {
+        let _ = folder_of(path).metadata().and_then(|above| chown(path, Some(above.uid()), None));
+    }
     let handle = fs::File::open(folder)?;
     match handle.try_lock() {
         Err(TryLockError::WouldBlock) => {

@@ -303,6 +303,8 @@ fn a_broker_with_no_configuration_keeps_its_changes_in_its_data_directory() {
         );
         assert_eq!((&config.listen, &config.channels), (&standalone.listen, &standalone.channels));
     }
+    std::fs::remove_file(kept.join(QUEUES)).unwrap();
+    assert!(Folder::in_data_dir(data.path()).unwrap().1.warnings[0].path.ends_with(QUEUES));
     std::fs::remove_file(kept.join(USERS)).unwrap();
     assert!(Folder::in_data_dir(data.path()).is_err());
 }

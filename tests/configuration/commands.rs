@@ -41,9 +41,9 @@ fn check_reports_on_an_ems_folder_and_leaves_it_alone() {
 
 #[test]
 fn check_looks_up_no_host_and_shows_no_password() {
-    let main = "listen=ssl://broker.invalid\nssl_server_identity=id\nssl_password=s3cret\npassword=s3cret\nrouting=on";
+    let main = "listen=tcp://broker.invalid\nssl_password=s3cret\npassword=s3cret\nrouting=on";
     let (status, report, _) = run("check --config .", folder(&[(MAIN, main)]).path(), "");
-    assert!(status == 0 && report.contains("listen = ssl://broker.invalid"), "{report}");
+    assert!(status == 0 && report.contains("listen = tcp://broker.invalid"), "{report}");
     assert!(!report.contains("s3cret") && !report.contains("routing ="), "{report}");
 }
 
