@@ -8,6 +8,7 @@ mod completions;
 mod compose;
 mod demo;
 mod doctor;
+mod logging;
 mod passwd;
 mod perf;
 mod receive;

@@ -1,22 +1,19 @@
 //! `ringcast serve`
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
 use clap::Args;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use sd_notify::NotifyState;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
-use tracing::level_filters::LevelFilter;
-use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 
+use super::logging::{Log, LogFlags};
 use crate::Idle;
 use crate::admin::Control;
-use crate::config::{self, Config, Folder, Io, Loaded, MAX_CORES, StoreConfig};
+use crate::config::{self, Config, Folder, Io, Listen, Loaded, MAX_CORES, StoreConfig};
 use crate::runtime::Server;
-
-/// Log lines that may wait for stderr. Past that they are dropped, so that no core ever waits.
-const LOG_LINES: usize = 8192;
 
 #[derive(Debug, Args)]
 #[command(after_help = "Flags override the files. With no configuration the broker listens on \
@@ -26,9 +23,9 @@ pub struct Serve {
     /// The main configuration file, or a directory with ringcast.conf or tibemsd.conf
     #[arg(long, value_name = "FILE|DIR")]
     config: Option<PathBuf>,
-    /// Where to listen, such as tcp://0.0.0.0:7222; may be repeated
-    #[arg(long, value_name = "URL", value_parser = |url: &str| config::parse_listen(url).map(|listen| Addresses(if listen.is_tls { Vec::new() } else { listen.addresses })))]
-    listen: Vec<Addresses>,
+    /// Where to listen, such as tcp://0.0.0.0:7222 or ssl://0.0.0.0:7243; may be repeated
+    #[arg(long, value_name = "URL", value_parser = config::parse_listen)]
+    listen: Vec<Listen>,
     /// The data directory [default: ./ringcast-data]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
@@ -44,45 +41,62 @@ pub struct Serve {
     /// Send multicast on the interface with this address or name
     #[arg(long, value_name = "ADDR", value_parser = config::parse_interface)]
     multicast_interface: Option<Ipv4Addr>,
-    /// The least severe lines to log: error, warn, info or debug
-    #[arg(long, value_name = "LEVEL", default_value = "info")]
-    log_level: LevelFilter,
+    #[command(flatten)]
+    log: LogFlags,
 }
-
-/// What one URL stands for.
-#[derive(Debug, Clone)]
-struct Addresses(Vec<SocketAddr>);
 
 impl Serve {
     pub fn run(self) -> anyhow::Result<()> {
-        let _log = start_logging(self.log_level);
-        let mut signals = Signals::new([SIGINT, SIGTERM])?;
-        let (config, folder) = self.configure()?;
+        let signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
+        let flags = self.log;
+        let (config, folder, warnings) = self.configure()?;
+        let log = Log::start(flags, &config)?;
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        Self::serve(config, folder, signals, &log).inspect_err(|error| log.note_fatal(error))
+    }
+
+    fn serve(
+        config: Config,
+        folder: Folder,
+        mut signals: Signals,
+        log: &Log,
+    ) -> anyhow::Result<()> {
         raise_open_file_limit();
         let mut server = Server::start(config.clone())?;
         let control = Control::start(&mut server, config.clone(), folder)?;
         announce(&config, &server);
-        let (hub, stop) = (control.hub.clone(), server.stopper());
+        tell_systemd(NotifyState::Ready);
+        let (hub, stop, reopen) = (control.hub.clone(), server.stopper(), log.reopener());
         std::thread::Builder::new().name("signals".into()).spawn(move || {
-            signals.forever().for_each(|_| {
-                hub.note_stopping();
-                stop();
-            })
+            for signal in signals.forever() {
+                if signal == SIGHUP {
+                    reopen();
+                    tracing::info!("SIGHUP: the logfile, if there is one, is opened again");
+                } else {
+                    hub.note_stopping();
+                    stop();
+                }
+            }
         })?;
-        server.wait()?;
+        server.wait(|| tell_systemd(NotifyState::Stopping))?;
         tracing::info!("stopped");
         Ok(())
     }
 
-    fn configure(self) -> anyhow::Result<(Config, Folder)> {
+    /// The warnings are returned, since the configuration says where to log them.
+    fn configure(self) -> anyhow::Result<(Config, Folder, Vec<String>)> {
         let (folder, Loaded { mut config, warnings, .. }) = match (&self.config, &self.data) {
             (Some(path), _) => Folder::open(path)?,
             (None, Some(data)) => Folder::in_data_dir(data)?,
             (None, None) => Folder::in_data_dir(&Config::standalone().data_dir)?,
         };
-        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        let mut warnings = Vec::from_iter(warnings.iter().map(ToString::to_string));
         if !self.listen.is_empty() {
-            config.listen = self.listen.into_iter().flat_map(|addresses| addresses.0).collect();
+            let addresses = |is_tls| {
+                let chosen = self.listen.iter().filter(|listen| listen.is_tls == is_tls);
+                chosen.flat_map(|listen| listen.addresses.clone()).collect()
+            };
+            (config.listen, config.tls_listen) = (addresses(false), addresses(true));
         }
         config.data_dir = self.data.unwrap_or(config.data_dir);
         config.cores = self.cores.map(usize::from).or(config.cores);
@@ -90,21 +104,22 @@ impl Serve {
         config.io = self.io.unwrap_or(config.io);
         if let Some(interface) = self.multicast_interface {
             if config.channels.is_empty() {
-                tracing::warn!(
+                warnings.push(
                     "--multicast-interface has no effect: the configuration enables no channel"
+                        .into(),
                 );
             }
             config.set_multicast_interface(interface);
         }
-        Ok((config, folder))
+        Ok((config, folder, warnings))
     }
 }
 
-fn start_logging(level: LevelFilter) -> WorkerGuard {
-    let (writer, guard) =
-        NonBlockingBuilder::default().buffered_lines_limit(LOG_LINES).finish(std::io::stderr());
-    tracing_subscriber::fmt().with_max_level(level).with_target(false).with_writer(writer).init();
-    guard
+/// Does nothing unless systemd has asked for it.
+fn tell_systemd(state: NotifyState<'_>) {
+    if let Err(error) = sd_notify::notify(&[state]) {
+        tracing::warn!("cannot write to NOTIFY_SOCKET: {error}");
+    }
 }
 
 /// Each connection takes a descriptor, and the usual soft limit is 1,024.
@@ -137,7 +152,9 @@ fn announce(config: &Config, server: &Server) {
     drivers.dedup();
     let (name, cores, io, idle) =
         (&config.server_name, server.drivers().len(), drivers.join(","), config.idle);
-    for address in server.addresses() {
-        tracing::info!(server = ?name, cores, %io, %idle, "listening on tcp://{address}");
+    for (scheme, addresses) in [("tcp", server.addresses()), ("ssl", server.tls_addresses())] {
+        for address in addresses {
+            tracing::info!(server = name, cores, %io, %idle, "listening on {scheme}://{address}");
+        }
     }
 }

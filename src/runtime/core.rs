@@ -127,7 +127,7 @@ impl Core {
         let Self { sessions, node, channels, acceptor, shutdown, sockets, .. } = self;
         let next_stage_is_due = shutdown.is_due();
         driver.reap(|event| match event {
-            Event::Received(key, bytes) => sessions.receive(key, bytes),
+            Event::Received(key, bytes) => sockets.received(key, bytes, sessions),
             Event::Sent(key, buffer) => sockets.sent(key, buffer),
             Event::HungUp(key, error) => sessions.hang_up(key, error),
             Event::Readable(id) => channels.note_readable(id),

@@ -17,7 +17,7 @@ const BACKLOG: i32 = 65_535;
 /// some milliseconds after the process has gone.
 const BIND_ATTEMPTS: u32 = 25;
 const BIND_RETRY: Duration = Duration::from_millis(10);
-const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+pub const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
 /// A socket that holds its address and does not accept yet.
@@ -56,7 +56,25 @@ pub struct Acceptor {
     dealt: usize,
     paused: Vec<usize>,
     resume_at: Option<Instant>,
-    warned_at: Option<Instant>,
+    warning: AcceptWarning,
+}
+
+/// Says that accepting fails, but not too often.
+#[derive(Debug, Default)]
+pub struct AcceptWarning(Option<Instant>);
+
+impl AcceptWarning {
+    pub fn give(&mut self, error: &io::Error, now: Instant) {
+        if self.0.is_none_or(|warned_at| now - warned_at >= WARNING_INTERVAL) {
+            self.0 = Some(now);
+            let remedy = if error.raw_os_error() == Some(libc::EMFILE) {
+                "; raise the limit on open files"
+            } else {
+                ""
+            };
+            tracing::warn!("cannot accept connections for now: {error}{remedy}");
+        }
+    }
 }
 
 impl Acceptor {
@@ -77,15 +95,7 @@ impl Acceptor {
 
     /// Leaves a listener alone for a while: trying again at once would spin.
     pub fn pause(&mut self, listener: usize, error: &io::Error, now: Instant) {
-        if self.warned_at.is_none_or(|warned_at| now - warned_at >= WARNING_INTERVAL) {
-            self.warned_at = Some(now);
-            let remedy = if error.raw_os_error() == Some(libc::EMFILE) {
-                "; raise the limit on open files"
-            } else {
-                ""
-            };
-            tracing::warn!("cannot accept connections for now: {error}{remedy}");
-        }
+        self.warning.give(error, now);
         if !self.paused.contains(&listener) {
             self.paused.push(listener);
         }

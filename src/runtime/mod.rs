@@ -7,6 +7,7 @@ mod data_directory;
 mod driver;
 mod errands;
 mod file_pool;
+mod handshakes;
 mod idle;
 mod launch;
 mod listeners;

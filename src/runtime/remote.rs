@@ -19,6 +19,7 @@ use crate::config::Config;
 use crate::destination::{Destination, DestinationKind, Pattern, UNDELIVERED};
 use crate::session::{Login, Petition, Sessions};
 use crate::store::{Definition, DurableName, Holder, StoreError};
+use crate::tls::Tunnel;
 use crate::wire::{ErrorCode, Refusal, Statistic};
 
 /// How often something that takes time is asked whether it has ended.
@@ -253,10 +254,10 @@ impl Remote {
         let _ = self.0.endings.send(None);
     }
 
-    /// Has the next core in turn serve a connection.
-    pub fn adopt(&self, stream: TcpStream) {
+    /// Has the next core in turn serve a connection whose TLS handshake is over.
+    pub fn adopt(&self, stream: TcpStream, tunnel: Box<Tunnel>) {
         let core = self.next_number() as usize % self.cores().len();
-        self.0.cores[core].send(move |core| core.sockets.arrive(stream));
+        self.0.cores[core].send(move |core| core.sockets.arrive_by_tls(stream, tunnel));
     }
 
     /// A connection within this process, on which `user` needs no password. If it `is_privileged`

@@ -1,7 +1,7 @@
 //! Starts a broker's cores, and stops them.
 
 use std::io::{self, ErrorKind};
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
@@ -14,6 +14,7 @@ use super::channel_sockets::ChannelSockets;
 use super::core::Core;
 use super::data_directory::DataLock;
 use super::errands::Runner;
+use super::handshakes::Handshakes;
 use super::idle::Idler;
 use super::launch::Launch;
 use super::listeners::{Acceptor, Bound};
@@ -28,6 +29,7 @@ use crate::broker::{MAX_SHARDS, Memory, Shard, ShardId};
 use crate::config::{Config, Io};
 use crate::session::{Admission, Sessions};
 use crate::store::StoreError;
+use crate::tls::server::{self as tls, SetupError};
 use crate::wire::{ErrorCode, Refusal};
 
 #[derive(Debug, thiserror::Error)]
@@ -54,6 +56,10 @@ pub enum StartError {
     Uring(io::Error),
     #[error(transparent)]
     Store(#[from] StoreError),
+    #[error(transparent)]
+    Tls(#[from] SetupError),
+    #[error("cannot start the thread for TLS handshakes: {0}")]
+    Handshakes(io::Error),
     #[error("cannot start a core: {0}")]
     Core(io::Error),
 }
@@ -70,6 +76,8 @@ fn listen_remedy(error: &io::Error) -> &'static str {
 #[derive(Debug)]
 pub struct Server {
     addresses: Vec<SocketAddr>,
+    tls_addresses: Vec<SocketAddr>,
+    handshakes: Option<Handshakes>,
     /// The driver of each core.
     drivers: Vec<Io>,
     stop: StopSignal,
@@ -89,9 +97,8 @@ impl Server {
     /// Returns once every core serves.
     pub fn start(config: Config) -> Result<Self, StartError> {
         let cpus = choose_cpus(&config)?;
-        let on = |address| move |cause| StartError::Listen { address, cause };
-        let bound = config.listen.iter().map(|&address| Bound::new(address).map_err(on(address)));
-        let bound = bound.collect::<Result<Vec<_>, _>>()?;
+        let tls_settings = tls::settings(&config)?;
+        let (bound, tls_bound) = (bind(&config.listen)?, bind(&config.tls_listen)?);
         let (stop, config) = (StopSignal::default(), Arc::new(config));
         let memory = Memory::new(config.max_msg_memory);
         let (mut storage, locks) = open_stores(&config, &memory, cpus.len())?;
@@ -109,11 +116,8 @@ impl Server {
             &mut storage,
             &mut Vec::from_iter(cores.iter_mut().map(|core| core.sessions.shard())),
         )?;
-        let listening = bound
-            .into_iter()
-            .zip(&config.listen)
-            .map(|(bound, &address)| bound.listen().map_err(on(address)));
-        let (mut listeners, addresses): (Vec<_>, Vec<_>) = listening.collect::<Result<_, _>>()?;
+        let (mut listeners, addresses) = listen(bound)?;
+        let (tls_listeners, tls_addresses) = listen(tls_bound)?;
 
         // No core runs until all can, since they can only stop together.
         let mut launches = Vec::new();
@@ -140,8 +144,10 @@ impl Server {
         let thread =
             start_storage(station, drivers[0] == Io::Uring, spare_cpus.clone(), endings.0.clone())?;
         let cores = launches.into_iter().map(Launch::release).collect();
-        Ok(Self {
+        let mut server = Self {
             addresses,
+            tls_addresses,
+            handshakes: None,
             drivers,
             stop,
             cores,
@@ -151,7 +157,15 @@ impl Server {
             petitions: Some(petitions),
             spare_cpus,
             _locks: locks,
-        })
+        };
+        if let Some(settings) = tls_settings {
+            let (remote, timeout) = (server.remote(), config.handshake_timeout);
+            let adopt = move |stream, tunnel| remote.adopt(stream, tunnel);
+            let started =
+                Handshakes::start(tls_listeners, settings, timeout, server.way_maker(), adopt);
+            server.handshakes = Some(started.map_err(StartError::Handshakes)?);
+        }
+        Ok(server)
     }
 
     pub fn remote(&self) -> Remote {
@@ -175,10 +189,12 @@ impl Server {
         move || drop(ending.send(None))
     }
 
-    /// Serves until it is told to stop or a store fails, then stops in good order.
-    pub fn wait(mut self) -> Result<(), StoreError> {
+    /// Serves until it is told to stop or a store fails, then calls `on_stopping` and stops in good
+    /// order.
+    pub fn wait(mut self, on_stopping: impl FnOnce()) -> Result<(), StoreError> {
         let failure = self.endings.1.recv().ok().flatten();
         tracing::info!("stopping");
+        on_stopping();
         if let Some(failure) = &failure {
             self.stop.raise(Refusal::new(ErrorCode::STORE_FAILED, failure));
         }
@@ -188,6 +204,7 @@ impl Server {
 
     // A thread that fails ends the process, so there is no panic to pass on from a join.
     fn finish(&mut self) {
+        self.handshakes = None;
         self.stop.raise(Refusal::new(ErrorCode::SHUTTING_DOWN, "the broker is shutting down"));
         self.cores.iter().for_each(|(doorbell, _)| doorbell.ring());
         self.cores.drain(..).for_each(|(_, thread)| drop(thread.join()));
@@ -203,6 +220,11 @@ impl Server {
         &self.addresses
     }
 
+    /// The same, of its `ssl://` listeners.
+    pub fn tls_addresses(&self) -> &[SocketAddr] {
+        &self.tls_addresses
+    }
+
     /// The driver that each core runs.
     pub fn drivers(&self) -> &[Io] {
         &self.drivers
@@ -213,6 +235,25 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.finish();
     }
+}
+
+fn bind(addresses: &[SocketAddr]) -> Result<Vec<(Bound, SocketAddr)>, StartError> {
+    let bind = |&address| match Bound::new(address) {
+        Ok(bound) => Ok((bound, address)),
+        Err(cause) => Err(StartError::Listen { address, cause }),
+    };
+    addresses.iter().map(bind).collect()
+}
+
+fn listen(
+    bound: Vec<(Bound, SocketAddr)>,
+) -> Result<(Vec<TcpListener>, Vec<SocketAddr>), StartError> {
+    bound
+        .into_iter()
+        .map(|(bound, address)| {
+            bound.listen().map_err(|cause| StartError::Listen { address, cause })
+        })
+        .collect()
 }
 
 /// The thread keeps to the CPUs that no core has, if there are any.

@@ -1,7 +1,8 @@
 //! Joins a core's sessions to its driver: carries their output to the sockets, one buffer in
-//! flight for each.
+//! flight for each, and encrypts and decrypts for those that have TLS.
 
 use std::collections::VecDeque;
+use std::io;
 use std::net::TcpStream;
 
 use slotmap::SecondaryMap;
@@ -9,6 +10,7 @@ use slotmap::SecondaryMap;
 use super::driver::{Driver, SocketId};
 use crate::broker::ClientKey;
 use crate::session::{Action, Flow, Sessions};
+use crate::tls::{self, Opened, Tunnel};
 
 /// The room in the write buffers that are kept for reuse.
 const SPARE_BYTES: usize = 16 << 20;
@@ -22,8 +24,16 @@ pub struct Sockets {
     freed: Vec<ClientKey>,
     spares: Vec<Vec<u8>>,
     spare_bytes: usize,
-    /// New connections. One from within this process comes with its user, and its privilege.
-    arrivals: VecDeque<(TcpStream, Option<(String, bool)>)>,
+    arrivals: VecDeque<(TcpStream, Origin)>,
+    tunnels: SecondaryMap<ClientKey, Box<Tunnel>>,
+}
+
+/// How a new connection has come.
+#[derive(Debug)]
+enum Origin {
+    Tcp,
+    Tls(Box<Tunnel>),
+    ThisProcess { user: String, is_privileged: bool },
 }
 
 #[derive(Debug)]
@@ -34,11 +44,15 @@ struct Socket {
 
 impl Sockets {
     pub fn arrive(&mut self, stream: TcpStream) {
-        self.arrivals.push_back((stream, None));
+        self.arrivals.push_back((stream, Origin::Tcp));
+    }
+
+    pub fn arrive_by_tls(&mut self, stream: TcpStream, tunnel: Box<Tunnel>) {
+        self.arrivals.push_back((stream, Origin::Tls(tunnel)));
     }
 
     pub fn arrive_from_within(&mut self, stream: TcpStream, user: String, is_privileged: bool) {
-        self.arrivals.push_back((stream, Some((user, is_privileged))));
+        self.arrivals.push_back((stream, Origin::ThisProcess { user, is_privileged }));
     }
 
     pub fn has_arrivals(&self) -> bool {
@@ -51,18 +65,43 @@ impl Sockets {
 
     /// Takes on the first few arrivals.
     pub fn adopt(&mut self, sessions: &mut Sessions, driver: &mut impl Driver) {
-        for (stream, within) in self.arrivals.drain(..self.arrivals.len().min(ADOPTIONS_PER_TURN)) {
-            let key = match within {
-                Some((user, is_privileged)) => sessions.accept_internal(user, is_privileged),
-                None => match (stream.peer_addr(), stream.set_nodelay(true)) {
-                    (Ok(peer), Ok(())) => sessions.accept(peer.to_string()),
+        for _ in 0..ADOPTIONS_PER_TURN {
+            let Some((stream, origin)) = self.arrivals.pop_front() else { return };
+            let (key, tunnel) = match origin {
+                Origin::ThisProcess { user, is_privileged } => {
+                    (sessions.accept_internal(user, is_privileged), None)
+                }
+                _ => {
                     // Either fails only for a peer that has gone already.
-                    _ => continue,
-                },
+                    let (Ok(peer), Ok(())) = (stream.peer_addr(), stream.set_nodelay(true)) else {
+                        continue;
+                    };
+                    let tunnel = if let Origin::Tls(tunnel) = origin { Some(tunnel) } else { None };
+                    (sessions.accept(peer.to_string()), tunnel)
+                }
             };
             match driver.attach(stream, key) {
                 Ok(id) => drop(self.sockets.insert(key, Socket { id, is_writing: false })),
                 Err(error) => sessions.hang_up(key, Some(error)),
+            }
+            if let Some(tunnel) = tunnel {
+                self.tunnels.insert(key, tunnel);
+                // The client's HELLO may have come with the end of the handshake.
+                self.received(key, &[], sessions);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn received(&mut self, key: ClientKey, bytes: &[u8], sessions: &mut Sessions) {
+        let Some(tunnel) = self.tunnels.get_mut(key) else { return sessions.receive(key, bytes) };
+        match tunnel.open(bytes, |plaintext| sessions.receive(key, plaintext)) {
+            Ok(Opened::MoreMayCome) => {}
+            Ok(Opened::Ended) => sessions.hang_up(key, None),
+            Err(error) => {
+                let reason = tls::describe(&error, "the client");
+                tracing::warn!("{reason}");
+                sessions.hang_up(key, Some(io::Error::other(reason)));
             }
         }
     }
@@ -81,6 +120,7 @@ impl Sockets {
             match action {
                 Action::Write => self.write(key, sessions, driver),
                 Action::Drop => {
+                    self.tunnels.remove(key);
                     self.sockets.remove(key).into_iter().for_each(|socket| driver.close(socket.id))
                 }
             }
@@ -93,7 +133,15 @@ impl Sockets {
         };
         let mut buffer = self.spares.pop().unwrap_or_default();
         self.spare_bytes -= buffer.capacity();
-        if sessions.write_output(key, &mut buffer) == Flow::Finished {
+        let flow = sessions.write_output(key, &mut buffer);
+        if let Some(tunnel) = self.tunnels.get_mut(key)
+            && let Err(error) = encrypt(tunnel, &mut buffer, flow)
+        {
+            buffer.clear();
+            sessions.hang_up(key, Some(error));
+        }
+        // TLS has a last record to send first, after which this is called again.
+        if flow == Flow::Finished && buffer.is_empty() {
             driver.finish(socket.id);
         }
         if buffer.is_empty() {
@@ -111,4 +159,14 @@ impl Sockets {
             self.spares.push(buffer);
         }
     }
+}
+
+/// Replaces the plaintext in `buffer` by the records that carry it.
+fn encrypt(tunnel: &mut Tunnel, buffer: &mut Vec<u8>, flow: Flow) -> io::Result<()> {
+    tunnel.seal(buffer)?;
+    if flow == Flow::Finished {
+        tunnel.close();
+    }
+    buffer.clear();
+    tunnel.write(buffer).map(drop)
 }

@@ -15,7 +15,7 @@ pub use code::{ErrorCode, Refusal};
 /// The protocol version that this build speaks.
 pub const VERSION: u16 = 1;
 /// Opens HELLO and WELCOME.
-const MAGIC: [u8; 4] = *b"RCST";
+pub const MAGIC: [u8; 4] = *b"RCST";
 /// A prefetch that means: messages are not counted, and only byte credit bounds the consumer.
 pub const PREFETCH_UNCOUNTED: u32 = u32::MAX;
 /// What a consumer usually holds unread of what came by TCP: 1.6 ms of a 10-gigabit link.
