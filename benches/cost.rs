@@ -16,9 +16,14 @@ const MESSAGES_PER_TURN: u32 = 400_000;
 const COUNTED_MESSAGES: u32 = 200_000;
 const TO_ONE: Route = Route::Topics { subscribers: 1 };
 
+/// Authorization is on, the topics are secure, and the shard is surveyed for each 100,000 quotes.
+const SECURED: &str = "one shard, secured and scraped";
+const MESSAGES_PER_SURVEY: u32 = 100_000;
+
 /// Each with its number of shards.
-const CASES: [(&str, Route, usize, Crowd); 7] = [
+const CASES: [(&str, Route, usize, Crowd); 8] = [
     ("one shard", TO_ONE, 1, Crowd::USUAL),
+    (SECURED, TO_ONE, 1, Crowd::USUAL),
     ("two shards", TO_ONE, 2, Crowd::USUAL),
     ("multicast", Route::Multicast, 1, Crowd::USUAL),
     ("1,000 topics and unrelated subscriptions", TO_ONE, 1, crowd(1000, false)),
@@ -32,12 +37,32 @@ const fn crowd(size: u32, is_shuffled: bool) -> Crowd {
 }
 
 fn rig(case: usize) -> Rig {
-    let (_, route, shards, crowd) = CASES[case];
-    Rig::new(route, shards, crowd, Config::standalone())
+    let (name, route, shards, crowd) = CASES[case];
+    Rig::new(route, shards, crowd, if name == SECURED { secured() } else { Config::standalone() })
 }
 
-fn send(rig: &mut Rig, messages: u32) {
-    (0..messages / rig.messages_per_round()).for_each(|_| rig.round());
+fn secured() -> Config {
+    let folder = tempfile::tempdir().expect("there is a temporary folder");
+    let files = [
+        ("ringcast.conf", "authorization = on"),
+        ("topics.conf", "> secure"),
+        ("users.conf", "trader::"),
+        ("acl.conf", "TOPIC=prices.> USER=trader PERM=publish,subscribe"),
+    ];
+    for (name, text) in files {
+        std::fs::write(folder.path().join(name), text).expect("the folder can be written");
+    }
+    Config::load(folder.path()).expect("the files are sound").config
+}
+
+fn send(case: usize, rig: &mut Rig, messages: u32) {
+    let rounds_per_survey = MESSAGES_PER_SURVEY.div_ceil(rig.messages_per_round());
+    for round in 0..messages / rig.messages_per_round() {
+        rig.round();
+        if CASES[case].0 == SECURED && round % rounds_per_survey == 0 {
+            rig.survey();
+        }
+    }
 }
 
 /// The instructions of a whole process that sends `messages` in one case.
@@ -57,14 +82,14 @@ fn main() -> ExitCode {
     if let [_, flag, case, messages] = &std::env::args().collect::<Vec<_>>()[..]
         && let ("--send", Ok(case), Ok(messages)) = (flag.as_str(), case.parse(), messages.parse())
     {
-        send(&mut rig(case), messages);
+        send(case, &mut rig(case), messages);
         return ExitCode::SUCCESS;
     }
     let mut cases: Vec<_> = (0..CASES.len()).map(|case| (rig(case), Vec::new())).collect();
     for _ in 0..TURNS {
-        for (rig, times_ns) in &mut cases {
+        for (case, (rig, times_ns)) in cases.iter_mut().enumerate() {
             let start = Instant::now();
-            send(rig, MESSAGES_PER_TURN);
+            send(case, rig, MESSAGES_PER_TURN);
             times_ns.push(start.elapsed().as_nanos() as f64 / f64::from(MESSAGES_PER_TURN));
         }
     }

@@ -135,6 +135,12 @@ impl Rig {
         rig
     }
 
+    /// Does the cores' part in a scrape of the metrics.
+    #[allow(dead_code, reason = "one of the two benchmarks that share this file uses it")]
+    pub fn survey(&mut self) {
+        self.shards.iter_mut().for_each(|it| _ = std::hint::black_box(it.shard().statistics()));
+    }
+
     pub fn messages_per_round(&self) -> u32 {
         self.frames.len() as u32 * MESSAGES_PER_FRAME
     }
@@ -208,7 +214,7 @@ fn connect<'a>(
     sessions: &mut Sessions,
     requests: impl IntoIterator<Item = ClientFrame<'a>>,
 ) -> ClientKey {
-    let (key, mut bytes) = (sessions.accept("the rig".into()), Vec::new());
+    let (key, mut bytes) = (sessions.accept_internal("trader".into(), false), Vec::new());
     let hello = Hello { oldest_version: VERSION, newest_version: VERSION, ..Hello::default() };
     ClientFrame::Hello(hello).write(&mut bytes);
     requests.into_iter().for_each(|request| request.write(&mut bytes));

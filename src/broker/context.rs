@@ -11,6 +11,7 @@ use super::discard::Doomed;
 use super::ids::{ConsumerId, ShardId, TopicId};
 use super::mail::{Content, Mail, Shift, Subscriber, ToEdge, ToOutlet, ToOwner, Weighing};
 use super::memory::{Account, Memory, free_elsewhere};
+use super::meter::Meter;
 use super::monitor::{Monitor, Step};
 use super::outlet::{Outlets, Report};
 use super::postbox::Postbox;
@@ -37,6 +38,7 @@ pub struct Context {
     /// Frames and commits whose answer the storage station owes.
     pub awaiting_storage: usize,
     pub counters: Counters,
+    pub meter: Meter,
     pub postbox: Postbox,
     pub outlets: Outlets,
     pub monitor: Monitor,
@@ -67,6 +69,7 @@ impl Context {
             account: Account::new(memory),
             awaiting_storage: 0,
             counters: Counters::default(),
+            meter: Meter::default(),
             postbox: Postbox::new(shard_count),
             outlets: Outlets::new(&config, shard_count),
             monitor: Monitor::default(),
@@ -226,6 +229,8 @@ impl Context {
         let mut rows = Vec::new();
         self.counters.statistics(&mut rows);
         self.outlets.statistics(&mut rows);
+        let messages = self.counters.messages_received + self.counters.messages_delivered;
+        self.meter.statistics(self.shard.index(), messages, &mut rows);
         if self.shard.index() == 0 {
             rows.push(Statistic::new("cores", &[], self.shard_count as u64));
             rows.push(Statistic::new("message_memory_bytes", &[], self.memory.used_bytes()));

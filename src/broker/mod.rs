@@ -24,6 +24,7 @@ mod ids;
 mod line;
 mod mail;
 mod memory;
+mod meter;
 mod monitor;
 mod outlet;
 mod owner;
@@ -47,6 +48,7 @@ pub use edge::WINDOW_BYTES;
 pub use identity::Identity;
 pub use ids::{ClientKey, MAX_SHARDS, ShardId};
 pub use memory::Memory;
+pub use meter::Meter;
 pub use owner::Sent;
 pub use postbox::{Batch, Station};
 pub use storage::Storage;
@@ -232,15 +234,15 @@ impl Shard {
         self.board.owner.unstored()
     }
 
-    /// How many messages have come from this shard's producers, and gone to its consumers.
-    pub fn messages(&self) -> u64 {
-        let counters = &self.board.context.counters;
-        counters.messages_received + counters.messages_delivered
+    /// For whoever runs this shard's turns, and has a clock.
+    pub fn meter(&mut self) -> &mut Meter {
+        &mut self.board.context.meter
     }
 
     /// A number that changes whenever messages pass through this shard.
     pub fn traffic(&self) -> u64 {
-        self.messages() + self.board.context.counters.batches_received
+        let counters = &self.board.context.counters;
+        counters.messages_received + counters.messages_delivered + counters.batches_received
     }
 }
 

@@ -7,6 +7,7 @@ use std::net::TcpListener;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
+use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::channel_sockets::ChannelSockets;
@@ -15,13 +16,11 @@ use super::errands::Errands;
 use super::idle::Idler;
 use super::listeners::Acceptor;
 use super::mesh::Node;
-use super::meter::{Meter, cpu_time};
 use super::shutdown::{self, Shutdown};
 use super::sockets::Sockets;
 use crate::broker::{ShardId, Station};
 use crate::clock::wall_clock_ms;
 use crate::session::{Petition, Sessions};
-use crate::wire::Statistic;
 
 const DOORBELL: WatchId = WatchId(usize::MAX);
 /// How soon a core tries a full ring again.
@@ -42,7 +41,6 @@ pub struct Core {
     pub index: usize,
     pub errands: Errands<Self>,
     pub petitions: UnboundedSender<(usize, Petition)>,
-    pub meter: Meter,
 }
 
 impl Core {
@@ -82,8 +80,11 @@ impl Core {
             if had_traffic {
                 self.idler.note_traffic(now);
             }
-            self.meter.note_turn(now.elapsed(), had_traffic);
-            chores_began.into_iter().for_each(|start| self.meter.note_chore(start));
+            let meter = self.sessions.shard().meter();
+            meter.note_turn(now.elapsed(), had_traffic);
+            chores_began
+                .into_iter()
+                .for_each(|start| meter.note_chore(cpu_time().saturating_sub(start)));
             let deadline = [
                 self.sessions.deadline(),
                 self.acceptor.deadline(),
@@ -114,13 +115,6 @@ impl Core {
             }
         }
         cpu_start
-    }
-
-    pub fn statistics(&mut self) -> Vec<Statistic> {
-        let shard = self.sessions.shard();
-        let mut rows = shard.statistics();
-        self.meter.statistics(self.index, shard.messages(), &mut rows);
-        rows
     }
 
     fn take_input(&mut self, driver: &mut impl Driver, now: Instant) -> io::Result<()> {
@@ -176,4 +170,9 @@ impl Core {
         }
         Ok(())
     }
+}
+
+/// This thread's. It takes a system call.
+fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }

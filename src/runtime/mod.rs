@@ -12,7 +12,6 @@ mod idle;
 mod launch;
 mod listeners;
 pub mod mesh;
-mod meter;
 mod recovery;
 mod remote;
 mod server;

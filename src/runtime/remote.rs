@@ -191,8 +191,8 @@ impl Remote {
     /// Summed over the cores and the stores, by name and labels.
     pub async fn statistics(&self) -> Result<Vec<Statistic>, Refusal> {
         let mut rows = self.0.storage.run(|storage| storage.statistics()).await?;
-        for core in &self.0.cores {
-            rows.extend(core.run(Core::statistics).await?);
+        for core in self.cores() {
+            rows.extend(self.on(core, |shard| shard.statistics()).await?);
         }
         let mut sums = BTreeMap::new();
         for row in rows {

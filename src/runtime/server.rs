@@ -19,7 +19,6 @@ use super::idle::Idler;
 use super::launch::Launch;
 use super::listeners::{Acceptor, Bound};
 use super::mesh::{Doorbell, Node, mesh};
-use super::meter::Meter;
 use super::recovery::{open_stores, restore};
 use super::remote::{Petitions, Remote};
 use super::shutdown::{Shutdown, StopSignal};
@@ -301,6 +300,9 @@ fn choose_cpus(config: &Config) -> Result<Vec<CoreId>, StartError> {
         .collect())
 }
 
+/// The cores, the ways to them, and the way from them.
+type Crew = (Vec<Core>, Vec<Runner<Core>>, Petitions);
+
 fn build_cores(
     config: &Arc<Config>,
     memory: &Memory,
@@ -308,7 +310,7 @@ fn build_cores(
     cpus: &[CoreId],
     storage_has_cpu: bool,
     stop: &StopSignal,
-) -> Result<(Vec<Core>, Vec<Runner<Core>>, Petitions), StartError> {
+) -> Result<Crew, StartError> {
     let (count, now) = (cpus.len(), Instant::now());
     let (admission, mut runners) = (Admission::default(), Vec::new());
     let (petitions, petitioned) = tokio::sync::mpsc::unbounded_channel();
@@ -322,7 +324,6 @@ fn build_cores(
                 index: id.index(),
                 errands,
                 petitions: petitions.clone(),
-                meter: Meter::default(),
                 sessions: Sessions::new(shard, config.clone(), admission.clone(), now),
                 node,
                 channels: ChannelSockets::default(),

@@ -25,6 +25,7 @@ COLUMNS = {
     "peak_mb": ("peak MB when drained", 1, 1),
     "restart_s": ("seconds to serve", 1, 3),
     "snapshot_s": ("seconds to the end", 1, 3),
+    "chore_us": ("longest turn µs", 1, 0),
     "disk_mb": ("MB on disk", 1, 0),
     "broker_cpu_percent": ("broker CPU %", 1, 1),
     "load_cpu_percent": ("load CPU %", 1, 1),

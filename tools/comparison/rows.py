@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from . import aeron, backlogs, features, persistence
+from . import administration, aeron, backlogs, features, persistence
 from .queues import BODY_BYTES, IN_FLIGHT, Artemis, JetStream, QueueServer, RingcastQueue, Traffic
 from .servers import Nats, Relay, Ringcast
 from .trials import Trial, idle, multicast, tcp, tls
@@ -276,6 +276,27 @@ def _restart() -> Row:
     )
 
 
+def _watched() -> Row:
+    return Row(
+        "watched",
+        "Broker CPU for each quote, with authorization on and /metrics read every second",
+        {"ringcast": administration.quotes(True), "unwatched": administration.quotes(False)},
+        ("broker_ns_per_msg",),
+        (Target("broker_ns_per_msg", "<=", 1.05, "unwatched"),),
+    )
+
+
+def _chores() -> Row:
+    trials = {"100,000 queues listed": administration.listing(100_000), "1,000 logins": administration.logins(1000)}
+    return Row(
+        "chores",
+        "The most CPU time of a core's turn that served an administrator or took connections on",
+        trials,
+        ("chore_us",),
+        tuple(Target("chore_us", "<=", 1000, subject=name) for name in trials),
+    )
+
+
 ROWS = {
     row.name: row
     for row in (
@@ -293,6 +314,8 @@ ROWS = {
         _multicast_loss(),
         _idle("idle", 1, Target("broker_cpu_percent", "<", 1), Target("memory_mb", "<", 40)),
         _idle("connections", 10_000, Target("memory_mb", "<", 250)),
+        _watched(),
+        _chores(),
         _snapshot(),
         _non_persistent(1000, Target(QUEUE_RATE, ">=", 10, "artemis")),
         _non_persistent(5),

@@ -3,8 +3,6 @@
 
 use std::time::Duration;
 
-use rustix::time::{ClockId, clock_gettime};
-
 use crate::wire::Statistic;
 
 const BOUNDS_US: [u64; 13] = [2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 20_000, 100_000];
@@ -28,13 +26,12 @@ impl Meter {
         }
     }
 
-    /// Notes the end of a turn that did an errand or took on connections, and began at this
-    /// [`cpu_time`].
-    pub fn note_chore(&mut self, start: Duration) {
-        self.longest_chore = self.longest_chore.max(cpu_time().saturating_sub(start));
+    /// Notes the CPU time of a turn that did an errand or took on connections.
+    pub fn note_chore(&mut self, cpu_time: Duration) {
+        self.longest_chore = self.longest_chore.max(cpu_time);
     }
 
-    pub fn statistics(&self, core: usize, messages: u64, rows: &mut Vec<Statistic>) {
+    pub(super) fn statistics(&self, core: usize, messages: u64, rows: &mut Vec<Statistic>) {
         let core = core.to_string();
         let label = ("core", core.as_str());
         let totals = [
@@ -52,9 +49,4 @@ impl Meter {
             rows.push(Statistic::new("core_turn_us_bucket", &[label, ("le", &bound)], so_far));
         }
     }
-}
-
-/// This thread's. It takes a system call.
-pub fn cpu_time() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
