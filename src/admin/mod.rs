@@ -3,6 +3,7 @@
 
 pub mod commands;
 mod courier;
+pub mod http;
 mod hub;
 pub mod language;
 mod logins;
@@ -31,7 +32,12 @@ pub struct Control {
 
 impl Control {
     /// `config` is what `server` was started with, and `folder` its files.
-    pub fn start(server: &mut Server, config: Config, folder: Folder) -> io::Result<Self> {
+    pub fn start(
+        server: &mut Server,
+        config: Config,
+        folder: Folder,
+        ports: http::Ports,
+    ) -> io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .thread_name("control-worker")
@@ -40,6 +46,7 @@ impl Control {
         if let Some(petitions) = server.take_petitions() {
             runtime.spawn(petitions::serve(hub.clone(), petitions));
         }
+        ports.serve(&hub, runtime.handle())?;
         let (stop, stopped) = oneshot::channel();
         let make_way = server.way_maker();
         let thread = thread::Builder::new().name("control".into()).spawn(move || {

@@ -12,7 +12,8 @@ use signal_hook::iterator::Signals;
 use super::logging::{Log, LogFlags};
 use crate::Idle;
 use crate::admin::Control;
-use crate::config::{self, Config, Folder, Io, Listen, Loaded, MAX_CORES, StoreConfig};
+use crate::admin::http::Ports;
+use crate::config::{self, Config, Folder, Http, Io, Listen, Loaded, MAX_CORES, StoreConfig};
 use crate::runtime::Server;
 
 #[derive(Debug, Args)]
@@ -38,6 +39,9 @@ pub struct Serve {
     /// The kernel interface for sockets [default: auto]
     #[arg(long)]
     io: Option<Io>,
+    /// Where to serve the console, the metrics and the API [default: 127.0.0.1:7280]
+    #[arg(long, value_name = "ADDR|off", value_parser = parse_http)]
+    http: Option<Http>,
     /// Send multicast on the interface with this address or name
     #[arg(long, value_name = "ADDR", value_parser = config::parse_interface)]
     multicast_interface: Option<Ipv4Addr>,
@@ -62,8 +66,9 @@ impl Serve {
         log: &Log,
     ) -> anyhow::Result<()> {
         raise_open_file_limit();
+        let ports = Ports::open(&config)?;
         let mut server = Server::start(config.clone())?;
-        let control = Control::start(&mut server, config.clone(), folder)?;
+        let control = Control::start(&mut server, config.clone(), folder, ports)?;
         announce(&config, &server);
         tell_systemd(NotifyState::Ready);
         let (hub, stop, reopen) = (control.hub.clone(), server.stopper(), log.reopener());
@@ -101,6 +106,7 @@ impl Serve {
         config.data_dir = self.data.unwrap_or(config.data_dir);
         config.cores = self.cores.map(usize::from).or(config.cores);
         config.idle = self.idle.unwrap_or(config.idle);
+        config.http = self.http.unwrap_or(config.http);
         config.io = self.io.unwrap_or(config.io);
         if let Some(interface) = self.multicast_interface {
             if config.channels.is_empty() {
@@ -113,6 +119,10 @@ impl Serve {
         }
         Ok((config, folder, warnings))
     }
+}
+
+fn parse_http(text: &str) -> Result<Http, config::AddressError> {
+    if text == "off" { Ok(Http::Off) } else { config::parse_http_listen(text).map(Http::At) }
 }
 
 /// Does nothing unless systemd has asked for it.

@@ -12,9 +12,10 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 use serde_json::{Value as Json, json};
 
-use super::{notice, render};
+use super::notice;
 use crate::broker::Storage;
 use crate::config::{Config, META_STORE, StoreConfig};
+use crate::message::json::message_object;
 use crate::runtime::{DataLock, StartError};
 use crate::selector::Selector;
 use crate::store::format::Head;
@@ -193,7 +194,7 @@ fn dump(surveys: &[Survey], out: &mut impl Write) -> anyhow::Result<()> {
                         stored.ids.start, survey.settings.name
                     )
                 })?;
-                merge(&mut object, render::message_object(&message));
+                merge(&mut object, message_object(&message));
                 print(&object, out)?;
             }
         }

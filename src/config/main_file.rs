@@ -100,6 +100,11 @@ fn config(table: &mut Table<'_>, folder: &Path, hosts: Hosts) -> Config {
         tls_listen,
         http: table.get("monitor_listen", |text| http(text, hosts)).unwrap_or_default(),
         health_listen: table.get("health_check_listen", |url| Ok(hosts.http_listen(url)?)),
+        http_host_names: table
+            .get("monitor_host_names", |names| {
+                Ok(names.split(',').map(|name| name.trim().to_owned()).collect())
+            })
+            .unwrap_or_default(),
         logfile: path(table, "logfile", folder),
         logfile_max_size: table
             .get("logfile_max_size", |text| Ok(parse_size(text)?))

@@ -31,6 +31,8 @@ pub struct Config {
     pub tls_listen: Vec<SocketAddr>,
     pub tls: Option<TlsFiles>,
     pub http: Http,
+    /// Further names by which HTTP requests may ask for this host.
+    pub http_host_names: Vec<String>,
     pub health_listen: Option<SocketAddr>,
     pub logfile: Option<PathBuf>,
     /// Bytes past which the log file is rotated.
@@ -85,6 +87,7 @@ impl Default for Config {
             tls_listen: Vec::new(),
             tls: None,
             http: Http::Default,
+            http_host_names: Vec::new(),
             health_listen: None,
             logfile: None,
             logfile_max_size: None,

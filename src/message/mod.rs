@@ -5,6 +5,8 @@ mod check;
 pub mod compression;
 pub mod envelope;
 pub mod header;
+#[cfg(feature = "server")]
+pub mod json;
 pub mod property;
 mod reading;
 pub mod value;

@@ -14,6 +14,7 @@ mod crashes;
 mod disk_faults;
 mod durables;
 mod host;
+mod http;
 mod lagging;
 mod last_values;
 mod limits;

@@ -103,7 +103,7 @@ fn only_the_granted_user_can_use_a_queue_that_commands_have_secured() {
     };
     check(&broker);
     let folder = broker.stop(Signal::KILL);
-    check(&Broker::start(ringcast("serve --config").arg(folder.path()), folder));
+    check(&Broker::start(ringcast("serve --http off --config").arg(folder.path()), folder));
 }
 
 #[test]

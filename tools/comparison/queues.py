@@ -86,6 +86,7 @@ class RingcastQueue:
         return [
             *(str(programs.RINGCAST), "serve", "--listen", f"tcp://{endpoint}", "--cores", "1"),
             *("--config", str(directory), "--data", str(directory / "data"), "--idle", self.idle),
+            *("--http", "off"),
         ]
 
     def load(self, endpoint: Endpoint, load: Load) -> list[str]:

@@ -34,7 +34,7 @@ class Ringcast:
     def serve(self, bench: Bench, endpoint: Endpoint) -> list[str]:
         return [
             *(str(programs.RINGCAST), "serve", "--listen", f"tcp://{endpoint}"),
-            *("--cores", str(self.cores), "--idle", self.idle),
+            *("--cores", str(self.cores), "--idle", self.idle, "--http", "off"),
             *("--data", str(bench.scratch / "data"), "--multicast-interface", endpoint.ip),
         ]
 
@@ -76,7 +76,7 @@ class RingcastTls:
             (self.folder / name).write_text(">\n")
         return [
             *(str(programs.RINGCAST), "serve", "--config", str(self.folder)),
-            *("--cores", "1", "--data", str(self.folder / "data")),
+            *("--cores", "1", "--data", str(self.folder / "data"), "--http", "off"),
         ]
 
     def load(self, endpoint: Endpoint) -> list[str]:

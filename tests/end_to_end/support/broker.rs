@@ -136,6 +136,9 @@ impl Setup {
         }
         let mut serve = ringcast("serve --config");
         serve.arg(folder);
+        if !self.main.contains("monitor_listen") {
+            serve.args(["--http", "off"]);
+        }
         let Some(count) = self.max_open_files else { return serve };
         let mut limited = Command::new("sh");
         limited.args(["-c", &format!("ulimit -n {count} && exec \"$@\""), "sh"]);
