@@ -32,7 +32,6 @@ def _serve(bench: Bench, is_secured: bool, queues: int = 0) -> Process:
     passwd = [str(RINGCAST), "passwd", "--config", str(folder), "trader"]
     subprocess.run(passwd, input=b"secret\n", check=True, capture_output=True)
     serve = [str(RINGCAST), "serve", "--config", str(folder), "--cores", "1", "--idle", "sleep"]
-    serve += ["--http", "off"]
     return bench.start_server([*serve, "--data", str(bench.scratch / "data")], endpoint)
 
 
