@@ -135,22 +135,39 @@ impl Remote {
     ) -> Result<Vec<DestinationRow>, Refusal> {
         let mut rows = self.walk(|| steward::destinations(kind, pattern.clone())).await?;
         rows.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        let mut add = |name: &str, [messages, bytes, unacknowledged]: [u64; 3]| {
-            if let Ok(index) = rows.binary_search_by(|row| row.name.as_str().cmp(name)) {
-                rows[index].messages += messages;
-                rows[index].bytes += bytes;
-                rows[index].unacknowledged += unacknowledged;
-            }
+        let find = |rows: &[DestinationRow], name: &str| {
+            rows.binary_search_by(|row| row.name.as_str().cmp(name))
         };
-        if kind == DestinationKind::Topic {
-            for row in self.durables().await? {
-                add(&row.topic, [row.messages, row.bytes, row.unacknowledged]);
-            }
-        } else {
+        if kind == DestinationKind::Queue {
             let undelivered = Holder::Queue(Destination::queue(UNDELIVERED)?);
             let (messages, bytes) = self.0.storage.run(move |it| it.unread(&undelivered)).await?;
-            add(UNDELIVERED, [messages, bytes, 0]);
+            if let Ok(index) = find(&rows, UNDELIVERED) {
+                rows[index].messages += messages;
+                rows[index].bytes += bytes;
+            }
+            return Ok(rows);
         }
+        // No core has a dynamic topic that only subscriptions' queues keep.
+        let mut kept = BTreeMap::new();
+        let is_wanted = |name: &str| {
+            Destination::topic(name).is_ok() && pattern.as_ref().is_none_or(|it| it.matches(name))
+        };
+        for durable in self.durables().await?.into_iter().filter(|it| is_wanted(&it.topic)) {
+            let row = match find(&rows, &durable.topic) {
+                Ok(index) => &mut rows[index],
+                Err(_) => {
+                    let new = DestinationRow { name: durable.topic.clone(), ..Default::default() };
+                    let row = kept.entry(durable.topic).or_insert(new);
+                    row.durables += 1;
+                    row
+                }
+            };
+            row.messages += durable.messages;
+            row.bytes += durable.bytes;
+            row.unacknowledged += durable.unacknowledged;
+        }
+        rows.extend(kept.into_values());
+        rows.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(rows)
     }
 

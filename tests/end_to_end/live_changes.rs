@@ -89,6 +89,13 @@ fn creating_a_queue_brings_back_the_messages_that_waited_for_its_entry() {
 }
 
 #[test]
+fn a_dynamic_topic_is_listed_while_only_a_durable_keeps_it() {
+    let broker = Setup::new().durables("news reader").start();
+    broker.await_count("topics", 0);
+    assert_contains(broker.as_admin().administer("show topics").unwrap(), "\"news\"");
+}
+
+#[test]
 fn deleting_a_durable_cancels_its_consumer() {
     let broker = Setup::new().start();
     let mut consumer = broker.subscribe(from_topic("news").durable("reader"));

@@ -36,14 +36,16 @@ def _serve(bench: Bench, is_secured: bool, queues: int = 0) -> Process:
 
 
 def _scrape(stop: threading.Event, pages: list[bytes]) -> None:
-    request = urllib.request.Request(METRICS, headers={"Authorization": "Basic dHJhZGVyOnNlY3JldA=="})
+    request = urllib.request.Request(
+        METRICS, headers={"Authorization": "Basic dHJhZGVyOnNlY3JldA=="}
+    )
     while not stop.wait(1):
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as page:
             pages.append(page.read())
 
 
 def quotes(is_watched: bool) -> Trial:
-    """Quotes on secure topics. A watched broker has authorization on, and is scraped each second."""
+    """Quotes on secure topics. If watched, authorization is on and it is scraped each second."""
 
     def run(bench: Bench) -> Figures:
         meter = CpuMeter(_serve(bench, is_watched))
@@ -80,7 +82,10 @@ def logins(count: int) -> Trial:
         _serve(bench, is_secured=True)
         with ExitStack() as stack:
             address = (Endpoint().ip, PORT)
-            peers = [stack.enter_context(socket.create_connection(address, START_LIMIT_S)) for _ in range(count)]
+            peers = [
+                stack.enter_context(socket.create_connection(address, START_LIMIT_S))
+                for _ in range(count)
+            ]
             for peer in peers:
                 peer.sendall(len(payload).to_bytes(3, "little") + b"\x01" + payload)
             if not all(b"\x81RCST" in peer.recv(4096) for peer in peers):

@@ -287,7 +287,10 @@ def _watched() -> Row:
 
 
 def _chores() -> Row:
-    trials = {"100,000 queues listed": administration.listing(100_000), "1,000 logins": administration.logins(1000)}
+    trials = {
+        "100,000 queues listed": administration.listing(100_000),
+        "1,000 logins": administration.logins(1000),
+    }
     return Row(
         "chores",
         "The most CPU time of a core's turn that served an administrator or took connections on",
