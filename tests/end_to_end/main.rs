@@ -4,6 +4,7 @@
 //! run in namespaces, and pass with a notice where the host cannot make those, unless
 //! `RINGCAST_REQUIRE_NAMESPACES=1`.
 
+mod administration;
 mod async_client;
 mod backlogs;
 mod bad_input;
