@@ -35,6 +35,22 @@ pub struct Parcel {
     pub length: usize,
 }
 
+/// What a target can still take. A refused commit counts as a failed delivery of its messages, so
+/// the courier stops short of one.
+#[derive(Debug, Clone, Copy)]
+pub struct Room {
+    pub messages: u64,
+    pub bytes: u64,
+}
+
+impl Room {
+    /// Whether a message of `length` fits. If so, it is counted.
+    fn take(&mut self, length: usize) -> bool {
+        let left = self.messages.checked_sub(1).zip(self.bytes.checked_sub(length as u64));
+        left.map(|(messages, bytes)| *self = Self { messages, bytes }).is_some()
+    }
+}
+
 #[derive(Debug)]
 pub struct Courier {
     stream: UnixStream,
@@ -52,7 +68,6 @@ struct Heard {
     answer: Option<Result<(), Refusal>>,
     /// What may still be published.
     window: usize,
-    is_paused: bool,
     has_ended: bool,
     parcels: VecDeque<Parcel>,
     partial: Vec<u8>,
@@ -102,7 +117,7 @@ impl Courier {
     pub async fn carry(
         &mut self,
         (queue, selector): (&str, &str),
-        target: &Destination,
+        (target, room): (&Destination, Room),
         most: u64,
     ) -> (u64, Result<(), Refusal>) {
         let (kind, name) = (target.kind(), target.name());
@@ -114,11 +129,10 @@ impl Courier {
             return (0, Err(refusal));
         }
         self.producer += 1;
-        self.heard.is_paused = false;
         let (producer, id) = (self.producer, crate::random::random_u64());
         self.send(ClientFrame::OpenProducer { producer, id, transaction: ONLY });
         let mut moved = 0;
-        let outcome = self.carry_batches(target, most, &mut moved).await;
+        let outcome = self.carry_batches((target, room), most, &mut moved).await;
         self.send(ClientFrame::RollBack { transaction: ONLY });
         self.send(ClientFrame::CloseProducer { producer });
         // What was taken and not committed counts as unread, and so returns untouched.
@@ -134,7 +148,7 @@ impl Courier {
 
     async fn carry_batches(
         &mut self,
-        target: &Destination,
+        (target, mut room): (&Destination, Room),
         most: u64,
         moved: &mut u64,
     ) -> Result<(), Refusal> {
@@ -149,7 +163,7 @@ impl Courier {
             let Some(longest) = lengths.max() else { break };
             batch = ((BATCH_BYTES / longest) as u64).clamp(1, BATCH_MESSAGES);
             let mut read = *moved;
-            while !self.heard.is_paused
+            while self.heard.parcels.front().is_some_and(|next| room.take(next.length))
                 && let Some(parcel) = self.heard.parcels.pop_front()
             {
                 self.publish_message(&parcel.bytes, read).await?;
@@ -159,9 +173,9 @@ impl Courier {
             Consumed::append(&mut consumed, ONLY, read);
             let consumed = Consumed(&consumed);
             self.ask(ClientFrame::Commit { request: ONLY, transaction: ONLY, consumed }).await?;
-            let is_stuck = read == std::mem::replace(moved, read);
-            if is_stuck {
-                let reason = format!("{target} is over its flowControl limit");
+            *moved = read;
+            if !self.heard.parcels.is_empty() {
+                let reason = format!("{target} is at its maxmsgs or maxbytes");
                 return Err(Refusal::new(ErrorCode::DESTINATION_FULL, reason));
             }
         }
@@ -291,8 +305,6 @@ impl Heard {
             BrokerFrame::Failed { refusal, .. } => self.answer = Some(Err(refusal)),
             BrokerFrame::Close(refusal) => return Err(refusal),
             BrokerFrame::Window { bytes } => self.window += bytes as usize,
-            BrokerFrame::Pause { .. } => self.is_paused = true,
-            BrokerFrame::Resume { .. } => self.is_paused = false,
             BrokerFrame::End { .. } => self.has_ended = true,
             BrokerFrame::Deliver { records, .. } => self.take_records(records)?,
             _ => {}

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Caller, Outcome, Reply, bad_command, counted, not_found};
-use crate::admin::courier::Courier;
+use super::{Caller, Outcome, Reply, Rows, bad_command, counted, not_found};
+use crate::admin::courier::{Courier, Room};
+use crate::admin::http::browse;
 use crate::broker::rows::Purge;
+use crate::config::Overflow;
 use crate::destination::DestinationKind::{Queue, Topic};
 use crate::destination::{Destination, DestinationKind, Pattern, UNDELIVERED, is_system_queue};
 use crate::message::Message;
@@ -24,6 +26,28 @@ impl Caller<'_> {
         }
     }
 
+    pub async fn browse(
+        &self,
+        queue: &Destination,
+        selector: Option<Selector>,
+        limit: Option<usize>,
+    ) -> Outcome {
+        let limit = limit.unwrap_or(browse::DEFAULT_MESSAGES);
+        if !(1..=browse::MAX_MESSAGES).contains(&limit) {
+            return Err(bad_command(format_args!(
+                "the limit is from 1 to {}",
+                browse::MAX_MESSAGES
+            )));
+        }
+        self.depth(queue.name()).await?;
+        let stream = self.hub.remote.connect(self.user, false).await?;
+        let mut found = browse::read(stream, queue.name(), text_of(&selector), limit).await?;
+        let rows = found["rows"].as_array_mut().map(std::mem::take).unwrap_or_default();
+        let is_complete = found["is_complete"] == true;
+        let notice = (!is_complete).then(|| format!("there are more than these {}", rows.len()));
+        Ok(Reply::listing("messages", Rows::Objects(rows)).noting(notice))
+    }
+
     /// Takes no more messages than `from` has at the start, so it ends whatever feeds that.
     pub async fn move_queue(
         &self,
@@ -34,9 +58,9 @@ impl Caller<'_> {
         if from == to {
             return Err(bad_command("the two queues are the same"));
         }
-        let most = self.depth(from.name()).await?;
+        let (most, target) = (self.depth(from.name()).await?, (to, self.room(to).await?));
         let mut courier = Courier::connect(&self.hub.remote, self.user).await?;
-        let (moved, outcome) = courier.carry((from.name(), text_of(&selector)), to, most).await;
+        let (moved, outcome) = courier.carry((from.name(), text_of(&selector)), target, most).await;
         courier.close().await;
         if let Err(refusal) = outcome {
             return Err(self.cut_short(&format!("move {from} to {to}"), moved, refusal).await);
@@ -57,8 +81,9 @@ impl Caller<'_> {
             let origin = Destination::new(kind, &name)?;
             let name = name.replace('\'', "''");
             let selector = format!("{ORIGIN} = '{name}' AND {ORIGIN_KIND} = '{kind}'{narrowing}");
+            let target = (&origin, self.room(&origin).await?);
             let (moved, outcome) = match self.may_fill(&origin) {
-                Ok(()) => courier.carry((UNDELIVERED, &selector), &origin, most).await,
+                Ok(()) => courier.carry((UNDELIVERED, &selector), target, most).await,
                 Err(refusal) => (0, Err(refusal)),
             };
             total += moved;
@@ -107,6 +132,20 @@ impl Caller<'_> {
             None if is_system_queue(queue) => Ok(0),
             None => Err(not_found(format_args!("queue {queue}"))),
         }
+    }
+
+    async fn room(&self, target: &Destination) -> Result<Room, Refusal> {
+        let policy = self.config.catalog.policy(target);
+        let refuses = target.kind() == Queue && policy.overflow != Overflow::DiscardOld;
+        if !refuses || policy.max_messages.or(policy.max_bytes).is_none() {
+            return Ok(Room { messages: u64::MAX, bytes: u64::MAX });
+        }
+        let row = self.find(Queue, &Pattern::new(target.name())?).await?.unwrap_or_default();
+        let left = |limit: Option<u64>, used| limit.unwrap_or(u64::MAX).saturating_sub(used);
+        Ok(Room {
+            messages: left(policy.max_messages, row.messages),
+            bytes: left(policy.max_bytes, row.bytes),
+        })
     }
 
     /// The error of a move that stopped. What it had committed is a change like any other.

@@ -130,6 +130,9 @@ impl Caller<'_> {
             Command::PurgeDurable(choice) => self.purge_durable(&choice).await,
             Command::DeleteConnection(id) => self.delete_connection(id).await,
             Command::DeleteMessage(id) => self.delete_message(id).await,
+            Command::Browse { queue, selector, limit } => {
+                self.browse(&queue, selector, limit).await
+            }
             Command::Move { from, to, selector } => self.move_queue(&from, &to, selector).await,
             Command::Redeliver { selector } => self.redeliver(selector).await,
             Command::CreateDefinition { kind, name, properties: settings } => {

@@ -85,6 +85,9 @@ impl Caller<'_> {
             Command::PurgeDurable(_) => self.needs(PurgeDurable),
             Command::DeleteConnection(_) => self.needs(ChangeConnection),
             Command::DeleteMessage(_) => self.needs(ChangeMessage),
+            Command::Browse { queue, .. } => {
+                self.needs_on(Right::View, Queue, &Pattern::new(queue.name())?)
+            }
             // These hold the messages of every destination.
             Command::Move { from, .. } if is_system_queue(from.name()) => self.needs(All),
             Command::Move { from, to, .. } => {

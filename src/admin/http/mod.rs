@@ -4,7 +4,7 @@
 mod answer;
 mod api;
 mod assets;
-mod browse;
+pub(super) mod browse;
 mod columns;
 mod families;
 mod guards;

@@ -221,6 +221,17 @@ pub fn delete_connection(s: &mut Scanner<'_>, _: Choice) -> Read {
     Ok(Command::DeleteConnection(number(s, "the connection's id")?).into())
 }
 
+pub fn browse(s: &mut Scanner<'_>, _: Choice) -> Read {
+    let (queue, selector) = (destination(s, DestinationKind::Queue)?, quoted_selector(s)?);
+    let limit = match s.keyed("limit")? {
+        None => s.optional_text()?,
+        keyed => keyed,
+    };
+    let fault = |_| s.fault("expected a selector in quotes, or a number of messages");
+    let limit = limit.map(|text| text.parse().map_err(fault)).transpose()?;
+    Ok(Command::Browse { queue, selector, limit }.into())
+}
+
 pub fn move_queue(s: &mut Scanner<'_>, _: Choice) -> Read {
     let from = destination(s, DestinationKind::Queue)?;
     let to = destination(s, DestinationKind::Queue)?;

@@ -99,6 +99,11 @@ pub enum Command {
     PurgeDurable(DurableChoice),
     DeleteConnection(u64),
     DeleteMessage(String),
+    Browse {
+        queue: Destination,
+        selector: Option<Selector>,
+        limit: Option<usize>,
+    },
     Move {
         from: Destination,
         to: Destination,

@@ -106,6 +106,7 @@ forms! {
     "delete connection" "ID" "Disconnect a client" => read::delete_connection,
     "delete message" "ID" "Discard a waiting message, by its JMSMessageID"
         => |s, _| Ok(Command::DeleteMessage(s.text("the message's id")?).into()),
+    "browse queue" "NAME [\"SELECTOR\"] [LIMIT]" "List messages without taking them" => read::browse,
     "move queue" "FROM TO [SELECTOR]" "Move messages to another queue" => read::move_queue,
     "redeliver" "[SELECTOR]" "Return the messages in $sys.undelivered to their origins"
         => |s, _| Ok(Command::Redeliver { selector: read::trailing_selector(s)? }.into()),

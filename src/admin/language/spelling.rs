@@ -98,7 +98,8 @@ impl Command {
             Self::SetServer(properties) => format!("set server {}", listed(properties)),
             Self::Compact(store) => format!("compact {}", quoted(store)),
             Self::Shutdown => "shutdown".into(),
-            Self::ShowDestinations { .. }
+            Self::Browse { .. }
+            | Self::ShowDestinations { .. }
             | Self::ShowDestination { .. }
             | Self::Show(..)
             | Self::ShowAcl(_)

@@ -58,9 +58,8 @@ fn a_selector_picks_what_is_browsed_and_moved_whatever_its_size() {
 
 #[test]
 fn a_move_that_its_target_stops_leaves_the_rest_untouched() {
-    let setup =
-        Setup::new().set("flow_control", "on").queues("a\nfull maxmsgs=1\nslow flowControl=1KB");
-    for target in ["full", "slow"] {
+    let setup = Setup::new().queues("a\nfull maxmsgs=7\nheavy maxbytes=9KB");
+    for target in ["full", "heavy"] {
         let broker = setup.start();
         let admin = Admin::of(&broker);
         send_sized(&broker, "a", &[2_000; 600]);
