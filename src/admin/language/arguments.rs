@@ -112,6 +112,10 @@ fn plain_text(s: &mut Scanner<'_>) -> Scanned<Option<String>> {
 pub fn create_user(s: &mut Scanner<'_>, _: Choice) -> Read {
     let name = plain_text(s)?.ok_or_else(|| s.missing("the name"))?;
     let password = s.keyed("password")?;
+    if password.is_some() && !s.is_at_quote() {
+        // Another word is more likely the rest of the password than a description.
+        s.finish()?;
+    }
     let description = plain_text(s)?.unwrap_or_default();
     let password = if password.is_some() { password } else { s.keyed("password")? };
     Ok(Command::CreateUser { name, description, password: password.as_deref().map(Secret::new) }
