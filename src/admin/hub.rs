@@ -5,11 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::SystemTime;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
-use super::logins::Logins;
+use super::logins::{Logins, Occasion};
+use crate::broker::rows::Purge;
 use crate::config::{Catalog, Change, ChangeError, Config, Folder, Password};
 use crate::destination::Destination;
 use crate::runtime::Remote;
@@ -25,6 +26,13 @@ pub struct Hub {
     desk: Arc<Mutex<Desk>>,
     logins: Logins,
     is_stopping: AtomicBool,
+}
+
+/// Destinations that a change deletes, and the purge that covers them.
+#[derive(Debug)]
+pub struct Doomed {
+    pub destinations: HashSet<Destination>,
+    pub purge: Purge,
 }
 
 #[derive(Debug)]
@@ -62,10 +70,24 @@ impl Hub {
     /// Makes all of `changes` or none, in the files and then on every core. Returns what whoever
     /// asked for them should know. Once begun, it goes on even if its caller is dropped.
     pub async fn change(self: &Arc<Self>, changes: Vec<Change>) -> Result<Vec<String>, Refusal> {
-        tokio::spawn(self.clone().carry_out(changes)).await.map_err(failure)?
+        Ok(self.change_and_empty(changes, None).await?.0)
     }
 
-    async fn carry_out(self: Arc<Self>, changes: Vec<Change>) -> Result<Vec<String>, Refusal> {
+    /// As [`Self::change`]. Destinations that are to go are closed and emptied under their old
+    /// terms, since the new ones may open their names to all. Also returns how many messages went.
+    pub async fn change_and_empty(
+        self: &Arc<Self>,
+        changes: Vec<Change>,
+        doomed: Option<Doomed>,
+    ) -> Result<(Vec<String>, u64), Refusal> {
+        tokio::spawn(self.clone().carry_out(changes, doomed)).await.map_err(failure)?
+    }
+
+    async fn carry_out(
+        self: Arc<Self>,
+        changes: Vec<Change>,
+        doomed: Option<Doomed>,
+    ) -> Result<(Vec<String>, u64), Refusal> {
         let mut desk = self.desk.clone().lock_owned().await;
         let old = self.config();
         let running = old.clone();
@@ -77,6 +99,18 @@ impl Hub {
         });
         let (mut desk, mut config, mut notices) =
             written.await.map_err(failure)?.map_err(refusal)?;
+        let mut purged = 0;
+        if let Some(Doomed { destinations, purge }) = doomed {
+            let interim = Config { condemned: destinations.into(), ..Config::clone(&old) };
+            self.remote.reconfigure(&interim.into()).await?;
+            self.remote.settle().await?;
+            purged = self.remote.purge(purge).await?;
+        }
+        if old.authorization && !config.authorization {
+            notices.push(
+                "authorization is now off: anyone may connect, and `secure` has no effect".into(),
+            );
+        }
         if desk.has_pins || !config.catalog.has_same_channels(&old.catalog) {
             let pins = self.pins(&old.catalog, &config.catalog).await?;
             if !pins.is_empty() && !config.catalog.has_same_channels(&old.catalog) {
@@ -92,7 +126,7 @@ impl Hub {
         *self.config.write().unwrap_or_else(PoisonError::into_inner) = config.clone();
         self.remote.reconfigure(&config).await?;
         self.call_roll().await?;
-        Ok(notices)
+        Ok((notices, purged))
     }
 
     /// A topic's channel decides its core, and a topic in use cannot move without losing order.
@@ -114,7 +148,7 @@ impl Hub {
         for (core, client, login) in self.remote.call_roll().await? {
             let hub = self.clone();
             checks.spawn(async move {
-                let verdict = hub.check(&login).await;
+                let verdict = hub.check(&login, Occasion::RollCall).await;
                 hub.remote.tell(core, move |sessions| sessions.judge(client, verdict));
             });
         }
@@ -123,15 +157,16 @@ impl Hub {
     }
 
     pub async fn log_in(&self, user: &str, password: &str, peer: IpAddr) -> Result<(), Refusal> {
-        self.logins.check(&self.config(), user, password, peer).await
+        self.logins.check(&self.config(), user, password, peer, Occasion::Login).await
     }
 
     pub(super) async fn check(
         &self,
         Login { user, password, peer }: &Login,
+        occasion: Occasion,
     ) -> Result<(), Refusal> {
         let peer = peer.parse().map_or(Ipv4Addr::UNSPECIFIED.into(), |peer: SocketAddr| peer.ip());
-        self.log_in(user, password, peer).await
+        self.logins.check(&self.config(), user, password, peer, occasion).await
     }
 
     pub async fn hash(&self, password: impl Into<String>) -> Password {

@@ -41,6 +41,13 @@ struct Ledger {
     swept_at: Option<Instant>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Occasion {
+    Login,
+    /// Authorization has been turned on. Each open connection has one try, outside the limits.
+    RollCall,
+}
+
 type Digest = [u64; 2];
 
 impl Logins {
@@ -72,12 +79,15 @@ impl Logins {
         user: &str,
         password: &str,
         peer: IpAddr,
+        occasion: Occasion,
     ) -> Result<(), Refusal> {
         let stored = config.access.user(user).map(|user| &user.password);
         let (peer, name, digest) = (peer.to_canonical(), self.digest(user), self.digest(password));
         let is_proven = || -> Result<bool, Refusal> {
             let ledger = self.ledger();
-            ledger.check_limits(network_of(peer), name)?;
+            if occasion == Occasion::Login {
+                ledger.check_limits(network_of(peer), name)?;
+            }
             let proven = ledger.proven.get(user).filter(|(.., at)| at.elapsed() < MEMORY);
             Ok(proven.is_some_and(|(known, proof, _)| Some(known) == stored && *proof == digest))
         };
@@ -107,7 +117,9 @@ impl Logins {
             Some(_) => "the password is wrong",
             None => "there is no such user",
         };
-        self.ledger().count_failure(network_of(peer), name);
+        if occasion == Occasion::Login {
+            self.ledger().count_failure(network_of(peer), name);
+        }
         // What is typed as an unknown name is often a password.
         tracing::warn!(%peer, user = ?stored.map_or("", |_| user), "login refused: {cause}");
         let reason = if is_good {

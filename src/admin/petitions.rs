@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
+use super::logins::Occasion;
 use super::{Hub, commands};
 use crate::runtime::Petitions;
 use crate::session::{LOGIN_TIME, Login, Petition};
@@ -28,7 +29,9 @@ pub async fn serve(hub: Arc<Hub>, mut petitions: Petitions) {
 
 async fn answer(hub: &Arc<Hub>, core: usize, petition: Petition, room: Result<(), Refusal>) {
     let check = async |login: Option<&Login>| match (&room, login) {
-        (Ok(()), Some(login)) => timeout(LOGIN_TIME, hub.check(login)).await.unwrap_or(Err(busy())),
+        (Ok(()), Some(login)) => {
+            timeout(LOGIN_TIME, hub.check(login, Occasion::Login)).await.unwrap_or(Err(busy()))
+        }
         (room, _) => room.clone(),
     };
     match petition {

@@ -32,7 +32,11 @@ impl Switchboard {
 
     /// The owner and the properties of `destination`, if the configuration allows it.
     pub fn locate(&self, destination: &Destination) -> Option<(ShardId, Properties)> {
-        let properties = self.context.config.catalog.resolve(destination)?;
+        let config = &self.context.config;
+        let properties = config
+            .catalog
+            .resolve(destination)
+            .filter(|_| !config.condemned.contains(destination))?;
         Some((
             ShardId::owning(destination, properties.channel, self.context.shard_count),
             properties,

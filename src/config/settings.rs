@@ -6,12 +6,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashSet;
+
 use super::catalog::Catalog;
 use super::entry::{Declared, Entry};
 use super::units::{GB, MB};
 use super::{Access, Alias, Definition, DurableConfig, Secret, StoreConfig};
 use crate::Idle;
-use crate::destination::Pattern;
+use crate::destination::{Destination, Pattern};
 
 /// The TCP port that EMS clients and operators expect.
 pub const DEFAULT_PORT: u16 = 7222;
@@ -77,6 +79,8 @@ pub struct Config {
     pub transports: Arc<[Definition]>,
     /// What `create jndiname` made.
     pub aliases: Arc<[Alias]>,
+    /// The destinations that are being deleted, which no client may use meanwhile.
+    pub condemned: Arc<HashSet<Destination>>,
 }
 
 impl Default for Config {
@@ -118,6 +122,7 @@ impl Default for Config {
             routes: Arc::default(),
             transports: Arc::default(),
             aliases: Arc::default(),
+            condemned: Arc::default(),
         }
     }
 }

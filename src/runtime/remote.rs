@@ -66,7 +66,7 @@ impl Remote {
     }
 
     /// What a walk of each core finds.
-    async fn walk<T: Send + 'static, W: Walk<T>>(
+    async fn walk<T: Clone + Send + 'static, W: Walk<T>>(
         &self,
         begin: impl Fn() -> W,
     ) -> Result<Vec<T>, Refusal> {
@@ -74,7 +74,9 @@ impl Remote {
         for core in self.cores() {
             let mut walk = begin();
             while let (Some(more), rest) = self.on(core, move |shard| (walk(shard), walk)).await? {
-                found.extend(more);
+                // Copied, so that the core gets its memory back in small amounts: its allocator
+                // would stall over 100,000 pieces at once.
+                found.extend_from_slice(&more);
                 walk = rest;
             }
         }
@@ -120,6 +122,14 @@ impl Remote {
         self.walk(steward::revise_destinations).await?;
         self.walk(steward::revise_channels).await?;
         self.walk(steward::revise_clients).await.map(drop)
+    }
+
+    /// Returns once what the cores have done so far has reached its owners and its stores.
+    pub async fn settle(&self) -> Result<(), Refusal> {
+        for core in self.cores() {
+            self.chore(core, Chore::Flush).await?;
+        }
+        Ok(())
     }
 
     /// The topics that something is using.
@@ -225,9 +235,8 @@ impl Remote {
         self.walk(|| steward::purge(what.clone(), number)).await?;
         for core in self.cores() {
             messages += self.until(core, move |shard| shard.purged(number)).await?;
-            self.chore(core, Chore::Flush).await?;
         }
-        Ok(messages)
+        self.settle().await.map(|()| messages)
     }
 
     pub async fn create_durable(&self, definition: Definition) -> Result<(), Refusal> {
@@ -236,7 +245,13 @@ impl Remote {
 
     /// Its consumers are cancelled.
     pub async fn delete_durable(&self, name: DurableName) -> Result<(), Refusal> {
-        self.chore(0, Chore::DeleteDurable(name)).await
+        loop {
+            match self.chore(0, Chore::DeleteDurable(name.clone())).await {
+                // A commit of its messages is under way.
+                Err(refusal) if refusal.code() == ErrorCode::DURABLE_IN_USE => {}
+                outcome => return outcome,
+            }
+        }
     }
 
     /// Returns whether there was such a connection.

@@ -14,6 +14,7 @@ use crate::tls::{self, Opened, Tunnel};
 
 /// The room in the write buffers that are kept for reuse.
 const SPARE_BYTES: usize = 16 << 20;
+const TLS_RECORD_BYTES: usize = 16 * 1024;
 /// Each takes a few system calls, so a crowd comes in over many turns.
 const ADOPTIONS_PER_TURN: usize = 16;
 
@@ -24,6 +25,7 @@ pub struct Sockets {
     freed: Vec<ClientKey>,
     spares: Vec<Vec<u8>>,
     spare_bytes: usize,
+    plaintext: Vec<u8>,
     arrivals: VecDeque<(TcpStream, Origin)>,
     tunnels: SecondaryMap<ClientKey, Box<Tunnel>>,
 }
@@ -135,7 +137,7 @@ impl Sockets {
         self.spare_bytes -= buffer.capacity();
         let flow = sessions.write_output(key, &mut buffer);
         if let Some(tunnel) = self.tunnels.get_mut(key)
-            && let Err(error) = encrypt(tunnel, &mut buffer, flow)
+            && let Err(error) = encrypt(tunnel, &mut buffer, &mut self.plaintext, flow)
         {
             buffer.clear();
             sessions.hang_up(key, Some(error));
@@ -161,12 +163,22 @@ impl Sockets {
     }
 }
 
-/// Replaces the plaintext in `buffer` by the records that carry it.
-fn encrypt(tunnel: &mut Tunnel, buffer: &mut Vec<u8>, flow: Flow) -> io::Result<()> {
-    tunnel.seal(buffer)?;
+/// Replaces the plaintext in `buffer` by the records that carry it. `spare` is scratch space.
+fn encrypt(
+    tunnel: &mut Tunnel,
+    buffer: &mut Vec<u8>,
+    spare: &mut Vec<u8>,
+    flow: Flow,
+) -> io::Result<()> {
+    std::mem::swap(buffer, spare);
+    buffer.clear();
+    // One record at a time, so that the copies that rustls makes stay in the nearest cache.
+    for plaintext in spare.chunks(TLS_RECORD_BYTES) {
+        tunnel.seal(plaintext)?;
+        tunnel.write(buffer)?;
+    }
     if flow == Flow::Finished {
         tunnel.close();
     }
-    buffer.clear();
     tunnel.write(buffer).map(drop)
 }

@@ -69,6 +69,27 @@ fn an_open_producer_follows_a_queue_being_created_limited_bridged_and_deleted() 
 }
 
 #[test]
+fn a_producer_keeps_its_order_while_a_bridge_comes_and_goes() {
+    let broker = Setup::new().queues("> failsafe").start();
+    let mut producer = broker.connect().producer(Persistent).unwrap();
+    let bridge = "bridge source=queue:orders target=queue:audit";
+    let sent = std::thread::scope(|scope| {
+        let changes = scope.spawn(|| {
+            (0..10).for_each(|_| {
+                broker.command(&[&format!("create {bridge}"), &format!("delete {bridge}")])
+            })
+        });
+        let numbers = (0..200_000).take_while(|_| !changes.is_finished());
+        let send = |number| {
+            producer.feed(&queue("orders"), &numbered(number, 0)).and(producer.flush()).unwrap()
+        };
+        numbers.map(send).count() as u64
+    });
+    producer.sync().unwrap();
+    drain(broker.subscribe(from_queue("orders").prefetch(1000)), 0..sent);
+}
+
+#[test]
 fn making_a_queue_exclusive_leaves_one_consumer_with_all_of_it() {
     let broker = Setup::new().queues("orders").start();
     let [first, second] = [(); 2].map(|()| broker.subscribe(from_queue("orders")));

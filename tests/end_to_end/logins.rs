@@ -59,7 +59,8 @@ fn an_admin_with_no_password_logs_in_from_loopback_only() {
 fn turning_authorization_on_and_deleting_a_user_end_the_connections_that_lose_their_login() {
     let broker = Setup::new().start_in(folder_with_grants("", &["ann", "bob"]));
     let (ann, bob) = (broker.as_user("ann"), broker.as_user("bob"));
-    let strangers = [broker.try_login("ann", "wrong").unwrap(), broker.connect()];
+    let mut strangers = vec![broker.connect()];
+    strangers.extend((0..12).map(|_| broker.try_login("ann", "wrong").unwrap()));
     let check = |connection: &Connection| connection.check_destination(&queue("orders"));
     broker.command(&["set server authorization=enabled"]);
     strangers.iter().for_each(|it| assert_eq!(code_of(check(it)), ErrorCode::BAD_LOGIN));
@@ -67,6 +68,7 @@ fn turning_authorization_on_and_deleting_a_user_end_the_connections_that_lose_th
     broker.command(&["delete user bob"]);
     assert_eq!(code_of(check(&bob)), ErrorCode::BAD_LOGIN);
     check(&ann).unwrap();
+    broker.as_user("ann");
 }
 
 #[test]

@@ -229,6 +229,19 @@ fn a_revoked_right_stops_an_open_producer_and_consumer_and_loses_nothing() {
 }
 
 #[test]
+fn deleting_a_secure_queue_leaves_nothing_under_its_open_name() {
+    let broker = Setup::new().queues(">\norders secure").start_secured("");
+    let admin = broker.as_admin();
+    persist(&admin, &queue("orders"), 0..20);
+    let mut holder =
+        admin.subscribe(from_queue("orders").acknowledge(Acknowledge::Client)).unwrap();
+    expect(&mut holder, [0]);
+    broker.command(&["delete queue orders"]);
+    assert_eq!(total(&admin.statistics().unwrap(), "messages_discarded purged"), 20);
+    drain(broker.as_user("nobody").subscribe(from_queue("orders")).unwrap(), []);
+}
+
+#[test]
 fn a_live_wildcard_subscriber_follows_grants_and_the_secure_property() {
     let broker = Setup::new().start_secured("");
     let admin = broker.as_admin();

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::clients::name_of;
 use super::{Caller, Outcome, Reply, counted, not_found};
+use crate::admin::hub::Doomed;
 use crate::broker::rows::{DestinationRow, Purge};
 use crate::config::Change;
 use crate::destination::{Destination, DestinationKind, Pattern, is_system};
@@ -75,12 +76,14 @@ impl Caller<'_> {
         let entries = entries.filter(|name| self.config.catalog.has_entry(kind, name));
         let changes: Vec<_> =
             durables.chain(entries.map(|name| Change::DeleteDestination { kind, name })).collect();
-        // Only this can fail in a broker that keeps running, so it comes first.
-        let notices =
-            if changes.is_empty() { Vec::new() } else { self.hub.change(changes).await? };
-
-        let Some(pattern) = emptied else { return Ok(Reply::default().noting(notices)) };
-        let reply = self.purge_all(kind, Some(pattern)).await?;
+        let Some(pattern) = emptied else {
+            return Ok(Reply::default().noting(self.hub.change(changes).await?));
+        };
+        let destinations = names.iter().filter_map(|name| Destination::new(kind, name).ok());
+        let doomed =
+            Doomed { destinations: destinations.collect(), purge: purge_of(kind, pattern) };
+        let (notices, purged) = self.hub.change_and_empty(changes, Some(doomed)).await?;
+        let reply = Reply::counting("Purged", purged);
         if has_durables {
             for row in self.hub.remote.durables().await? {
                 if !row.is_transient && is_doomed(&row.topic) {
@@ -102,11 +105,14 @@ impl Caller<'_> {
     }
 
     pub async fn purge_all(&self, kind: DestinationKind, pattern: Option<Pattern>) -> Outcome {
-        let pattern = pattern.unwrap_or_else(every_name);
-        let purge = match kind {
-            DestinationKind::Queue => Purge::Queues(pattern),
-            DestinationKind::Topic => Purge::Topics(pattern),
-        };
+        let purge = purge_of(kind, pattern.unwrap_or_else(every_name));
         Ok(Reply::counting("Purged", self.hub.remote.purge(purge).await?))
+    }
+}
+
+fn purge_of(kind: DestinationKind, pattern: Pattern) -> Purge {
+    match kind {
+        DestinationKind::Queue => Purge::Queues(pattern),
+        DestinationKind::Topic => Purge::Topics(pattern),
     }
 }

@@ -29,6 +29,8 @@ pub struct Producer {
     /// By alias.
     routes: Vec<Route>,
     destinations: Vec<Destination>,
+    /// The aliases that were rerouted while messages waited to cross a bridge.
+    detours: Vec<usize>,
     next_sequence: u64,
     long: Option<Box<LongMessage>>,
 }
@@ -59,6 +61,7 @@ impl Producer {
             publisher,
             routes: Vec::new(),
             destinations: Vec::new(),
+            detours: Vec::new(),
             next_sequence: 0,
             long: None,
         }
@@ -242,22 +245,37 @@ impl Producer {
         }
         let plan = Plan::new(&destination, &self.publisher, board);
         self.destinations[alias as usize] = destination;
-        self.reroute(alias as usize, plan, board);
+        self.reroute(alias as usize, plan, false, board);
         Ok(())
     }
 
     /// Brings an alias's route into line with the configuration.
-    pub fn revise(&mut self, alias: usize, board: &mut Switchboard) {
+    pub fn revise(&mut self, alias: usize, is_bridging: bool, board: &mut Switchboard) {
         let plan = Plan::new(&self.destinations[alias], &self.publisher, board);
         if !self.routes[alias].follows(&plan) {
-            self.reroute(alias, plan, board);
+            self.reroute(alias, plan, is_bridging, board);
+            self.detours.extend(is_bridging.then_some(alias));
         }
     }
 
-    fn reroute(&mut self, alias: usize, plan: Plan, board: &mut Switchboard) {
+    /// No message waits to cross a bridge.
+    pub fn end_detours(&mut self, board: &mut Switchboard) {
+        while let Some(alias) = self.detours.pop() {
+            let plan = Plan::new(&self.destinations[alias], &self.publisher, board);
+            self.reroute(alias, plan, false, board);
+        }
+    }
+
+    fn reroute(&mut self, alias: usize, plan: Plan, must_queue: bool, board: &mut Switchboard) {
         let origin = Origin { alias: alias as u32, ..self.origin };
-        let route =
-            Route::open(plan, self.destinations[alias].clone(), origin, &self.publisher, board);
+        let route = Route::open(
+            plan,
+            must_queue,
+            self.destinations[alias].clone(),
+            origin,
+            &self.publisher,
+            board,
+        );
         std::mem::replace(&mut self.routes[alias], route).close(board);
     }
 

@@ -116,7 +116,7 @@ impl Publishing {
                 if !round.spend() {
                     return false;
                 }
-                producer.revise(round.place.alias, board);
+                producer.revise(round.place.alias, entry.bridging.len() > 0, board);
                 round.place.alias += 1;
             }
         }
@@ -184,7 +184,8 @@ impl Publishing {
         transacting: &mut Transacting,
         board: &mut Switchboard,
     ) {
-        let Some(Entry { bridging, unsettled, first_ticket, .. }) = self.producers.get_mut(&handle)
+        let Some(Entry { producer, bridging, unsettled, first_ticket }) =
+            self.producers.get_mut(&handle)
         else {
             return;
         };
@@ -194,6 +195,9 @@ impl Publishing {
             unsettled[(ticket.number - *first_ticket) as usize].owners_awaited += owners - 1;
         }
         bridging.advance(transacting, board);
+        if let Some(producer) = producer.as_mut().filter(|_| bridging.len() == 0) {
+            producer.end_detours(board);
+        }
         tickets.into_iter().for_each(|ticket| self.settle(ticket, replies));
     }
 

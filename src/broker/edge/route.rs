@@ -54,8 +54,10 @@ impl Plan {
 }
 
 impl Route {
+    /// If it `must_queue`, its messages keep their place behind those that wait to cross a bridge.
     pub fn open(
         Plan(plan): Plan,
+        must_queue: bool,
         destination: Destination,
         origin: Origin,
         publisher: &Arc<Identity>,
@@ -67,7 +69,7 @@ impl Route {
             Err(denial) => return Self::Denied(denial),
         };
         let source = link(owner, destination, Role::Originals);
-        if branches.is_empty() {
+        if branches.is_empty() && !must_queue {
             return Self::Direct(owner, source);
         }
         let links: Vec<_> =

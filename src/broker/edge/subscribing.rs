@@ -287,9 +287,11 @@ pub fn permit(
     rights: Rights,
     config: &Config,
 ) -> Result<(), Denial> {
-    let is_allowed = if kind == DestinationKind::Queue {
-        let queue = Destination::queue(pattern.as_str()).ok();
-        let queue = queue.filter(|queue| config.catalog.resolve(queue).is_some());
+    let literal = Destination::new(kind, pattern.as_str()).ok();
+    let is_allowed = if literal.as_ref().is_some_and(|it| config.condemned.contains(it)) {
+        return Err(Denial::NoSuchDestination);
+    } else if kind == DestinationKind::Queue {
+        let queue = literal.filter(|queue| config.catalog.resolve(queue).is_some());
         identity.may(rights, &queue.ok_or(Denial::NoSuchDestination)?, config)
     } else if pattern.reaches_monitor_topics() {
         identity.has_admin_right(AdminRight::ViewAll, config)

@@ -13,7 +13,7 @@ use foldhash::HashMap;
 
 use super::destinations::Target;
 use super::links::Link;
-use super::queue::{Message, cost};
+use super::queue::{Staged, cost};
 use super::queues::QueueId;
 use super::{Owner, Room};
 use crate::broker::Denial;
@@ -64,7 +64,7 @@ struct Send {
 struct Commit {
     sends: Option<Sends>,
     /// Each pins its queue.
-    acks: Vec<(QueueId, Vec<Message>)>,
+    acks: Vec<(QueueId, Staged)>,
     committer: Option<Committer>,
 }
 

@@ -65,6 +65,11 @@ impl Consumer {
         self.credit > 0 && self.room_bytes > 0 && self.claimed.len() < MAX_CLAIMED
     }
 
+    /// Whether what it gives back counts toward `maxRedelivery`. The broker's own only move messages.
+    pub fn can_fail(&self) -> bool {
+        self.identity.as_ref().is_some_and(|identity| !identity.is_privileged)
+    }
+
     pub fn held(&self) -> usize {
         self.held.len()
     }

@@ -24,7 +24,8 @@ pub use self::backing::Backing;
 use self::backlog::Backlog;
 use self::books::Books;
 use self::consumer::Consumer;
-pub use self::message::{Message, cost};
+use self::message::Message;
+pub use self::message::cost;
 use self::rota::Rota;
 pub use self::taste::Taste;
 use crate::broker::context::Context;
@@ -54,6 +55,13 @@ pub struct Queue {
     /// Whether this is a temporary queue that has ended, and is still linked to.
     pub is_deleted: bool,
     pub producers: u32,
+}
+
+/// Messages whose acks a transaction holds.
+#[derive(Debug)]
+pub struct Staged {
+    messages: Vec<Message>,
+    can_fail: bool,
 }
 
 /// A drain, a browse or a purge, which is yet to end.
@@ -191,7 +199,8 @@ impl Queue {
                 self.books.backing.count(&message, message.attempts, context);
                 self.reinstate(message);
             } else {
-                self.fail(message, first_unread.is_some() || index == 0, context);
+                let counts = self.rota[slot].can_fail() && (first_unread.is_some() || index == 0);
+                self.fail(message, counts, context);
             }
         }
         self.rota[slot].take_claimed().into_iter().for_each(|message| self.reinstate(message));
@@ -242,18 +251,18 @@ impl Queue {
         tags: Range<u64>,
         transaction: TransactionId,
         context: &mut Context,
-    ) -> Vec<Message> {
+    ) -> Staged {
         let messages: Vec<_> = self.rota[slot].take(tags).map(|(_, message)| message).collect();
         self.books.backing.stage_acks(transaction, &messages, context);
-        messages
+        Staged { messages, can_fail: self.rota[slot].can_fail() }
     }
 
-    pub fn conclude(&mut self, staged: Vec<Message>, has_committed: bool, context: &mut Context) {
-        for message in staged {
+    pub fn conclude(&mut self, staged: Staged, has_committed: bool, context: &mut Context) {
+        for message in staged.messages {
             if has_committed {
                 self.books.settle(&message, context);
             } else {
-                self.fail(message, true, context);
+                self.fail(message, staged.can_fail, context);
             }
         }
     }
