@@ -358,7 +358,7 @@ pub enum ToOutlet {
         consumer: ConsumerKey,
         messages: u64,
     },
-    /// The queue has delivered all that it could.
+    /// The sender has delivered all that it could.
     Drained(ConsumerKey),
     /// The browser has seen all that there is.
     End(ConsumerKey),

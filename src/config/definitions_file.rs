@@ -29,6 +29,12 @@ pub struct Definition {
 }
 
 impl Definition {
+    /// Those that are not passwords.
+    pub fn public_settings(&self) -> impl Iterator<Item = (&str, &str)> {
+        let public = self.settings.iter().filter(|(key, _)| !is_secret(key));
+        public.map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
     /// The last value of `key`, which may be in any case.
     pub fn get(&self, key: &str) -> Option<&str> {
         let found = self.settings.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(key));

@@ -97,7 +97,7 @@ pub enum BrokerFrame<'a> {
         request: u32,
         statistic: Statistic,
     },
-    /// A piece of the JSON that answers an admin command. It may end within a character.
+    /// A piece of the answer to ADMIN or RESOLVE. It may end anywhere.
     Answer {
         request: u32,
         bytes: &'a [u8],

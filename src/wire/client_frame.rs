@@ -29,6 +29,7 @@ const SNAPSHOT: u8 = 0x12;
 const CREATE_TEMPORARY: u8 = 0x13;
 const DELETE_TEMPORARY: u8 = 0x14;
 const ADMIN: u8 = 0x15;
+const RESOLVE: u8 = 0x16;
 
 const WANTS_CONFIRMATION: u8 = 1;
 const NO_ACKNOWLEDGE: u8 = 1;
@@ -125,6 +126,11 @@ pub enum ClientFrame<'a> {
     },
     Statistics {
         request: u32,
+    },
+    /// Which destination or connection factory goes by this name?
+    Resolve {
+        request: u32,
+        name: &'a str,
     },
     /// Run one admin command.
     Admin {
@@ -270,6 +276,7 @@ impl<'a> ClientFrame<'a> {
             DELETE_DURABLE => {
                 Self::DeleteDurable { request: fields.varint32()?, name: fields.text()? }
             }
+            RESOLVE => Self::Resolve { request: fields.varint32()?, name: fields.text()? },
             ADMIN => Self::Admin { request: fields.varint32()?, command: fields.text()? },
             SNAPSHOT => Self::Snapshot { consumer: fields.varint32()? },
             CREATE_TEMPORARY => Self::CreateTemporary {
@@ -339,9 +346,9 @@ impl<'a> ClientFrame<'a> {
             | Self::Snapshot { consumer: number }
             | Self::AnnounceNames { channel: number }
             | Self::Statistics { request: number } => out.put_varint(number),
-            Self::Admin { request, command } => {
+            Self::Admin { request, command: text } | Self::Resolve { request, name: text } => {
                 out.put_varint(request);
-                out.put_text(command);
+                out.put_text(text);
             }
             Self::Publish(publish) => {
                 out.put_varint(publish.producer);
@@ -396,6 +403,7 @@ impl<'a> ClientFrame<'a> {
             Self::DeleteDurable { .. } => DELETE_DURABLE,
             Self::Snapshot { .. } => SNAPSHOT,
             Self::Admin { .. } => ADMIN,
+            Self::Resolve { .. } => RESOLVE,
             Self::CreateTemporary { .. } => CREATE_TEMPORARY,
             Self::DeleteTemporary { .. } => DELETE_TEMPORARY,
         }

@@ -179,6 +179,7 @@ fn client_frames(records: &[u8]) -> Vec<(&'static str, ClientFrame<'_>)> {
         ("move-to-tcp", ClientFrame::MoveToTcp { consumer, channel, sequence: 1000 }),
         ("announce-names", ClientFrame::AnnounceNames { channel }),
         ("statistics", ClientFrame::Statistics { request }),
+        ("resolve", ClientFrame::Resolve { request, name: "cf" }),
         ("admin", ClientFrame::Admin { request, command: "info" }),
     ]
 }

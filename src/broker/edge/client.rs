@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::consuming::Consuming;
 use super::publishing::Publishing;
 use super::replies::Replies;
+use super::resolving::resolve;
 use super::route::locate_for_sending;
 use super::subscribing::{Application, Terms};
 use super::temporaries::Temporaries;
@@ -20,6 +21,7 @@ use crate::broker::switchboard::Switchboard;
 use crate::config::AdminRight;
 use crate::destination::{Destination, DestinationKind, is_temporary};
 use crate::store::DurableName;
+use crate::wire::record::MAX_WHOLE_BYTES;
 use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Refusal, Statistic};
 
 const MAX_OPEN_REQUESTS: usize = 65_536;
@@ -158,6 +160,14 @@ impl Client {
                 let asker = self.asker(request)?;
                 let asked = look_up(kind, name, asker, &self.identity, board);
                 self.follow_up(asker, asked.map(|asked| (asked, Purpose::Plain)));
+            }
+            ClientFrame::Resolve { request, name } => {
+                let answer = resolve(name, &board.context.config).map(|map| {
+                    let pieces = map.chunks(MAX_WHOLE_BYTES);
+                    pieces
+                        .for_each(|bytes| self.replies.push(BrokerFrame::Answer { request, bytes }))
+                });
+                self.conclude(request, answer);
             }
             ClientFrame::Statistics { request } => self.survey(request, board)?,
             ClientFrame::Snapshot { consumer } => self.consuming.snapshot(consumer, board)?,

@@ -154,16 +154,15 @@ impl Consuming {
         board: &mut Switchboard,
     ) -> Result<(), Refusal> {
         let &Consumer { key, source, .. } = self.get(handle)?;
-        if let Source::Nowhere(_) = source {
+        let owners = source.owners(board).count();
+        if owners == 0 {
             replies.push(BrokerFrame::Done { request });
-        } else if !board.context.outlets.open_drain(key, request) {
+        } else if !board.context.outlets.open_drain(key, request, owners) {
             let reason = "the consumer has 64 DRAIN requests open";
             let refusal = Refusal::new(ErrorCode::LIMIT_EXCEEDED, reason);
             replies.push(BrokerFrame::Failed { request, refusal });
-        } else if let Source::Queue(owner) = source {
-            board.tell(owner, ToOwner::Drain(key));
         } else {
-            board.context.outlets.finish_drain(key);
+            source.owners(board).for_each(|owner| board.tell(owner, ToOwner::Drain(key)));
         }
         Ok(())
     }

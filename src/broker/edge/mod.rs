@@ -8,6 +8,7 @@ mod consuming;
 mod producer;
 mod publishing;
 mod replies;
+mod resolving;
 mod rounds;
 mod route;
 mod subscribing;

@@ -35,6 +35,8 @@ pub struct Consumer {
     pub pressed: Option<Instant>,
     /// The DRAIN requests that are not answered yet, the oldest first.
     pub drains: Vec<u32>,
+    /// How many answers to them the owners owe.
+    pub owners_draining: usize,
     /// How many of them wait for nothing but the delivery of what is in the feed.
     pub drains_due: usize,
     /// Whether this is a browser that has been sent its last message.
@@ -71,6 +73,7 @@ impl Consumer {
             filter,
             pressed: None,
             drains: Vec::new(),
+            owners_draining: 0,
             drains_due: 0,
             is_ending: false,
             key,

@@ -136,18 +136,25 @@ impl Outlets {
             .is_none_or(|consumer| consumer.feed.copied_bytes() < OVERRUN_BYTES)
     }
 
-    /// Keeps a DRAIN request until it is answered, unless the consumer has too many.
+    /// Keeps a DRAIN request for so many `owners` to answer, unless the consumer has too many.
     #[must_use]
-    pub fn open_drain(&mut self, key: ConsumerKey, request: u32) -> bool {
+    pub fn open_drain(&mut self, key: ConsumerKey, request: u32, owners: usize) -> bool {
         let consumer = self.homes.consumers.get_mut(key);
-        let with_room = consumer.filter(|consumer| consumer.drains.len() < MAX_OPEN_DRAINS);
-        with_room.map(|consumer| consumer.drains.push(request)).is_some()
+        let Some(consumer) = consumer.filter(|it| it.drains.len() < MAX_OPEN_DRAINS) else {
+            return false;
+        };
+        consumer.drains.push(request);
+        consumer.owners_draining += owners;
+        true
     }
 
-    /// Answers the next open DRAIN request once all that can be delivered has been.
-    pub fn finish_drain(&mut self, key: ConsumerKey) {
+    /// Once every owner has answered, so are the open requests, after what can be delivered.
+    fn finish_drain(&mut self, key: ConsumerKey) {
         if let Some((consumer, _)) = self.homes.list(key) {
-            consumer.drains_due += 1;
+            consumer.owners_draining -= 1;
+            if consumer.owners_draining == 0 {
+                consumer.drains_due = consumer.drains.len();
+            }
         }
     }
 
