@@ -30,7 +30,8 @@ public abstract class RingcastDestination implements Destination, Serializable, 
    *
    * @throws InvalidDestinationException if it is null, has no name, or is neither queue nor topic
    */
-  public static RingcastDestination from(Destination destination) throws InvalidDestinationException {
+  public static RingcastDestination from(Destination destination)
+      throws InvalidDestinationException {
     if (destination instanceof RingcastDestination own) {
       return own;
     }
@@ -45,11 +46,13 @@ public abstract class RingcastDestination implements Destination, Serializable, 
         return Destinations.of(false, topic.getTopicName());
       }
     } catch (JMSException e) {
-      InvalidDestinationException invalid = new InvalidDestinationException("the destination's name cannot be read", null, e);
+      InvalidDestinationException invalid =
+          new InvalidDestinationException("the destination's name cannot be read", null, e);
       invalid.initCause(e);
       throw invalid;
     }
-    throw new InvalidDestinationException("a " + destination.getClass().getName() + " is not a named queue or topic");
+    throw new InvalidDestinationException(
+        "a " + destination.getClass().getName() + " is not a named queue or topic");
   }
 
   /** The name, which for a topic may be a pattern. */
@@ -62,12 +65,18 @@ public abstract class RingcastDestination implements Destination, Serializable, 
 
   @Override
   public Reference getReference() {
-    return new Reference((isQueue() ? RingcastQueue.class : RingcastTopic.class).getName(), new StringRefAddr("name", name), "io.ringcast.jms.naming.RingcastObjectFactory", null);
+    return new Reference(
+        (isQueue() ? RingcastQueue.class : RingcastTopic.class).getName(),
+        new StringRefAddr("name", name),
+        "io.ringcast.jms.naming.RingcastObjectFactory",
+        null);
   }
 
   @Override
   public final boolean equals(Object other) {
-    return other instanceof RingcastDestination that && isQueue() == that.isQueue() && name.equals(that.name);
+    return other instanceof RingcastDestination that
+        && isQueue() == that.isQueue()
+        && name.equals(that.name);
   }
 
   @Override

@@ -28,17 +28,23 @@ public final class Destinations {
   }
 
   public static RingcastDestination temporary(boolean isQueue, String name, Deleter deleter) {
-    return isQueue ? new RingcastTemporaryQueue(name, deleter) : new RingcastTemporaryTopic(name, deleter);
+    return isQueue
+        ? new RingcastTemporaryQueue(name, deleter)
+        : new RingcastTemporaryTopic(name, deleter);
   }
 
-  private static void deleteBy(Deleter deleter, RingcastDestination destination) throws JMSException {
+  private static void deleteBy(Deleter deleter, RingcastDestination destination)
+      throws JMSException {
     if (deleter == null) {
-      throw new JMSException(destination + " can be deleted only through the object that its session made", ErrorCode.name(ErrorCode.NOT_PERMITTED));
+      throw new JMSException(
+          destination + " can be deleted only through the object that its session made",
+          ErrorCode.name(ErrorCode.NOT_PERMITTED));
     }
     deleter.delete(destination);
   }
 
-  private static final class RingcastTemporaryQueue extends RingcastQueue implements TemporaryQueue {
+  private static final class RingcastTemporaryQueue extends RingcastQueue
+      implements TemporaryQueue {
     private static final long serialVersionUID = 1;
 
     private final transient Deleter deleter;
@@ -54,7 +60,8 @@ public final class Destinations {
     }
   }
 
-  private static final class RingcastTemporaryTopic extends RingcastTopic implements TemporaryTopic {
+  private static final class RingcastTemporaryTopic extends RingcastTopic
+      implements TemporaryTopic {
     private static final long serialVersionUID = 1;
 
     private final transient Deleter deleter;

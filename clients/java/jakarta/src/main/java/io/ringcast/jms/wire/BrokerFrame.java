@@ -8,7 +8,19 @@ import java.util.Map;
 
 /** A frame from the broker, decoded. */
 public sealed interface BrokerFrame {
-  record Welcome(int version, long features, String serverName, byte[] sessionToken, int window, int largestBody, int heartbeatMillis, int timeoutMillis, int confirmationPolicy, long connectionId, long publisherMark) implements BrokerFrame {
+  record Welcome(
+      int version,
+      long features,
+      String serverName,
+      byte[] sessionToken,
+      int window,
+      int largestBody,
+      int heartbeatMillis,
+      int timeoutMillis,
+      int confirmationPolicy,
+      long connectionId,
+      long publisherMark)
+      implements BrokerFrame {
     // Which NON_PERSISTENT sends ask for confirmation.
     public static final int CONFIRM_NEVER = 0;
     public static final int CONFIRM_TEMPORARY = 1;
@@ -23,7 +35,8 @@ public sealed interface BrokerFrame {
 
   record Confirm(int producer, long nextSequence) implements BrokerFrame {}
 
-  record Refuse(int producer, long firstSequence, int count, Refusal refusal) implements BrokerFrame {}
+  record Refuse(int producer, long firstSequence, int count, Refusal refusal)
+      implements BrokerFrame {}
 
   record Pause(int producer, int alias) implements BrokerFrame {}
 
@@ -37,11 +50,23 @@ public sealed interface BrokerFrame {
   /** {@code records} is the very input that the frame was read from, at its first record. */
   record Deliver(int consumer, Input records) implements BrokerFrame {}
 
-  record Join(int consumer, int channel, String name, InetAddress group, int port, InetAddress brokerInterface, long streamId, long token, long firstDatagram, long firstSequence) implements BrokerFrame {}
+  record Join(
+      int consumer,
+      int channel,
+      String name,
+      InetAddress group,
+      int port,
+      InetAddress brokerInterface,
+      long streamId,
+      long token,
+      long firstDatagram,
+      long firstSequence)
+      implements BrokerFrame {}
 
   record StreamEnd(int channel, long nextSequence) implements BrokerFrame {}
 
-  record Statistic(int request, String name, long value, Map<String, String> labels) implements BrokerFrame {}
+  record Statistic(int request, String name, long value, Map<String, String> labels)
+      implements BrokerFrame {}
 
   record SnapshotAt(int consumer, int channel, long sequence) implements BrokerFrame {}
 
@@ -68,11 +93,23 @@ public sealed interface BrokerFrame {
       case FrameType.FAILED -> new Failed(in.varint32(), Refusal.read(in));
       case FrameType.WINDOW -> new Window(in.varint32());
       case FrameType.CONFIRM -> new Confirm(in.varint32(), in.varint());
-      case FrameType.REFUSE -> new Refuse(in.varint32(), in.varint(), in.varint32(), Refusal.read(in));
+      case FrameType.REFUSE ->
+          new Refuse(in.varint32(), in.varint(), in.varint32(), Refusal.read(in));
       case FrameType.PAUSE -> new Pause(in.varint32(), in.varint32());
       case FrameType.RESUME -> new Resume(in.varint32(), in.varint32());
       case FrameType.SUBSCRIBED -> new Subscribed(in.varint32(), in.varint32(), in.varint32());
-      case FrameType.JOIN -> new Join(in.varint32(), in.varint32(), in.text(), address(in), in.u16(), address(in), in.u64(), in.u64(), in.varint(), in.varint());
+      case FrameType.JOIN ->
+          new Join(
+              in.varint32(),
+              in.varint32(),
+              in.text(),
+              address(in),
+              in.u16(),
+              address(in),
+              in.u64(),
+              in.u64(),
+              in.varint(),
+              in.varint());
       case FrameType.STREAM_END -> new StreamEnd(in.varint32(), in.varint());
       case FrameType.STATISTIC -> new Statistic(in.varint32(), in.text(), in.varint(), labels(in));
       case FrameType.SNAPSHOT_AT -> new SnapshotAt(in.varint32(), in.varint32(), in.varint());
@@ -89,7 +126,18 @@ public sealed interface BrokerFrame {
     if (in.u32() != ClientFrames.MAGIC) {
       throw new MalformedException("the peer is not a Ringcast broker");
     }
-    return new Welcome(in.u16(), in.varint(), in.text(), in.bytes(), in.varint32(), in.varint32(), in.varint32(), in.varint32(), in.u8(), in.u64(), in.u64());
+    return new Welcome(
+        in.u16(),
+        in.varint(),
+        in.text(),
+        in.bytes(),
+        in.varint32(),
+        in.varint32(),
+        in.varint32(),
+        in.varint32(),
+        in.u8(),
+        in.u64(),
+        in.u64());
   }
 
   private static InetAddress address(Input in) {

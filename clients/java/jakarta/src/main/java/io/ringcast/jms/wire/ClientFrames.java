@@ -22,7 +22,15 @@ public final class ClientFrames {
 
   private ClientFrames() {}
 
-  public static void hello(Output out, int oldestVersion, int newestVersion, long features, String clientId, String user, String password, byte[] sessionToken) {
+  public static void hello(
+      Output out,
+      int oldestVersion,
+      int newestVersion,
+      long features,
+      String clientId,
+      String user,
+      String password,
+      byte[] sessionToken) {
     int start = out.startFrame(FrameType.HELLO);
     out.u32(MAGIC).u16(oldestVersion).u16(newestVersion).varint(features);
     out.text(clientId).text(user).text(password).bytes(sessionToken).finishFrame(start);
@@ -37,7 +45,14 @@ public final class ClientFrames {
     out.u16(code).text(reason).finishFrame(start);
   }
 
-  public static void publish(Output out, int producer, boolean confirm, long firstSequence, byte[] records, int offset, int length) {
+  public static void publish(
+      Output out,
+      int producer,
+      boolean confirm,
+      long firstSequence,
+      byte[] records,
+      int offset,
+      int length) {
     int start = startPublish(out, producer, confirm, firstSequence);
     out.raw(records, offset, length).finishFrame(start);
   }
@@ -80,7 +95,16 @@ public final class ClientFrames {
     out.varint32(producer).finishFrame(start);
   }
 
-  public static void subscribe(Output out, int request, int consumer, boolean isQueue, String pattern, int flags, int prefetch, String subscription, String selector) {
+  public static void subscribe(
+      Output out,
+      int request,
+      int consumer,
+      boolean isQueue,
+      String pattern,
+      int flags,
+      int prefetch,
+      String subscription,
+      String selector) {
     int start = out.startFrame(FrameType.SUBSCRIBE);
     out.varint32(request).varint32(consumer).kind(isQueue).text(pattern);
     out.u8(flags).varint32(prefetch).text(subscription).text(selector).finishFrame(start);

@@ -12,7 +12,8 @@ public final class Names {
   private static final int MAX_ELEMENT_CHARS = 127;
 
   /** The limits apply to what follows this, so that the longest name still has monitor topics. */
-  private static final Pattern MONITOR_HEAD = Pattern.compile("\\$sys\\.monitor\\.[QqTt*]\\.[a-z*]\\.");
+  private static final Pattern MONITOR_HEAD =
+      Pattern.compile("\\$sys\\.monitor\\.[QqTt*]\\.[a-z*]\\.");
 
   private static final int MONITOR_HEAD_CHARS = "$sys.monitor.Q.r.".length();
   private static final int MONITOR_HEAD_ELEMENTS = 4;
@@ -33,7 +34,9 @@ public final class Names {
     return name.startsWith(TEMPORARY_PREFIX);
   }
 
-  /** Whether a valid pattern matches a name. Only a spelled-out first element matches a {@code $}. */
+  /**
+   * Whether a valid pattern matches a name. Only a spelled-out first element matches a {@code $}.
+   */
   public static boolean matches(String pattern, String name) {
     if (pattern.startsWith("$") != name.startsWith("$")) {
       return false;
@@ -47,7 +50,9 @@ public final class Names {
       if (only == '>') {
         return true;
       }
-      if (only != '*' && !(length == nameEnd - inName && pattern.regionMatches(inPattern, name, inName, length))) {
+      if (only != '*'
+          && !(length == nameEnd - inName
+              && pattern.regionMatches(inPattern, name, inName, length))) {
         return false;
       }
       inPattern += length + 1;
@@ -61,9 +66,11 @@ public final class Names {
     return dot < 0 ? name.length() : dot;
   }
 
-  private static void check(String name, boolean allowsWildcards) throws InvalidDestinationException {
+  private static void check(String name, boolean allowsWildcards)
+      throws InvalidDestinationException {
     if (name == null) {
-      throw new InvalidDestinationException("a destination's name is null", ErrorCode.name(ErrorCode.INVALID_NAME));
+      throw new InvalidDestinationException(
+          "a destination's name is null", ErrorCode.name(ErrorCode.INVALID_NAME));
     }
     boolean isMonitor = name.startsWith("$sys.") && MONITOR_HEAD.matcher(name).lookingAt();
     int mostChars = MAX_NAME_CHARS + (isMonitor ? MONITOR_HEAD_CHARS : 0);
@@ -98,6 +105,8 @@ public final class Names {
   private static InvalidDestinationException bad(String name, int index, String fault) {
     String shown = name.replaceAll("\\p{Cc}", "?");
     int position = name.codePointCount(0, index) + 1;
-    return new InvalidDestinationException("bad name \"" + shown + "\" at character " + position + ": " + fault, ErrorCode.name(ErrorCode.INVALID_NAME));
+    return new InvalidDestinationException(
+        "bad name \"" + shown + "\" at character " + position + ": " + fault,
+        ErrorCode.name(ErrorCode.INVALID_NAME));
   }
 }

@@ -34,8 +34,18 @@ public final class Records {
    * Writes the piece of a long message that starts at {@code offsetInMessage}, and whose bytes are
    * {@code length} of {@code array} from {@code offset}.
    */
-  public static void part(Output out, int alias, int totalLength, int offsetInMessage, byte[] array, int offset, int length) {
-    int head = Output.varintSize(Integer.toUnsignedLong(alias)) + Output.varintSize(totalLength) + Output.varintSize(offsetInMessage);
+  public static void part(
+      Output out,
+      int alias,
+      int totalLength,
+      int offsetInMessage,
+      byte[] array,
+      int offset,
+      int length) {
+    int head =
+        Output.varintSize(Integer.toUnsignedLong(alias))
+            + Output.varintSize(totalLength)
+            + Output.varintSize(offsetInMessage);
     out.u8(0).u8(NoteKind.PART).varint(head + length);
     out.varint32(alias).varint(totalLength).varint(offsetInMessage).raw(array, offset, length);
   }

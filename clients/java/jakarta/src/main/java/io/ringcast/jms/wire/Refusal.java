@@ -21,10 +21,18 @@ public record Refusal(int code, String reason) {
       case ErrorCode.BAD_LOGIN, ErrorCode.TOO_MANY_LOGINS, ErrorCode.NOT_AUTHORIZED ->
           new JMSSecurityException(reason, name);
       case ErrorCode.CLIENT_ID_IN_USE -> new InvalidClientIDException(reason, name);
-      case ErrorCode.INVALID_NAME, ErrorCode.NO_SUCH_DESTINATION, ErrorCode.NO_SUCH_DURABLE, ErrorCode.NOT_PERMITTED ->
+      case ErrorCode.INVALID_NAME,
+          ErrorCode.NO_SUCH_DESTINATION,
+          ErrorCode.NO_SUCH_DURABLE,
+          ErrorCode.NOT_PERMITTED ->
           new InvalidDestinationException(reason, name);
       case ErrorCode.INVALID_SELECTOR -> new InvalidSelectorException(reason, name);
-      case ErrorCode.TOO_MANY_CONNECTIONS, ErrorCode.MESSAGE_TOO_LARGE, ErrorCode.STORE_FULL, ErrorCode.OUT_OF_MEMORY, ErrorCode.LIMIT_EXCEEDED, ErrorCode.DESTINATION_FULL ->
+      case ErrorCode.TOO_MANY_CONNECTIONS,
+          ErrorCode.MESSAGE_TOO_LARGE,
+          ErrorCode.STORE_FULL,
+          ErrorCode.OUT_OF_MEMORY,
+          ErrorCode.LIMIT_EXCEEDED,
+          ErrorCode.DESTINATION_FULL ->
           new ResourceAllocationException(reason, name);
       case ErrorCode.CLOSED, ErrorCode.DURABLE_IN_USE, ErrorCode.DESTINATION_IN_USE ->
           new IllegalStateException(reason, name);

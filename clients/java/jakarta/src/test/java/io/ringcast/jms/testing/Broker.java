@@ -46,7 +46,8 @@ public final class Broker implements AutoCloseable {
 
   /**
    * Starts a broker with these files in its configuration folder. It listens on plain TCP, unless
-   * {@code ringcast.conf} has a {@code listen} line, and has one core, unless that sets {@code cores}.
+   * {@code ringcast.conf} has a {@code listen} line, and has one core, unless that sets {@code
+   * cores}.
    */
   public static Broker start(Map<String, String> filesByName) {
     try {
@@ -157,11 +158,13 @@ public final class Broker implements AutoCloseable {
   }
 
   private void launch(String... flags) {
-    List<String> command = new ArrayList<>(List.of(binary(), "serve", "--config", folder.toString()));
+    List<String> command =
+        new ArrayList<>(List.of(binary(), "serve", "--config", folder.toString()));
     command.addAll(List.of("--data", "data", "--http", "off", "--idle", "sleep"));
     command.addAll(List.of(flags));
     try {
-      process = new ProcessBuilder(command).directory(folder.toFile()).redirectErrorStream(true).start();
+      process =
+          new ProcessBuilder(command).directory(folder.toFile()).redirectErrorStream(true).start();
     } catch (IOException e) {
       throw new UncheckedIOException("run `cargo build`, or set RINGCAST_BIN", e);
     }
@@ -200,7 +203,8 @@ public final class Broker implements AutoCloseable {
       Path errors = Files.createTempFile(folder, "command", ".err");
       ProcessBuilder builder = new ProcessBuilder(command).directory(folder.toFile());
       builder.environment().put("RINGCAST_SERVER", url);
-      Process child = builder.redirectOutput(output.toFile()).redirectError(errors.toFile()).start();
+      Process child =
+          builder.redirectOutput(output.toFile()).redirectError(errors.toFile()).start();
       try {
         child.getOutputStream().close();
         if (await(child.onExit(), command + " did not end").exitValue() != 0) {
