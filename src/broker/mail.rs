@@ -174,6 +174,11 @@ pub enum ToOwner {
         consumer: ConsumerKey,
         first_unread: u64,
     },
+    /// Take these back as having failed.
+    Reject {
+        consumer: ConsumerKey,
+        tags: Range<u64>,
+    },
     StageAcks {
         transaction: TransactionId,
         consumer: ConsumerKey,

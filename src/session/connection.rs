@@ -113,11 +113,12 @@ impl Connection {
 
     fn handle(&mut self, frame: ClientFrame<'_>, host: &mut Host) -> Result<(), Refusal> {
         match (&self.phase, frame) {
-            (Phase::Open { .. }, ClientFrame::Publish(_) | ClientFrame::Commit { .. })
-                if !host.takes_messages =>
-            {
-                Ok(())
-            }
+            (
+                Phase::Open { .. },
+                ClientFrame::Publish(_)
+                | ClientFrame::Commit { .. }
+                | ClientFrame::CommitTags { .. },
+            ) if !host.takes_messages => Ok(()),
             (Phase::Open { .. } | Phase::Verifying { .. }, ClientFrame::Close(_)) => {
                 Err(Refusal::new(ErrorCode::CLOSED, "the client closed the connection"))
             }

@@ -30,6 +30,8 @@ const CREATE_TEMPORARY: u8 = 0x13;
 const DELETE_TEMPORARY: u8 = 0x14;
 const ADMIN: u8 = 0x15;
 const RESOLVE: u8 = 0x16;
+const REJECT: u8 = 0x17;
+const COMMIT_TAGS: u8 = 0x18;
 
 const WANTS_CONFIRMATION: u8 = 1;
 const NO_ACKNOWLEDGE: u8 = 1;
@@ -56,6 +58,17 @@ pub enum ClientFrame<'a> {
         request: u32,
         transaction: u32,
         consumed: Consumed<'a>,
+    },
+    /// As `Commit`, with acks for just these deliveries.
+    CommitTags {
+        request: u32,
+        transaction: u32,
+        acks: TagRanges<'a>,
+    },
+    /// Deliver these again. They count as having failed.
+    Reject {
+        consumer: u32,
+        ranges: AckRanges<'a>,
     },
     /// Drop the transaction's sends.
     RollBack {
@@ -239,6 +252,31 @@ impl Iterator for Consumed<'_> {
     }
 }
 
+/// Ranges of delivery tags, each with its consumer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct TagRanges<'a>(pub &'a [u8]);
+
+impl TagRanges<'_> {
+    /// Appends a range to the bytes of a `TagRanges`.
+    pub fn append(encoded: &mut Vec<u8>, consumer: u32, tags: Range<u64>) {
+        encoded.put_varint(consumer);
+        AckRanges::append(encoded, tags);
+    }
+}
+
+impl Iterator for TagRanges<'_> {
+    type Item = Result<(u32, Range<u64>), Malformed>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut reader = Reader::new(std::mem::take(&mut self.0));
+        (!reader.is_empty()).then(|| {
+            let (consumer, first, count) = (reader.varint32()?, reader.varint()?, reader.varint()?);
+            self.0 = reader.rest();
+            Ok((consumer, first..first.saturating_add(count)))
+        })
+    }
+}
+
 impl<'a> ClientFrame<'a> {
     pub fn read(frame_type: u8, payload: &'a [u8]) -> Result<Self, Malformed> {
         let fields = &mut Reader::new(payload);
@@ -271,6 +309,14 @@ impl<'a> ClientFrame<'a> {
                 transaction: fields.varint32()?,
                 consumed: Consumed(fields.take_rest()),
             },
+            COMMIT_TAGS => Self::CommitTags {
+                request: fields.varint32()?,
+                transaction: fields.varint32()?,
+                acks: TagRanges(fields.take_rest()),
+            },
+            REJECT => {
+                Self::Reject { consumer: fields.varint32()?, ranges: AckRanges(fields.take_rest()) }
+            }
             ROLL_BACK => Self::RollBack { transaction: fields.varint32()? },
             RECOVER => Self::Recover { consumer: fields.varint32()?, read: fields.varint()? },
             DELETE_DURABLE => {
@@ -332,9 +378,10 @@ impl<'a> ClientFrame<'a> {
                 out.put_u64(id);
                 out.put_varint(transaction);
             }
-            Self::Commit { request, transaction, consumed } => {
+            Self::Commit { request, transaction, consumed: Consumed(acks) }
+            | Self::CommitTags { request, transaction, acks: TagRanges(acks) } => {
                 out.put_varints([request, transaction]);
-                out.put(consumed.0);
+                out.put(acks);
             }
             Self::Recover { consumer, read } => out.put_varints([consumer.into(), read]),
             Self::DeleteDurable { request, name } => {
@@ -364,7 +411,7 @@ impl<'a> ClientFrame<'a> {
             Self::Credit { consumer, messages, bytes } => {
                 out.put_varints([consumer, messages, bytes]);
             }
-            Self::Ack { consumer, ranges } => {
+            Self::Ack { consumer, ranges } | Self::Reject { consumer, ranges } => {
                 out.put_varint(consumer);
                 out.put(ranges.0);
             }
@@ -398,6 +445,8 @@ impl<'a> ClientFrame<'a> {
             Self::AnnounceNames { .. } => ANNOUNCE_NAMES,
             Self::Statistics { .. } => STATISTICS,
             Self::Commit { .. } => COMMIT,
+            Self::CommitTags { .. } => COMMIT_TAGS,
+            Self::Reject { .. } => REJECT,
             Self::RollBack { .. } => ROLL_BACK,
             Self::Recover { .. } => RECOVER,
             Self::DeleteDurable { .. } => DELETE_DURABLE,

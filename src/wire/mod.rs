@@ -9,7 +9,7 @@ pub mod framing;
 pub mod record;
 
 pub use broker_frame::{BrokerFrame, ChannelInvite, Confirmation, Statistic, Welcome};
-pub use client_frame::{AckRanges, ClientFrame, Consumed, Hello, Publish, Subscribe};
+pub use client_frame::{AckRanges, ClientFrame, Consumed, Hello, Publish, Subscribe, TagRanges};
 pub use code::{ErrorCode, Refusal};
 
 /// The protocol version that this build speaks.

@@ -158,6 +158,11 @@ fn client_frames(records: &[u8]) -> Vec<(&'static str, ClientFrame<'_>)> {
             ClientFrame::Commit { request, transaction: 1, consumed: Consumed(&[3, 0xc8, 1]) },
         ),
         ("roll-back", ClientFrame::RollBack { transaction: 1 }),
+        ("reject", ClientFrame::Reject { consumer, ranges: AckRanges(&[5, 2]) }),
+        (
+            "commit-tags",
+            ClientFrame::CommitTags { request, transaction: 1, acks: TagRanges(&[3, 5, 2]) },
+        ),
         ("recover", ClientFrame::Recover { consumer, read: 200 }),
         ("delete-durable", ClientFrame::DeleteDurable { request, name: "d" }),
         ("close-producer", ClientFrame::CloseProducer { producer }),

@@ -11,7 +11,7 @@ use super::resolving::resolve;
 use super::route::locate_for_sending;
 use super::subscribing::{Application, Terms};
 use super::temporaries::Temporaries;
-use super::transacting::Transacting;
+use super::transacting::{Acks, Transacting};
 use super::violation;
 use crate::broker::Denial;
 use crate::broker::identity::Identity;
@@ -94,15 +94,14 @@ impl Client {
                 self.publishing.open(producer, id, transaction)?
             }
             ClientFrame::Commit { request, transaction, consumed } => {
-                let asker = self.asker(request)?;
-                let asked = self.transacting.commit(
-                    transaction,
-                    asker,
-                    consumed,
-                    &mut self.consuming,
-                    board,
-                )?;
-                self.await_answers(asker, asked, Purpose::Plain);
+                let acks = consumed.map(|pair| pair.map(|(consumer, read)| (consumer, 0..read)));
+                self.commit(request, transaction, acks, board)?
+            }
+            ClientFrame::CommitTags { request, transaction, acks } => {
+                self.commit(request, transaction, acks, board)?
+            }
+            ClientFrame::Reject { consumer, ranges } => {
+                self.consuming.reject(consumer, ranges, board)?
             }
             ClientFrame::RollBack { transaction } => self.transacting.roll_back(transaction, board),
             ClientFrame::Recover { consumer, read } => {
@@ -191,6 +190,20 @@ impl Client {
             // These are the connection's business.
             ClientFrame::Heartbeat | ClientFrame::Close(_) | ClientFrame::Admin { .. } => {}
         }
+        Ok(())
+    }
+
+    fn commit(
+        &mut self,
+        request: u32,
+        transaction: u32,
+        acks: impl Acks,
+        board: &mut Switchboard,
+    ) -> Result<(), Refusal> {
+        let asker = self.asker(request)?;
+        let asked =
+            self.transacting.commit(transaction, asker, acks, &mut self.consuming, board)?;
+        self.await_answers(asker, asked, Purpose::Plain);
         Ok(())
     }
 

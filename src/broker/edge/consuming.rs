@@ -2,6 +2,7 @@
 //! those, and sharing the connection fairly among them.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 
 use super::consumer::Consumer;
 use super::replies::Replies;
@@ -136,11 +137,30 @@ impl Consuming {
         ranges: AckRanges<'_>,
         board: &mut Switchboard,
     ) -> Result<(), Refusal> {
+        self.settle(handle, ranges, board, |consumer, tags| ToOwner::Acknowledge { consumer, tags })
+    }
+
+    pub fn reject(
+        &self,
+        handle: u32,
+        ranges: AckRanges<'_>,
+        board: &mut Switchboard,
+    ) -> Result<(), Refusal> {
+        self.settle(handle, ranges, board, |consumer, tags| ToOwner::Reject { consumer, tags })
+    }
+
+    fn settle(
+        &self,
+        handle: u32,
+        ranges: AckRanges<'_>,
+        board: &mut Switchboard,
+        mail: impl Fn(ConsumerKey, Range<u64>) -> ToOwner,
+    ) -> Result<(), Refusal> {
         if let Some(&Consumer { key, source: Source::Queue(owner), .. }) =
             self.consumers.get(&handle)
         {
             for tags in ranges {
-                board.tell(owner, ToOwner::Acknowledge { consumer: key, tags: tags? });
+                board.tell(owner, mail(key, tags?));
             }
         }
         Ok(())
@@ -171,10 +191,11 @@ impl Consuming {
     pub fn commit(
         &mut self,
         handle: u32,
-        read: u64,
+        tags: &Range<u64>,
     ) -> Result<Option<(Source, ConsumerKey)>, Refusal> {
         let consumer = self.consumers.get_mut(&handle).ok_or_else(unknown_consumer)?;
-        let has_read = std::mem::replace(&mut consumer.committed, read) != read;
+        let has_read =
+            tags.start > 0 || std::mem::replace(&mut consumer.committed, tags.end) != tags.end;
         Ok(has_read.then_some((consumer.source, consumer.key)))
     }
 

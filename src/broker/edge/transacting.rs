@@ -2,6 +2,7 @@
 //! follows its sends in the same mail, so it cannot overtake them.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::consuming::Consuming;
 use super::subscribing::Source;
@@ -10,9 +11,15 @@ use crate::broker::Denial;
 use crate::broker::ids::{Asker, ClientKey, ShardSet, TransactionId};
 use crate::broker::mail::{Committer, Preparation, ToOwner};
 use crate::broker::switchboard::Switchboard;
-use crate::wire::{Consumed, ErrorCode, Refusal};
+use crate::wire::codec::Malformed;
+use crate::wire::{ErrorCode, Refusal};
 
 const MAX_TRANSACTIONS: usize = 65_536;
+
+/// What a commit acknowledges: ranges of tags, each with its consumer.
+pub trait Acks: Iterator<Item = Result<(u32, Range<u64>), Malformed>> {}
+
+impl<T: Iterator<Item = Result<(u32, Range<u64>), Malformed>>> Acks for T {}
 
 #[derive(Debug)]
 pub struct Transacting {
@@ -58,7 +65,7 @@ impl Transacting {
         &mut self,
         number: u32,
         asker: Asker,
-        consumed: Consumed<'_>,
+        consumed: impl Acks,
         consuming: &mut Consuming,
         board: &mut Switchboard,
     ) -> Result<usize, Refusal> {
@@ -67,9 +74,9 @@ impl Transacting {
         }
         let (mut acks, mut cancellation) = (Vec::new(), None);
         for pair in consumed {
-            let (consumer, read) = pair?;
-            match consuming.commit(consumer, read)? {
-                Some((Source::Queue(owner), key)) => acks.push((owner, key, read)),
+            let (consumer, tags) = pair?;
+            match consuming.commit(consumer, &tags)? {
+                Some((Source::Queue(owner), key)) => acks.push((owner, key, tags)),
                 // What it read has been taken back.
                 Some((Source::Nowhere(denial), _)) => cancellation = Some(denial),
                 _ => {}
@@ -82,8 +89,8 @@ impl Transacting {
         if owners.is_empty() {
             owners.insert(board.context.shard);
         }
-        for (owner, consumer, read) in acks {
-            board.tell(owner, ToOwner::StageAcks { transaction, consumer, tags: 0..read });
+        for (owner, consumer, tags) in acks {
+            board.tell(owner, ToOwner::StageAcks { transaction, consumer, tags });
         }
         let participants = owners.iter().count();
         let (committer, veto) = (Committer::Client(asker), veto.or(cancellation));

@@ -174,6 +174,11 @@ impl Owner {
                     queue.credit(slot, messages, bytes);
                 }
             }
+            ToOwner::Reject { consumer, tags } => {
+                if let Some((queue, slot)) = queues.touch_for(id(consumer)) {
+                    queue.reject(slot, tags, context);
+                }
+            }
             ToOwner::Acknowledge { consumer, tags } => {
                 if let Some((queue, slot)) = queues.touch_for(id(consumer)) {
                     queue.acknowledge(slot, tags, context);

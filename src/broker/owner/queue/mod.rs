@@ -243,6 +243,14 @@ impl Queue {
             .for_each(|(_, message)| self.books.acknowledge(&message, context));
     }
 
+    /// Takes these messages back from the consumer, each as having failed.
+    pub fn reject(&mut self, slot: usize, tags: Range<u64>, context: &mut Context) {
+        let held: Vec<_> = self.rota[slot].take(tags).collect();
+        for (_, message) in held {
+            self.fail(message, self.rota[slot].can_fail(), context);
+        }
+    }
+
     /// Takes these messages from the consumer, for a transaction to acknowledge. They must come
     /// back through [`Self::conclude`].
     pub fn stage(
