@@ -76,6 +76,9 @@ pub mod runtime;
 pub mod session;
 #[cfg(feature = "server")]
 #[doc(hidden)]
+pub mod stomp;
+#[cfg(feature = "server")]
+#[doc(hidden)]
 pub mod store;
 
 pub use client::blocking::{Connection, Consumer, Producer, Requester, Transaction};

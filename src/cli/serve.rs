@@ -1,6 +1,6 @@
 //! `ringcast serve`
 
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
 use clap::Args;
@@ -15,6 +15,7 @@ use crate::admin::Control;
 use crate::admin::http::Ports;
 use crate::config::{self, Config, Folder, Http, Io, Listen, Loaded, MAX_CORES, StoreConfig};
 use crate::runtime::Server;
+use crate::stomp;
 
 #[derive(Debug, Args)]
 #[command(after_help = "Flags override the files. With no configuration the broker listens on \
@@ -42,6 +43,9 @@ pub struct Serve {
     /// Where to serve the console, the metrics and the API [default: 127.0.0.1:7280]
     #[arg(long, value_name = "ADDR|off", value_parser = parse_http)]
     http: Option<Http>,
+    /// Where to serve STOMP, over TCP and WebSocket, such as 127.0.0.1:61613 [default: nowhere]
+    #[arg(long, value_name = "ADDR", value_parser = config::parse_stomp_listen)]
+    stomp: Option<SocketAddr>,
     /// Send multicast on the interface with this address or name
     #[arg(long, value_name = "ADDR", value_parser = config::parse_interface)]
     multicast_interface: Option<Ipv4Addr>,
@@ -67,8 +71,12 @@ impl Serve {
     ) -> anyhow::Result<()> {
         raise_open_file_limit();
         let ports = Ports::open(&config)?;
+        let stomp_port = config.stomp_listen.map(stomp::Port::open).transpose()?;
         let mut server = Server::start(config.clone())?;
         let control = Control::start(&mut server, config.clone(), folder, ports)?;
+        let _stomp = stomp_port
+            .map(|port| port.serve(control.hub.clone(), server.way_maker()))
+            .transpose()?;
         announce(&config, &server);
         tell_systemd(NotifyState::Ready);
         let (hub, stop, reopen) = (control.hub.clone(), server.stopper(), log.reopener());
@@ -107,6 +115,7 @@ impl Serve {
         config.cores = self.cores.map(usize::from).or(config.cores);
         config.idle = self.idle.unwrap_or(config.idle);
         config.http = self.http.unwrap_or(config.http);
+        config.stomp_listen = self.stomp.or(config.stomp_listen);
         config.io = self.io.unwrap_or(config.io);
         if let Some(interface) = self.multicast_interface {
             if config.channels.is_empty() {

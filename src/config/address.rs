@@ -6,6 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use super::settings::DEFAULT_PORT;
 
 const DEFAULT_TLS_PORT: u16 = 7243;
+const DEFAULT_STOMP_PORT: u16 = 61613;
 
 /// An address that cannot be used. The text leaves out the address, which the caller shows.
 #[derive(Debug, thiserror::Error)]
@@ -16,6 +17,10 @@ pub enum AddressError {
     Https,
     #[error("not an HTTP address; write http://PORT or http://HOST:PORT")]
     HttpForm,
+    #[error(
+        "not a STOMP address; write PORT or HOST:PORT, which serves TCP and WebSocket without TLS"
+    )]
+    StompForm,
     #[error(
         "not a listen address; write tcp://PORT, tcp://HOST:PORT or tcp://[IPV6]:PORT, or ssl:// for TLS"
     )]
@@ -51,6 +56,11 @@ pub fn parse_http_listen(url: &str) -> Result<SocketAddr, AddressError> {
     Hosts::LookUp.http_listen(url)
 }
 
+/// The address to bind for `HOST:PORT`, or for `PORT` on every IPv4 interface.
+pub fn parse_stomp_listen(url: &str) -> Result<SocketAddr, AddressError> {
+    Hosts::LookUp.stomp_listen(url)
+}
+
 /// What becomes of a host's name.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Hosts {
@@ -70,6 +80,18 @@ impl Hosts {
             _ => return Err(AddressError::ListenForm),
         };
         Ok(Listen { is_tls, addresses: resolve(address, Some(default_port), self)? })
+    }
+
+    pub fn stomp_listen(self, url: &str) -> Result<SocketAddr, AddressError> {
+        let url = url.trim();
+        let (scheme, address) = url.split_once("://").unwrap_or(("stomp", url));
+        if !["stomp", "tcp", "ws"].iter().any(|known| scheme.eq_ignore_ascii_case(known)) {
+            return Err(AddressError::StompForm);
+        }
+        match resolve(address, Some(DEFAULT_STOMP_PORT), self) {
+            Err(AddressError::ListenForm) => Err(AddressError::StompForm),
+            found => found?.first().copied().ok_or(AddressError::StompForm),
+        }
     }
 
     pub fn http_listen(self, url: &str) -> Result<SocketAddr, AddressError> {

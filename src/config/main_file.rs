@@ -105,6 +105,8 @@ fn config(table: &mut Table<'_>, folder: &Path, hosts: Hosts) -> Config {
                 Ok(names.split(',').map(|name| name.trim().to_owned()).collect())
             })
             .unwrap_or_default(),
+        stomp_listen: table.get("stomp_listen", |url| Ok(hosts.stomp_listen(url)?)),
+        stomp_origins: table.get("stomp_allowed_origins", origins).unwrap_or_default(),
         logfile: path(table, "logfile", folder),
         logfile_max_size: table
             .get("logfile_max_size", |text| Ok(parse_size(text)?))
@@ -155,6 +157,28 @@ fn http(text: &str, hosts: Hosts) -> Result<Http, Fault> {
         Ok(false) => Ok(Http::Off),
         _ => Ok(Http::At(hosts.http_listen(text)?)),
     }
+}
+
+/// Each as a browser sends it, which is without a path, and without its scheme's usual port.
+fn origins(text: &str) -> Result<Vec<String>, Fault> {
+    let read = |origin: &str| {
+        let origin = origin.strip_suffix('/').unwrap_or(origin).to_ascii_lowercase();
+        let usual_port = match origin.split_once("://") {
+            None if origin == "*" => "",
+            Some((scheme, host))
+                if !scheme.is_empty() && !host.is_empty() && !host.contains(['/', '*']) =>
+            {
+                match scheme {
+                    "http" => ":80",
+                    "https" => ":443",
+                    _ => "",
+                }
+            }
+            _ => return Err("write `*`, or origins such as https://app.example.com:8443".into()),
+        };
+        Ok(origin.strip_suffix(usual_port).unwrap_or(&origin).to_owned())
+    };
+    text.split(',').flat_map(str::split_whitespace).map(read).collect()
 }
 
 fn startup_aborts(text: &str) -> Result<StartupAborts, Fault> {

@@ -49,7 +49,9 @@ pub use crate::Idle;
 pub use access::{
     ADMIN_GROUP, ADMIN_USER, Access, EVERYONE, Grant, Group, Permission, Principal, User,
 };
-pub use address::{AddressError, Listen, parse_http_listen, parse_interface, parse_listen};
+pub use address::{
+    AddressError, Listen, parse_http_listen, parse_interface, parse_listen, parse_stomp_listen,
+};
 pub use aliases_file::Alias;
 pub use bridges::Bridge;
 pub use catalog::{Catalog, Properties, SubscriptionProperties};

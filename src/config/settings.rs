@@ -36,6 +36,9 @@ pub struct Config {
     /// Further names by which HTTP requests may ask for this host.
     pub http_host_names: Vec<String>,
     pub health_listen: Option<SocketAddr>,
+    pub stomp_listen: Option<SocketAddr>,
+    /// The origins of the pages that may open a WebSocket for STOMP. `*` is any.
+    pub stomp_origins: Vec<String>,
     pub logfile: Option<PathBuf>,
     /// Bytes past which the log file is rotated.
     pub logfile_max_size: Option<u64>,
@@ -93,6 +96,8 @@ impl Default for Config {
             http: Http::Default,
             http_host_names: Vec::new(),
             health_listen: None,
+            stomp_listen: None,
+            stomp_origins: Vec::new(),
             logfile: None,
             logfile_max_size: None,
             logfile_max_count: 10,

@@ -2,7 +2,7 @@
 //! that no core is kept from its messages.
 
 use std::collections::BTreeMap;
-use std::net::TcpStream;
+use std::net::{SocketAddr, TcpStream};
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, mpsc};
@@ -12,6 +12,7 @@ use foldhash::HashMap;
 
 use super::core::Core;
 use super::errands::Runner;
+use super::sockets::Sockets;
 use crate::broker::rows::{ConnectionRow, ConsumerRow, DestinationRow, DurableRow, Purge};
 use crate::broker::steward::{self, Chore, Walk};
 use crate::broker::{ClientKey, Shard, Storage};
@@ -299,14 +300,29 @@ impl Remote {
         user: &str,
         is_privileged: bool,
     ) -> Result<tokio::net::UnixStream, Refusal> {
+        let user = user.to_owned();
+        self.attach(0, move |sockets, end| sockets.arrive_from_within(end, user, is_privileged))
+            .await
+    }
+
+    /// A connection on behalf of `peer`, which logs in and counts as if that had made it.
+    pub async fn connect_for(&self, peer: SocketAddr) -> Result<tokio::net::UnixStream, Refusal> {
+        let core = self.next_number() as usize % self.cores().len();
+        self.attach(core, move |sockets, end| sockets.arrive_by_adapter(end, peer)).await
+    }
+
+    /// Gives a core one end of a pair of sockets, and returns the other.
+    async fn attach(
+        &self,
+        core: usize,
+        arrive: impl FnOnce(&mut Sockets, TcpStream) + Send + 'static,
+    ) -> Result<tokio::net::UnixStream, Refusal> {
         let failed = |error: std::io::Error| Refusal::new(ErrorCode::CHANGE_FAILED, error);
         let (ours, theirs) = std::os::unix::net::UnixStream::pair().map_err(failed)?;
         ours.set_nonblocking(true).map_err(failed)?;
         // The drivers only send, receive and shut down, as any stream socket does.
-        let (theirs, user) = (TcpStream::from(OwnedFd::from(theirs)), user.to_owned());
-        self.0.cores[0]
-            .run(move |core| core.sockets.arrive_from_within(theirs, user, is_privileged))
-            .await?;
+        let theirs = TcpStream::from(OwnedFd::from(theirs));
+        self.0.cores[core].run(move |core| arrive(&mut core.sockets, theirs)).await?;
         tokio::net::UnixStream::from_std(ours).map_err(failed)
     }
 

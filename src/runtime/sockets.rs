@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::net::TcpStream;
+use std::net::{SocketAddr, TcpStream};
 
 use slotmap::SecondaryMap;
 
@@ -35,7 +35,12 @@ pub struct Sockets {
 enum Origin {
     Tcp,
     Tls(Box<Tunnel>),
-    ThisProcess { user: String, is_privileged: bool },
+    ThisProcess {
+        user: String,
+        is_privileged: bool,
+    },
+    /// By way of an adapter in this process, which serves this peer.
+    Adapter(SocketAddr),
 }
 
 #[derive(Debug)]
@@ -57,6 +62,10 @@ impl Sockets {
         self.arrivals.push_back((stream, Origin::ThisProcess { user, is_privileged }));
     }
 
+    pub fn arrive_by_adapter(&mut self, stream: TcpStream, peer: SocketAddr) {
+        self.arrivals.push_back((stream, Origin::Adapter(peer)));
+    }
+
     pub fn has_arrivals(&self) -> bool {
         !self.arrivals.is_empty()
     }
@@ -73,6 +82,7 @@ impl Sockets {
                 Origin::ThisProcess { user, is_privileged } => {
                     (sessions.accept_internal(user, is_privileged), None)
                 }
+                Origin::Adapter(peer) => (sessions.accept(peer.to_string()), None),
                 _ => {
                     // Either fails only for a peer that has gone already.
                     let (Ok(peer), Ok(())) = (stream.peer_addr(), stream.set_nodelay(true)) else {

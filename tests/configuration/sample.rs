@@ -47,6 +47,8 @@ fn the_settings_that_the_sample_comments_out_are_the_defaults() {
         tls_listen: Vec::new(),
         http: Http::Default,
         health_listen: None,
+        stomp_listen: None,
+        stomp_origins: Vec::new(),
         logfile: None,
         logfile_max_size: None,
         startup_aborts: Default::default(),

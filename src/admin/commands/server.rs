@@ -76,6 +76,8 @@ pub fn settings(config: &Config) -> Vec<Json> {
             Http::At(address) => Some(format!("http://{address}")),
         },
         "health_check_listen": config.health_listen.map(|address| format!("http://{address}")),
+        "stomp_listen": config.stomp_listen.map(|address| address.to_string()),
+        "stomp_allowed_origins": config.stomp_origins,
         "logfile": config.logfile.as_ref().map(|path| path.to_string_lossy()),
         "logfile_max_size": config.logfile_max_size,
         "logfile_max_count": config.logfile_max_count,
