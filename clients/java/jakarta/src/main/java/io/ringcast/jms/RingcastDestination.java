@@ -47,7 +47,8 @@ public abstract class RingcastDestination implements Destination, Serializable, 
       }
     } catch (JMSException e) {
       InvalidDestinationException invalid =
-          new InvalidDestinationException("the destination's name cannot be read", null, e);
+          new InvalidDestinationException("the destination's name cannot be read");
+      invalid.setLinkedException(e);
       invalid.initCause(e);
       throw invalid;
     }
