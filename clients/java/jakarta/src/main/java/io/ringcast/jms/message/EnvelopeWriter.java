@@ -15,11 +15,15 @@ final class EnvelopeWriter {
   private EnvelopeWriter() {}
 
   /** Returns the length of the body as it was written. */
-  static int write(RingcastMessage message, Output out) throws JMSException {
+  static int write(RingcastMessage message, Output out, boolean compressesByDefault)
+      throws JMSException {
     if (message.holdsNested) {
       message.flagNesting();
     }
-    Output plain = message.hasFlag(PropertyRules.COMPRESS) ? plainBody(message) : null;
+    boolean compresses =
+        message.hasFlag(PropertyRules.COMPRESS)
+            || compressesByDefault && !message.propertyExists(PropertyRules.COMPRESS);
+    Output plain = compresses ? plainBody(message) : null;
     Output deflated = plain == null ? null : Compression.deflate(plain);
 
     int flagsAt = out.reserve(1);

@@ -70,9 +70,14 @@ public class RingcastMessage extends MessageProperties {
    * @return the length of the body as it was written, which is what WELCOME's largest body limits
    */
   public final int encode(Output out) throws JMSException {
+    return encode(out, false);
+  }
+
+  /** The same, with a choice for a message that does not set {@code JMS_TIBCO_COMPRESS}. */
+  public final int encode(Output out, boolean compressesByDefault) throws JMSException {
     int start = out.size();
     try {
-      return EnvelopeWriter.write(this, out);
+      return EnvelopeWriter.write(this, out, compressesByDefault);
     } catch (JMSException | RuntimeException e) {
       out.truncate(start);
       throw e;

@@ -1,0 +1,2 @@
+/** Internal: the simplified API, as a thin layer over the classic one. */
+package io.ringcast.jms.context;

@@ -1,0 +1,318 @@
+package io.ringcast.jms.session;
+
+import io.ringcast.jms.link.Arrival;
+import io.ringcast.jms.link.Failures;
+import io.ringcast.jms.link.Interest;
+import io.ringcast.jms.link.Link;
+import io.ringcast.jms.link.Subscription;
+import io.ringcast.jms.message.Messages;
+import io.ringcast.jms.message.Origin;
+import io.ringcast.jms.message.RingcastMessage;
+import io.ringcast.jms.wire.ErrorCode;
+import io.ringcast.jms.wire.MalformedException;
+import io.ringcast.jms.wire.Refusal;
+import jakarta.jms.JMSException;
+import java.io.ObjectInputFilter;
+import java.lang.System.Logger.Level;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.locks.Condition;
+
+/**
+ * One subscription as a session reads it: which message is next, and what becomes of those that
+ * have been read. It outlives its consumer while the session may still acknowledge them.
+ *
+ * <p>Methods that override take the session's lock. The others need it.
+ */
+final class Feed implements Subscription.Receiver, Origin {
+  final Interest interest;
+  final Subscription subscription;
+  final Credit credit;
+
+  /** Signalled when a waiting receive may have reason to go on. */
+  final Condition news;
+
+  /** Null for a browser, and once the consumer is closed. */
+  RingcastConsumer consumer;
+
+  /** Whether it is in the dispatcher's line. */
+  boolean isInLine;
+
+  private final RingcastSession session;
+  private final Dispatcher dispatcher;
+  private final AcknowledgeMode mode;
+  private final boolean isHeld;
+  private final Inbox inbox = new Inbox();
+  private final Unsettled unsettled;
+
+  /** What a listener has in hand, in an automatic mode. */
+  private Arrival.Delivery inHand;
+
+  private boolean awaitsRestart;
+
+  /** The broker has been asked to judge messages that expired up to this time. */
+  private long expiriesReturnedMs;
+
+  private boolean isListed;
+  private boolean hasLoggedGap;
+  private Refusal failure;
+
+  Feed(RingcastSession session, Link link, Interest interest, AcknowledgeMode mode) {
+    this.session = session;
+    this.interest = interest;
+    this.mode = mode;
+    dispatcher = session.dispatcher;
+    news = dispatcher.lock.newCondition();
+    isHeld = interest.isHeld();
+    unsettled = new Unsettled(isHeld);
+    subscription = new Subscription(link, interest, this);
+    credit = new Credit(subscription);
+  }
+
+  @Override
+  public void arrive(List<? extends Arrival> arrivals) {
+    dispatcher.lock.lock();
+    try {
+      if (failure == null) {
+        inbox.add(arrivals);
+        wake();
+      }
+    } finally {
+      dispatcher.lock.unlock();
+    }
+  }
+
+  @Override
+  public void fail(Refusal reason, boolean isCancelled) {
+    dispatcher.lock.lock();
+    try {
+      failure = failure == null ? reason : failure;
+      credit.end();
+      if (isHeld && mode != AcknowledgeMode.NONE) {
+        // The broker gives these to others.
+        inbox.clear();
+      }
+      wake();
+      if (isCancelled && hasListener()) {
+        session.connection.report(reason.toException());
+      }
+    } finally {
+      dispatcher.lock.unlock();
+    }
+  }
+
+  @Override
+  public void tick() {
+    dispatcher.lock.lock();
+    try {
+      credit.grant();
+    } finally {
+      dispatcher.lock.unlock();
+    }
+  }
+
+  @Override
+  public void acknowledge(long tag) throws JMSException {
+    session.checkOpen();
+    if (mode.isExplicit()) {
+      session.feeds.acknowledge(this, tag);
+    } else {
+      session.acknowledge();
+    }
+  }
+
+  @Override
+  public ObjectInputFilter filter() {
+    return session.connection.preferences.objectFilter();
+  }
+
+  boolean hasListener() {
+    return consumer != null && consumer.listener != null;
+  }
+
+  /** Has whoever reads this feed look again. */
+  void wake() {
+    news.signalAll();
+    if (hasListener()) {
+      dispatcher.enqueue(this);
+    }
+  }
+
+  void checkFailure() throws JMSException {
+    if (failure != null) {
+      throw failure.toException();
+    }
+  }
+
+  /** Whether a browser has had everything. */
+  boolean isListed() {
+    return isListed;
+  }
+
+  /** Reads up to the next message, and returns it without taking it, or null if there is none. */
+  RingcastMessage peek() {
+    for (Arrival next; (next = inbox.first()) != null; inbox.removeFirst()) {
+      if (!(next instanceof Arrival.Delivery it)) {
+        pass(next);
+        continue;
+      }
+      if (!awaitsRestart) {
+        RingcastMessage message = decode(it);
+        if (message == null || !dropsAsExpired(message)) {
+          return message;
+        }
+      }
+      credit.read(it);
+    }
+    return null;
+  }
+
+  /** The broker checks envelopes, so a bad one fails the feed, and is left unread. */
+  private RingcastMessage decode(Arrival.Delivery it) {
+    try {
+      return Messages.decode(
+          it.array(), it.offset(), it.length(), it.destination(), it.count(), this, it.tag());
+    } catch (MalformedException malformed) {
+      inbox.clear();
+      fail(new Refusal(ErrorCode.MALFORMED_FRAME, malformed.getMessage()), true);
+      return null;
+    }
+  }
+
+  private void pass(Arrival mark) {
+    if (mark instanceof Arrival.Progress progress) {
+      credit.read(progress.cost());
+    } else if (mark instanceof Arrival.Drained drained) {
+      credit.drained(drained.messages());
+    } else if (mark instanceof Arrival.Restart) {
+      awaitsRestart = false;
+    } else if (mark instanceof Arrival.End) {
+      isListed = true;
+    } else if (mark instanceof Arrival.Gap gap) {
+      Failures.LOG.log(
+          hasLoggedGap ? Level.DEBUG : Level.WARNING,
+          "a subscriber of {0} missed {1} messages",
+          interest.destination(),
+          gap.messages());
+      hasLoggedGap = true;
+    }
+  }
+
+  /**
+   * Whether a message expired while it waited here. One that the broker holds goes back, to be
+   * discarded or preserved by the broker's clock. That would take unsettled messages back too, so
+   * while there are any it is delivered.
+   */
+  private boolean dropsAsExpired(RingcastMessage message) {
+    long expiration = message.expiresAt();
+    if (expiration <= expiriesReturnedMs || expiration > System.currentTimeMillis()) {
+      return false;
+    } else if (!isHeld) {
+      return true;
+    } else if (hasUnsettled() || failure != null) {
+      return false;
+    }
+    expiriesReturnedMs = System.currentTimeMillis();
+    giveBack();
+    return true;
+  }
+
+  /** What {@link #peek} found, for a caller that lets go of the lock before it takes it. */
+  Arrival head() {
+    return inbox.first();
+  }
+
+  /** Takes the message that {@link #peek} returned. */
+  void take(boolean isForListener) {
+    Arrival.Delivery delivery = (Arrival.Delivery) inbox.first();
+    inbox.removeFirst();
+    if (!mode.isAutomatic()) {
+      unsettled.add(delivery);
+    } else if (isForListener) {
+      inHand = delivery;
+    } else {
+      sendAck(delivery.tag());
+    }
+    credit.read(delivery);
+  }
+
+  /**
+   * A listener has returned, or has thrown and its message should come again if the mode says so.
+   */
+  void finish(boolean wantsAgain) {
+    if (inHand != null && wantsAgain && mode != AcknowledgeMode.NONE) {
+      recover();
+    } else if (inHand != null) {
+      sendAck(inHand.tag());
+      inHand = null;
+    }
+  }
+
+  boolean hasUnsettled() {
+    return inHand != null || !unsettled.isEmpty();
+  }
+
+  /** Whether ending the subscription now would take messages from the session that it has read. */
+  boolean isNeeded() {
+    return isHeld && hasUnsettled();
+  }
+
+  void settle(long tag) throws JMSException {
+    if (unsettled.remove(tag) && isHeld) {
+      checkFailure();
+      sendAck(tag);
+    }
+  }
+
+  /** Acknowledges all that has been read. Fails if the broker has taken any of it back. */
+  void settleAll() throws JMSException {
+    try {
+      if (isNeeded()) {
+        checkFailure();
+        subscription.acknowledge(unsettled.tags());
+      }
+    } finally {
+      unsettled.clear();
+    }
+  }
+
+  void committed() {
+    unsettled.clear();
+  }
+
+  private void sendAck(long tag) {
+    if (isHeld) {
+      subscription.acknowledge(tag, mode.haste());
+    }
+  }
+
+  /** Has what was read and not settled delivered again, ahead of anything else. */
+  void recover() {
+    if (!hasUnsettled() || mode == AcknowledgeMode.NONE) {
+      return;
+    } else if (isHeld) {
+      giveBack();
+    } else {
+      inbox.repeat(inHand == null ? unsettled.deliveries() : List.of(inHand));
+    }
+    inHand = null;
+    unsettled.clear();
+    wake();
+  }
+
+  private void giveBack() {
+    subscription.recover(credit.messagesRead());
+    awaitsRestart = true;
+  }
+
+  /** Unsubscribes. The broker takes back what is unread, and marks what is read and unsettled. */
+  CompletableFuture<?> end() {
+    failure = failure == null ? new Refusal(ErrorCode.CLOSED, "the consumer is closed") : failure;
+    credit.end();
+    inbox.clear();
+    unsettled.clear();
+    inHand = null;
+    news.signalAll();
+    return subscription.close(credit.messagesRead());
+  }
+}

@@ -1,0 +1,105 @@
+package io.ringcast.jms.session;
+
+import io.ringcast.jms.RingcastDestination;
+import io.ringcast.jms.link.Interest;
+import io.ringcast.jms.selector.Selector;
+import io.ringcast.jms.wire.ClientFrames;
+import io.ringcast.jms.wire.Names;
+import jakarta.jms.Destination;
+import jakarta.jms.IllegalStateException;
+import jakarta.jms.InvalidDestinationException;
+import jakarta.jms.JMSException;
+import jakarta.jms.Queue;
+import jakarta.jms.Topic;
+import java.nio.charset.StandardCharsets;
+
+/**
+ * Turns the arguments of a session's consumer methods into what to ask of the broker. It refuses
+ * here whatever the broker would take for a breach of the protocol.
+ */
+final class Interests {
+  private static final int MAX_NAME_BYTES = 255;
+
+  private final AcknowledgeMode mode;
+  private final int prefetch;
+  private final boolean hasClientId;
+
+  Interests(AcknowledgeMode mode, int prefetch, boolean hasClientId) {
+    this.mode = mode;
+    this.prefetch = prefetch;
+    this.hasClientId = hasClientId;
+  }
+
+  Interest plain(Destination destination, String selector, boolean noLocal) throws JMSException {
+    RingcastDestination from = RingcastDestination.from(destination);
+    int flags = mode == AcknowledgeMode.NONE ? ClientFrames.NO_ACKNOWLEDGE : 0;
+    flags |= noLocal && !from.isQueue() ? ClientFrames.NO_LOCAL : 0;
+    return checked(from, flags, prefetch, "", selector);
+  }
+
+  Interest browsing(Queue queue, String selector) throws JMSException {
+    return checked(
+        RingcastDestination.from(queue),
+        ClientFrames.NO_ACKNOWLEDGE | ClientFrames.BROWSE,
+        0,
+        "",
+        selector);
+  }
+
+  Interest durable(Topic topic, String name, String selector, boolean noLocal) throws JMSException {
+    Interest interest = named(topic, name, selector, noLocal ? ClientFrames.NO_LOCAL : 0);
+    if (!hasClientId) {
+      throw new IllegalStateException(
+          "a durable subscription that is not shared needs a client id");
+    }
+    return interest;
+  }
+
+  Interest sharedDurable(Topic topic, String name, String selector) throws JMSException {
+    return named(topic, name, selector, ClientFrames.SHARED);
+  }
+
+  Interest shared(Topic topic, String name, String selector) throws JMSException {
+    return named(topic, name, selector, ClientFrames.SHARED | ClientFrames.TRANSIENT);
+  }
+
+  private Interest named(Topic topic, String name, String selector, int flags) throws JMSException {
+    RingcastDestination from = RingcastDestination.from(topic);
+    if (from.isQueue()) {
+      throw new InvalidDestinationException(from + " is not a topic");
+    }
+    checkSubscriptionName(name);
+    if (mode == AcknowledgeMode.NONE && (flags & ClientFrames.TRANSIENT) == 0) {
+      throw new IllegalStateException(
+          "a NO_ACKNOWLEDGE session cannot have a durable subscription");
+    }
+    return checked(from, flags, prefetch, name, selector);
+  }
+
+  static void checkSubscriptionName(String name) throws InvalidDestinationException {
+    if (!isName(name)) {
+      throw new InvalidDestinationException(
+          "a subscription's name has 1 to 255 bytes, and no control character");
+    }
+  }
+
+  /** Whether it may be a subscription's name or a client id. */
+  static boolean isName(String name) {
+    return name != null
+        && !name.isEmpty()
+        && name.getBytes(StandardCharsets.UTF_8).length <= MAX_NAME_BYTES
+        && name.chars().noneMatch(Character::isISOControl);
+  }
+
+  private static Interest checked(
+      RingcastDestination from, int flags, int prefetch, String name, String selector)
+      throws JMSException {
+    if (from.isQueue()) {
+      Names.checkName(from.getName());
+    } else {
+      Names.checkPattern(from.getName());
+    }
+    boolean selects = selector != null && Selector.parse(selector) != null;
+    return new Interest(from, flags, prefetch, name, selects ? selector : "");
+  }
+}
