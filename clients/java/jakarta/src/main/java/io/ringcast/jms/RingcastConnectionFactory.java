@@ -19,6 +19,7 @@ import jakarta.jms.XAConnectionFactory;
 import jakarta.jms.XAJMSContext;
 import java.io.ObjectInputFilter;
 import java.io.Serializable;
+import java.util.Objects;
 import java.util.function.BiConsumer;
 import javax.naming.NamingException;
 import javax.naming.Reference;
@@ -51,6 +52,8 @@ public class RingcastConnectionFactory
   private int connectTimeout = 10_000;
   private int prefetch;
   private boolean compression;
+  private MulticastMode multicastMode = MulticastMode.AUTO;
+  private String multicastInterface;
   private String caFile;
   private String certificateFile;
   private String keyFile;
@@ -141,7 +144,10 @@ public class RingcastConnectionFactory
             : ObjectInputFilter.Config.createFilter(objectFilterPattern);
     Login login = new Login(userName, secret, clientId);
     return new RingcastConnection(
-        dialer, login, new Preferences(prefetch, compression, filter), isForQueues);
+        dialer,
+        login,
+        new Preferences(prefetch, compression, filter, multicastMode, multicastInterface),
+        isForQueues);
   }
 
   /** Always fails: XA is not supported. */
@@ -257,6 +263,28 @@ public class RingcastConnectionFactory
     this.compression = compression;
   }
 
+  public MulticastMode getMulticastMode() {
+    return multicastMode;
+  }
+
+  /** Whether subscribers that can take multicast do. The default is {@link MulticastMode#AUTO}. */
+  public void setMulticastMode(MulticastMode multicastMode) {
+    this.multicastMode = Objects.requireNonNull(multicastMode, "multicastMode");
+  }
+
+  public String getMulticastInterface() {
+    return multicastInterface;
+  }
+
+  /**
+   * The name or IPv4 address of the interface to listen on. Null or empty takes the one that
+   * reaches the broker.
+   */
+  public void setMulticastInterface(String multicastInterface) {
+    this.multicastInterface =
+        multicastInterface == null || multicastInterface.isEmpty() ? null : multicastInterface;
+  }
+
   public String getCaFile() {
     return caFile;
   }
@@ -352,6 +380,8 @@ public class RingcastConnectionFactory
     add.accept("connectTimeout", connectTimeout);
     add.accept("prefetch", prefetch);
     add.accept("compression", compression);
+    add.accept("multicastMode", multicastMode);
+    add.accept("multicastInterface", multicastInterface);
     add.accept("caFile", caFile);
     add.accept("certificateFile", certificateFile);
     add.accept("keyFile", keyFile);

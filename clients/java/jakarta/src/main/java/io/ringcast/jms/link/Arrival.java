@@ -1,6 +1,7 @@
 package io.ringcast.jms.link;
 
 import io.ringcast.jms.RingcastDestination;
+import io.ringcast.jms.multicast.Batch;
 
 /** One thing that has come for a consumer. It takes effect when the application reads up to it. */
 public sealed interface Arrival {
@@ -17,11 +18,12 @@ public sealed interface Arrival {
       RingcastDestination destination,
       int count,
       long tag,
-      int cost)
+      int cost,
+      boolean isLastValue)
       implements Arrival {
     /** The same message, for the client to deliver once more. */
     public Delivery again() {
-      return new Delivery(array, offset, length, destination, count + 1, tag, 0);
+      return new Delivery(array, offset, length, destination, count + 1, tag, 0, isLastValue);
     }
   }
 
@@ -29,6 +31,17 @@ public sealed interface Arrival {
    * Records that end no message, such as the parts of a long one, and the credit that they earn.
    */
   record Progress(int cost) implements Arrival {}
+
+  /** Messages that came by multicast. Each becomes a delivery when it is next to be read. */
+  record Run(Batch batch) implements Arrival {
+    public Delivery take() {
+      return batch.take(
+          (bytes, topic) -> new Delivery(bytes, 0, bytes.length, topic, 1, -1, 0, false));
+    }
+  }
+
+  /** News for the application, which its reader runs without the session's lock. */
+  record Event(Runnable action) implements Arrival {}
 
   /** This many messages were dropped here. */
   record Gap(long messages) implements Arrival {}
@@ -39,6 +52,6 @@ public sealed interface Arrival {
   /** The answer to DRAIN, and how many messages had used credit by then. */
   record Drained(long messages) implements Arrival {}
 
-  /** The end of a browser's listing, or of a snapshot. */
+  /** The end of a browser's listing. */
   record End() implements Arrival {}
 }

@@ -9,8 +9,6 @@ import io.ringcast.jms.wire.Refusal;
 import jakarta.jms.JMSException;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
-import java.net.InetAddress;
-import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
@@ -35,6 +33,7 @@ public final class Link {
   private static final Refusal CLOSED = new Refusal(ErrorCode.CLOSED, "the connection is closed");
 
   final Outbox outbox;
+  final Streams streams;
   final Map<Integer, Publisher> publishers = new ConcurrentHashMap<>();
   final Map<Integer, Subscription> subscriptions = new ConcurrentHashMap<>();
 
@@ -66,6 +65,7 @@ public final class Link {
     this.transport = transport;
     this.frames = frames;
     this.welcome = welcome;
+    streams = new Streams(this, transport);
     outbox = new Outbox(transport, welcome.window());
     pulse = new Pulse(welcome.heartbeatMillis(), welcome.timeoutMillis());
   }
@@ -85,10 +85,6 @@ public final class Link {
 
   public BrokerFrame.Welcome welcome() {
     return welcome;
-  }
-
-  public InetAddress localAddress() {
-    return transport.localAddress();
   }
 
   /** A number that no producer, consumer or transaction of this link has had. */
@@ -212,6 +208,7 @@ public final class Link {
       // An Error is most likely a message too large for the heap. No call may hang for that either.
       fail(new Refusal(ErrorCode.CONNECTION_LOST, "lost the connection to " + url + ": " + cause));
     }
+    streams.channels.finish();
     Refusal reason = end.get();
     requests.keySet().forEach(number -> answer(number, new BrokerFrame.Close(reason)));
     publishers.values().forEach(publisher -> publisher.fail(reason));
@@ -246,18 +243,12 @@ public final class Link {
     } else if (frame instanceof BrokerFrame.Resume resume) {
       toPublisher(resume.producer(), it -> it.pause(resume.alias(), -1));
     } else if (frame instanceof BrokerFrame.Cancel cancel) {
+      streams.toSubscriber(cancel.consumer(), streams.channels::leave);
       toSubscription(cancel.consumer(), it -> it.receiver.fail(cancel.refusal(), true));
     } else if (frame instanceof BrokerFrame.Close close) {
       fail(close.refusal());
     } else {
-      routeStreamFrame(frame);
-    }
-  }
-
-  /** The frames of listings and channels: END, JOIN, SNAPSHOT_AT and STREAM_END. */
-  private void routeStreamFrame(BrokerFrame frame) {
-    if (frame instanceof BrokerFrame.End listed) {
-      toSubscription(listed.consumer(), it -> it.receiver.arrive(List.of(new Arrival.End())));
+      streams.route(frame);
     }
   }
 

@@ -95,6 +95,11 @@ final class PlainTransport implements Transport {
   }
 
   @Override
+  public InetAddress brokerAddress() {
+    return channel.socket().getInetAddress();
+  }
+
+  @Override
   public void close() {
     Transport.closeAll(channel, readable, writable);
   }

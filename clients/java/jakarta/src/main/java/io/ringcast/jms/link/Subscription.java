@@ -1,6 +1,8 @@
 package io.ringcast.jms.link;
 
+import io.ringcast.jms.MulticastMode;
 import io.ringcast.jms.RingcastDestination;
+import io.ringcast.jms.multicast.Subscriber;
 import io.ringcast.jms.wire.BrokerFrame;
 import io.ringcast.jms.wire.ClientFrames;
 import io.ringcast.jms.wire.Input;
@@ -34,6 +36,9 @@ public final class Subscription {
 
   final Receiver receiver;
 
+  /** Null unless the interest has a reception. */
+  volatile Subscriber subscriber;
+
   private final Link link;
   private final Outbox outbox;
   private final Interest interest;
@@ -56,30 +61,67 @@ public final class Subscription {
 
   /** Subscribes, and returns the broker's terms. Nothing is delivered until there is credit. */
   public BrokerFrame.Subscribed open() throws JMSException {
+    if (interest.reception() != null) {
+      subscriber = link.streams.add(number, interest, receiver);
+    }
     link.subscriptions.put(number, this);
     try {
       RingcastDestination from = interest.destination();
-      return (BrokerFrame.Subscribed)
-          link.call(
-              (out, request) ->
-                  ClientFrames.subscribe(
-                      out,
-                      request,
-                      number,
-                      from.isQueue(),
-                      from.getName(),
-                      interest.flags(),
-                      interest.prefetch(),
-                      interest.name(),
-                      interest.selector()));
+      var terms =
+          (BrokerFrame.Subscribed)
+              link.call(
+                  (out, request) ->
+                      ClientFrames.subscribe(
+                          out,
+                          request,
+                          number,
+                          from.isQueue(),
+                          from.getName(),
+                          interest.flags(),
+                          interest.prefetch(),
+                          interest.name(),
+                          interest.selector()));
+      if (subscriber != null) {
+        settleChannels();
+      }
+      return terms;
     } catch (JMSException refused) {
-      link.subscriptions.remove(number);
+      forget();
       throw refused;
     }
   }
 
+  private void settleChannels() throws JMSException {
+    link.streams.channels.subscribed(subscriber);
+    if (interest.reception().mode() == MulticastMode.REQUIRE) {
+      try {
+        link.streams.channels.awaitMulticast(subscriber);
+      } catch (JMSException unheard) {
+        link.awaitWhileAlive(close(0));
+        throw unheard;
+      } catch (InterruptedException interrupt) {
+        close(0);
+        throw Failures.interrupted(interrupt);
+      }
+    }
+  }
+
+  private void forget() {
+    if (link.subscriptions.remove(number) != null && subscriber != null) {
+      link.streams.channels.leave(subscriber);
+    }
+  }
+
   void deliver(Input records) {
-    receiver.arrive(unpacker.unpack(records));
+    List<Arrival> arrivals = unpacker.unpack(records);
+    if (subscriber != null) {
+      arrivals.replaceAll(
+          it ->
+              it instanceof Arrival.Gap gap
+                  ? new Arrival.Event(() -> subscriber.readGap(gap.messages()))
+                  : it);
+    }
+    receiver.arrive(arrivals);
   }
 
   public void acknowledge(long tag, Haste haste) {
@@ -135,7 +177,7 @@ public final class Subscription {
 
   /** Unsubscribes. The answer means that the acks are safe and the rest is back at the broker. */
   public CompletableFuture<?> close(long messagesRead) {
-    link.subscriptions.remove(number);
+    forget();
     return link.ask((out, request) -> ClientFrames.unsubscribe(out, request, number, messagesRead));
   }
 }

@@ -56,6 +56,11 @@ final class TlsTransport implements Transport {
     return socket.getLocalAddress();
   }
 
+  @Override
+  public InetAddress brokerAddress() {
+    return socket.getInetAddress();
+  }
+
   /** Closes the socket beneath TLS, whose own close would wait for a blocked write. */
   @Override
   public void close() {

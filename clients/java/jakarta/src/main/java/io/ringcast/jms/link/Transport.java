@@ -19,6 +19,8 @@ interface Transport {
   /** The address of this host's interface that reaches the broker. */
   InetAddress localAddress();
 
+  InetAddress brokerAddress();
+
   /** Never waits, and fails a read or a write that is in progress. */
   void close();
 

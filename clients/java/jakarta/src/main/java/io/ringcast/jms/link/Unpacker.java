@@ -23,6 +23,7 @@ final class Unpacker {
   private RingcastDestination[] destinations = new RingcastDestination[1];
   private long nextTag;
   private int deliveryCount = 1;
+  private boolean isLastValue;
 
   /** A long message that is on its way, and how much of it has come. */
   private byte[] whole;
@@ -60,9 +61,19 @@ final class Unpacker {
     if (alias < 0 || alias >= destinations.length || destinations[alias] == null) {
       throw new MalformedException("a message has an alias that was never named");
     }
-    int count = deliveryCount;
+    var delivery =
+        new Arrival.Delivery(
+            array,
+            offset,
+            length,
+            destinations[alias],
+            deliveryCount,
+            nextTag++,
+            cost,
+            isLastValue);
     deliveryCount = 1;
-    return new Arrival.Delivery(array, offset, length, destinations[alias], count, nextTag++, cost);
+    isLastValue = false;
+    return delivery;
   }
 
   private void note(int kind, Input fields, List<Arrival> arrivals) {
@@ -71,6 +82,7 @@ final class Unpacker {
       case NoteKind.PART -> part(fields, arrivals);
       case NoteKind.GAP -> arrivals.add(new Arrival.Gap(fields.varint()));
       case NoteKind.REDELIVERY -> deliveryCount = fields.varint32();
+      case NoteKind.LAST_VALUE -> isLastValue = true;
       case NoteKind.RESTART -> arrivals.add(new Arrival.Restart());
       default -> {}
     }

@@ -129,7 +129,14 @@ final class Dispatcher {
       return;
     }
     RingcastMessage message = feed.peek();
-    if (message == null) {
+    if (message == null && feed.head() instanceof Arrival.Event) {
+      running = feed.consumer;
+      feed.runEvent();
+      running = null;
+      returned.signalAll();
+      enqueue(feed);
+      return;
+    } else if (message == null) {
       feed.credit.want();
       return;
     }

@@ -149,9 +149,15 @@ final class Feed implements Subscription.Receiver, Origin {
     return isListed;
   }
 
-  /** Reads up to the next message, and returns it without taking it, or null if there is none. */
+  /**
+   * Reads up to the next message, and returns it without taking it. Null if there is none, or an
+   * event comes first.
+   */
   RingcastMessage peek() {
     for (Arrival next; (next = inbox.first()) != null; inbox.removeFirst()) {
+      if (next instanceof Arrival.Event) {
+        break;
+      }
       if (!(next instanceof Arrival.Delivery it)) {
         pass(next);
         continue;
@@ -170,13 +176,36 @@ final class Feed implements Subscription.Receiver, Origin {
   /** The broker checks envelopes, so a bad one fails the feed, and is left unread. */
   private RingcastMessage decode(Arrival.Delivery it) {
     try {
-      return Messages.decode(
-          it.array(), it.offset(), it.length(), it.destination(), it.count(), this, it.tag());
+      RingcastMessage message =
+          Messages.decode(
+              it.array(), it.offset(), it.length(), it.destination(), it.count(), this, it.tag());
+      if (it.isLastValue()) {
+        message.markLastValue();
+      }
+      return message;
     } catch (MalformedException malformed) {
       inbox.clear();
       fail(new Refusal(ErrorCode.MALFORMED_FRAME, malformed.getMessage()), true);
       return null;
     }
+  }
+
+  /** Runs the event at which {@link #peek} stopped, if it did. Lets go of the lock meanwhile. */
+  boolean runEvent() {
+    if (!(inbox.first() instanceof Arrival.Event event)) {
+      return false;
+    }
+    inbox.removeFirst();
+    dispatcher.lock.unlock();
+    try {
+      event.action().run();
+    } catch (RuntimeException | Error thrown) {
+      Failures.LOG.log(
+          Level.WARNING, "a StreamListener of " + interest.destination() + " threw", thrown);
+    } finally {
+      dispatcher.lock.lock();
+    }
+    return true;
   }
 
   private void pass(Arrival mark) {

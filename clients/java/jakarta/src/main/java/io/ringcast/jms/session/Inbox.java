@@ -5,8 +5,8 @@ import java.util.ArrayDeque;
 import java.util.List;
 
 /**
- * What a consumer has been sent and has not read, in order. Its credit bounds it. Guarded by the
- * session's lock.
+ * What a consumer has been sent and has not read, in order. Its credit bounds it, and for multicast
+ * its pages. Guarded by the session's lock.
  */
 final class Inbox {
   private final ArrayDeque<Arrival> arrivals = new ArrayDeque<>();
@@ -25,6 +25,13 @@ final class Inbox {
 
   /** Null if it is empty. */
   Arrival first() {
+    if (arrivals.peekFirst() instanceof Arrival.Run run) {
+      Arrival next = run.take();
+      if (run.batch().isEmpty()) {
+        arrivals.removeFirst();
+      }
+      arrivals.addFirst(next);
+    }
     return arrivals.peekFirst();
   }
 

@@ -1,7 +1,10 @@
 package io.ringcast.jms.session;
 
+import io.ringcast.jms.MulticastMode;
 import io.ringcast.jms.RingcastDestination;
+import io.ringcast.jms.TopicStream;
 import io.ringcast.jms.link.Interest;
+import io.ringcast.jms.multicast.Reception;
 import io.ringcast.jms.selector.Selector;
 import io.ringcast.jms.wire.ClientFrames;
 import io.ringcast.jms.wire.Names;
@@ -21,12 +24,14 @@ final class Interests {
   private static final int MAX_NAME_BYTES = 255;
 
   private final AcknowledgeMode mode;
+  private final Preferences preferences;
   private final int prefetch;
   private final boolean hasClientId;
 
-  Interests(AcknowledgeMode mode, int prefetch, boolean hasClientId) {
+  Interests(AcknowledgeMode mode, Preferences preferences, boolean hasClientId) {
     this.mode = mode;
-    this.prefetch = prefetch;
+    this.preferences = preferences;
+    prefetch = preferences.prefetch();
     this.hasClientId = hasClientId;
   }
 
@@ -34,7 +39,22 @@ final class Interests {
     RingcastDestination from = RingcastDestination.from(destination);
     int flags = mode == AcknowledgeMode.NONE ? ClientFrames.NO_ACKNOWLEDGE : 0;
     flags |= noLocal && !from.isQueue() ? ClientFrames.NO_LOCAL : 0;
-    return checked(from, flags, prefetch, "", selector);
+    TopicStream stream =
+        destination instanceof TopicStream it ? it : TopicStream.of(from.getName());
+    boolean mayMulticast =
+        mode == AcknowledgeMode.NONE && !from.isQueue() && !Names.isTemporary(from.getName());
+    MulticastMode multicast = mayMulticast ? preferences.multicastMode() : MulticastMode.OFF;
+    flags |= multicast == MulticastMode.OFF ? 0 : ClientFrames.ACCEPTS_MULTICAST;
+    flags |= stream.hasSnapshot() ? ClientFrames.SNAPSHOT : 0;
+    Reception reception =
+        multicast == MulticastMode.OFF && isBare(stream)
+            ? null
+            : new Reception(multicast, preferences.multicastInterface(), stream.getListener());
+    return checked(from, flags, prefetch, "", selector, reception);
+  }
+
+  private static boolean isBare(TopicStream stream) {
+    return !stream.hasSnapshot() && stream.getListener() == null;
   }
 
   Interest browsing(Queue queue, String selector) throws JMSException {
@@ -43,7 +63,8 @@ final class Interests {
         ClientFrames.NO_ACKNOWLEDGE | ClientFrames.BROWSE,
         0,
         "",
-        selector);
+        selector,
+        null);
   }
 
   Interest durable(Topic topic, String name, String selector, boolean noLocal) throws JMSException {
@@ -67,13 +88,16 @@ final class Interests {
     RingcastDestination from = RingcastDestination.from(topic);
     if (from.isQueue()) {
       throw new InvalidDestinationException(from + " is not a topic");
+    } else if (topic instanceof TopicStream stream && !isBare(stream)) {
+      throw new InvalidDestinationException(
+          "a durable or shared subscription has no snapshot or StreamListener");
     }
     checkSubscriptionName(name);
     if (mode == AcknowledgeMode.NONE && (flags & ClientFrames.TRANSIENT) == 0) {
       throw new IllegalStateException(
           "a NO_ACKNOWLEDGE session cannot have a durable subscription");
     }
-    return checked(from, flags, prefetch, name, selector);
+    return checked(from, flags, prefetch, name, selector, null);
   }
 
   static void checkSubscriptionName(String name) throws InvalidDestinationException {
@@ -92,7 +116,12 @@ final class Interests {
   }
 
   private static Interest checked(
-      RingcastDestination from, int flags, int prefetch, String name, String selector)
+      RingcastDestination from,
+      int flags,
+      int prefetch,
+      String name,
+      String selector,
+      Reception reception)
       throws JMSException {
     if (from.isQueue()) {
       Names.checkName(from.getName());
@@ -100,6 +129,6 @@ final class Interests {
       Names.checkPattern(from.getName());
     }
     boolean selects = selector != null && Selector.parse(selector) != null;
-    return new Interest(from, flags, prefetch, name, selects ? selector : "");
+    return new Interest(from, flags, prefetch, name, selects ? selector : "", reception);
   }
 }

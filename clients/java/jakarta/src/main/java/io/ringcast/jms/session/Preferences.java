@@ -1,5 +1,6 @@
 package io.ringcast.jms.session;
 
+import io.ringcast.jms.MulticastMode;
 import java.io.ObjectInputFilter;
 
 /**
@@ -7,5 +8,11 @@ import java.io.ObjectInputFilter;
  *
  * @param prefetch or 0 for each destination's own
  * @param objectFilter or null for the default
+ * @param multicastInterface or null for the one that reaches the broker
  */
-public record Preferences(int prefetch, boolean compresses, ObjectInputFilter objectFilter) {}
+public record Preferences(
+    int prefetch,
+    boolean compresses,
+    ObjectInputFilter objectFilter,
+    MulticastMode multicastMode,
+    String multicastInterface) {}

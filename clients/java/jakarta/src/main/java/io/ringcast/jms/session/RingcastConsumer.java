@@ -131,6 +131,8 @@ public final class RingcastConsumer implements QueueReceiver, TopicSubscriber {
         Message message = delivers ? next() : null;
         if (message != null) {
           return message;
+        } else if (delivers && feed.runEvent()) {
+          continue;
         }
         feed.checkFailure();
         if (nanos > 0) {
@@ -172,6 +174,8 @@ public final class RingcastConsumer implements QueueReceiver, TopicSubscriber {
       Message message = feed.peek();
       if (message != null) {
         return message;
+      } else if (feed.runEvent()) {
+        continue;
       }
       feed.checkFailure();
       long read = feed.credit.bytesRead();

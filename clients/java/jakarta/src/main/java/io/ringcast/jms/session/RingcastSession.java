@@ -64,8 +64,7 @@ public final class RingcastSession implements QueueSession, TopicSession {
     feeds = new Feeds(this, link);
     sender = new Sender(link, number, connection.preferences.compresses());
     transaction = number == 0 ? null : new Transaction(link, number, sender, feeds);
-    interests =
-        new Interests(mode, connection.preferences.prefetch(), connection.getClientID() != null);
+    interests = new Interests(mode, connection.preferences, connection.getClientID() != null);
   }
 
   /** Throws if the session is closed. */

@@ -40,6 +40,9 @@ public final class ErrorCode {
   public static final int CHANGE_FAILED = 116;
   public static final int TOPIC_MOVED = 117;
 
+  /** The client's own, and so beyond the wire's 16 bits: multicast is required, and fails. */
+  public static final int NO_MULTICAST = 1 << 16;
+
   private ErrorCode() {}
 
   /** The name on the protocol page. */
@@ -82,6 +85,7 @@ public final class ErrorCode {
       case ALREADY_EXISTS -> "already_exists";
       case CHANGE_FAILED -> "change_failed";
       case TOPIC_MOVED -> "topic_moved";
+      case NO_MULTICAST -> "no_multicast";
       default -> "error_" + code;
     };
   }

@@ -1,0 +1,116 @@
+package io.ringcast.jms.link;
+
+import io.ringcast.jms.message.Messages;
+import io.ringcast.jms.message.RingcastMessage;
+import io.ringcast.jms.multicast.Batch;
+import io.ringcast.jms.multicast.Channels;
+import io.ringcast.jms.multicast.Control;
+import io.ringcast.jms.multicast.Outlet;
+import io.ringcast.jms.multicast.Subscriber;
+import io.ringcast.jms.selector.Selector;
+import io.ringcast.jms.wire.BrokerFrame;
+import io.ringcast.jms.wire.ClientFrames;
+import io.ringcast.jms.wire.Output;
+import io.ringcast.jms.wire.Refusal;
+import jakarta.jms.JMSException;
+import java.net.InetAddress;
+import java.util.List;
+import java.util.OptionalLong;
+import java.util.function.Consumer;
+import java.util.function.Predicate;
+
+/** Joins a link and its subscriptions to the package that handles multicast and snapshots. */
+final class Streams implements Control {
+  private record Inlet(Subscription.Receiver receiver) implements Outlet {
+    @Override
+    public void addBatch(Batch batch) {
+      receiver.arrive(List.of(new Arrival.Run(batch)));
+    }
+
+    @Override
+    public void addEvent(Runnable event) {
+      receiver.arrive(List.of(new Arrival.Event(event)));
+    }
+
+    @Override
+    public void fail(Refusal reason) {
+      receiver.fail(reason, true);
+    }
+  }
+
+  final Channels channels = new Channels(this);
+
+  private final Link link;
+  private final Transport transport;
+
+  Streams(Link link, Transport transport) {
+    this.link = link;
+    this.transport = transport;
+  }
+
+  /** Makes the subscriber of an interest that has a reception. */
+  Subscriber add(int consumer, Interest interest, Subscription.Receiver receiver)
+      throws JMSException {
+    boolean hasSnapshot = (interest.flags() & ClientFrames.SNAPSHOT) != 0;
+    String pattern = interest.destination().getName();
+    var wish =
+        new Subscriber.Wish(consumer, pattern, filter(interest), hasSnapshot, interest.reception());
+    return channels.add(wish, new Inlet(receiver));
+  }
+
+  /** What the broker would apply by TCP, or null. */
+  private Predicate<RingcastMessage> filter(Interest interest) throws JMSException {
+    Selector selector = Selector.parse(interest.selector());
+    if ((interest.flags() & ClientFrames.NO_LOCAL) == 0) {
+      return selector == null ? null : selector::matches;
+    }
+    OptionalLong ownMark = OptionalLong.of(link.welcome().publisherMark());
+    return message ->
+        !Messages.publisherMark(message).equals(ownMark)
+            && (selector == null || selector.matches(message));
+  }
+
+  /** Takes END, JOIN, SNAPSHOT_AT and STREAM_END. */
+  void route(BrokerFrame frame) {
+    if (frame instanceof BrokerFrame.End end) {
+      Subscription subscription = link.subscriptions.get(end.consumer());
+      if (subscription != null && subscription.subscriber == null) {
+        subscription.receiver.arrive(List.of(new Arrival.End()));
+      }
+      toSubscriber(end.consumer(), channels::endSnapshot);
+    } else if (frame instanceof BrokerFrame.Join join) {
+      toSubscriber(join.consumer(), it -> channels.join(it, join));
+    } else if (frame instanceof BrokerFrame.SnapshotAt at) {
+      toSubscriber(at.consumer(), it -> channels.cut(it, at.channel(), at.sequence()));
+    } else if (frame instanceof BrokerFrame.StreamEnd end) {
+      channels.endStream(end.channel(), end.nextSequence());
+    }
+  }
+
+  void toSubscriber(int consumer, Consumer<Subscriber> action) {
+    Subscription subscription = link.subscriptions.get(consumer);
+    if (subscription != null && subscription.subscriber != null) {
+      action.accept(subscription.subscriber);
+    }
+  }
+
+  @Override
+  public void send(Consumer<Output> frame) {
+    link.tell(frame);
+  }
+
+  @Override
+  public void ping(Runnable answered) {
+    link.ask((out, request) -> ClientFrames.lookup(out, request, false, "ping")).thenRun(answered);
+  }
+
+  @Override
+  public InetAddress localAddress() {
+    return transport.localAddress();
+  }
+
+  @Override
+  public InetAddress brokerAddress() {
+    return transport.brokerAddress();
+  }
+}
