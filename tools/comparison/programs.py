@@ -12,10 +12,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 HOME = ROOT / "target" / "compare"
 JAVA = Path(__file__).parent / "java"
+PROVIDER = ROOT / "clients" / "java" / "jakarta"
 
 NATS_VERSION = "v2.15.3"
 AERON_VERSION = "1.47.4"
 ARTEMIS_VERSION = "2.57.0"
+JMS_VERSION = "3.1.0"
 
 
 class CompareError(Exception):
@@ -67,7 +69,14 @@ def _install_artemis() -> None:
         with zipfile.ZipFile(next(partial.glob("activemq-artemis-native-*.jar"))) as jar:
             jar.extractall(partial, [name for name in jar.namelist() if name.endswith(".so")])
         partial.rename(ARTEMIS_JARS.parent)
-    _compile_java(ARTEMIS_JARS, ARTEMIS, "ArtemisBroker", "ArtemisLoad")
+    _compile_java(ARTEMIS_JARS, ARTEMIS, "ArtemisBroker", "JmsLoad")
+
+
+def _build_ringcast_jms() -> None:
+    if not JMS_API_JAR.exists():
+        _fetch_jars("copy", HOME, f"-Dartifact=jakarta.jms:jakarta.jms-api:{JMS_VERSION}")
+    _run("mvn", "--batch-mode", "--quiet", f"--file={PROVIDER / 'pom.xml'}", "compile")
+    _compile_java(RINGCAST_JMS_PATH, RINGCAST_JMS, "JmsLoad", "QuoteReader")
 
 
 def _fetch_jars(goal: str, directory: Path, *flags: str) -> None:
@@ -75,7 +84,7 @@ def _fetch_jars(goal: str, directory: Path, *flags: str) -> None:
     _run("mvn", "--batch-mode", "--quiet", goal, *flags, f"-DoutputDirectory={directory}")
 
 
-def _compile_java(jars: Path, classes: Program, *names: str) -> None:
+def _compile_java(jars: Path | str, classes: Program, *names: str) -> None:
     sources = (str(JAVA / f"{name}.java") for name in names)
     _run("javac", "-Xlint:all", "-Werror", "-cp", str(jars), "-d", str(classes), *sources)
 
@@ -88,3 +97,7 @@ AERON_JAR = HOME / f"aeron-all-{AERON_VERSION}.jar"
 AERON_LOAD = Program(HOME / "classes", _install_aeron)
 ARTEMIS_JARS = HOME / f"artemis-{ARTEMIS_VERSION}" / "*"
 ARTEMIS = Program(HOME / "classes", _install_artemis)
+ARTEMIS_PATH = f"{ARTEMIS_JARS}:{ARTEMIS}"
+JMS_API_JAR = HOME / f"jakarta.jms-api-{JMS_VERSION}.jar"
+RINGCAST_JMS = Program(HOME / "classes", _build_ringcast_jms)
+RINGCAST_JMS_PATH = f"{JMS_API_JAR}:{PROVIDER / 'target' / 'classes'}:{RINGCAST_JMS}"

@@ -18,6 +18,8 @@ BODY_BYTES = 1024
 # The most messages sent and not yet received, and a prefetch that never holds those back.
 IN_FLIGHT = 2048
 PREFETCH = 2 * IN_FLIGHT
+# The just-in-time compiler shares the one CPU of each end.
+SHORTEST_JAVA_WARMUP_S = 12
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Traffic:
     is_persistent: bool
     body_bytes: int
     prefetch: int
+    is_topic: bool = False
+    """Only JmsLoad heeds it."""
 
 
 ORDERS = Traffic(is_persistent=True, body_bytes=BODY_BYTES, prefetch=PREFETCH)
@@ -36,6 +40,15 @@ class Load:
     warmup_s: float
     seconds: float
     traffic: Traffic = ORDERS
+    rate: int = 0
+    """Only JmsLoad heeds it."""
+
+    def jms_arguments(self) -> list[str]:
+        """What JmsLoad takes after the factory and its URL."""
+        destination = ("topic", "ticks") if self.traffic.is_topic else ("queue", QUEUE)
+        bounds = (self.traffic.body_bytes, self.unconfirmed, IN_FLIGHT)
+        times = (max(self.warmup_s, SHORTEST_JAVA_WARMUP_S), self.seconds)
+        return [*destination, *map(str, (*bounds, *times, self.traffic.is_persistent, self.rate))]
 
     def perf_flags(self) -> list[str]:
         unconfirmed = ("--unconfirmed", str(self.unconfirmed)) if self.traffic.is_persistent else ()
@@ -124,8 +137,6 @@ class Artemis:
     """Whether the journal gathers writes before a sync, which only delays a lone waiting send."""
     needs = (programs.ARTEMIS,)
 
-    # The just-in-time compiler shares the one CPU of each end.
-    SHORTEST_WARMUP_S = 12
     BUFFER_TIMEOUT_NS = 200_000
     OVERHEAD_BYTES = 512
 
@@ -133,7 +144,7 @@ class Artemis:
         journal = "ASYNCIO" if self.is_failsafe else "MAPPED"
         timeout_ns = self.BUFFER_TIMEOUT_NS if self.is_failsafe and self.groups_syncs else 0
         return [
-            *_java("ArtemisBroker"),
+            *java("ArtemisBroker"),
             *(f"tcp://{endpoint}?protocols=CORE", QUEUE, str(directory)),
             *(journal, str(timeout_ns), str(self.is_failsafe)),
         ]
@@ -150,22 +161,15 @@ class Artemis:
             "dupsOKBatchSize": 64 * BODY_BYTES,
         }
         url = f"tcp://{endpoint}?" + "&".join(f"{name}={value}" for name, value in options.items())
-        warmup_s = max(load.warmup_s, self.SHORTEST_WARMUP_S)
-        numbers = (load.traffic.body_bytes, load.unconfirmed, IN_FLIGHT, warmup_s, load.seconds)
-        return [
-            *_java("ArtemisLoad"),
-            url,
-            QUEUE,
-            *map(str, numbers),
-            str(load.traffic.is_persistent),
-        ]
+        factory = "org.apache.activemq.artemis.jms.client.ActiveMQConnectionFactory"
+        return [*java("JmsLoad"), factory, url, *load.jms_arguments()]
 
 
-def _java(main_class: str) -> list[str]:
+def java(main_class: str, class_path: str = programs.ARTEMIS_PATH) -> list[str]:
     return [
         *("java", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms1g", "-Xmx1g"),
         f"-Djava.library.path={programs.ARTEMIS_JARS.parent}/lib/linux-{platform.machine()}",
         "-Dio.netty.leakDetection.level=disabled",
         "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
-        *("-cp", f"{programs.ARTEMIS_JARS}:{programs.ARTEMIS}", main_class),
+        *("-cp", class_path, main_class),
     ]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from . import administration, aeron, backlogs, features, persistence
+from . import administration, aeron, backlogs, features, jms, persistence
 from .queues import BODY_BYTES, IN_FLIGHT, Artemis, JetStream, QueueServer, RingcastQueue, Traffic
 from .servers import Nats, Relay, Ringcast
 from .trials import Trial, idle, multicast, tcp, tls
@@ -195,6 +195,61 @@ def _non_persistent(prefetch: int, *targets: Target) -> Row:
     )
 
 
+def _jms_topic() -> Row:
+    traffic = Traffic(is_persistent=False, body_bytes=64, prefetch=1000, is_topic=True)
+    return Row(
+        "jms-topic",
+        "One JMS program: non-persistent topic, 64 bytes, 1 → 1, with a prefetch of 1,000",
+        {name: persistence.queue(it, 1, traffic) for name, it in jms.brokers(traffic).items()},
+        (QUEUE_RATE,),
+        (Target(QUEUE_RATE, ">=", 5, "artemis"),),
+    )
+
+
+def _jms_queue() -> Row:
+    loads = {
+        "non-persistent": (1, Traffic(is_persistent=False, body_bytes=64, prefetch=1000)),
+        "persistent": (256, Traffic(is_persistent=True, body_bytes=BODY_BYTES, prefetch=1000)),
+    }
+    return Row(
+        "jms-queue",
+        "One JMS program: queue with a prefetch of 1,000; non-persistent of 64 bytes, and "
+        "persistent of 1 KB, synced, with 256 sends in flight",
+        {
+            f"{name}, {mode}": persistence.queue(server, unconfirmed, traffic)
+            for mode, (unconfirmed, traffic) in loads.items()
+            for name, server in jms.brokers(traffic).items()
+        },
+        (QUEUE_RATE,),
+        tuple(Target(QUEUE_RATE, ">=", 3, f"artemis, {it}", f"ringcast, {it}") for it in loads),
+        uses_disk=True,
+    )
+
+
+def _jms_latency() -> Row:
+    rate = 5_000
+    traffic = Traffic(is_persistent=False, body_bytes=64, prefetch=1000, is_topic=True)
+    return Row(
+        "jms-latency",
+        f"One JMS program: one-way latency of a non-persistent topic at {rate:,} msg/s",
+        {name: jms.latency(it, traffic, rate) for name, it in jms.brokers(traffic).items()},
+        LATENCY,
+        (Target("p99_us", "<", 1, "artemis"),),
+    )
+
+
+def _java_multicast() -> Row:
+    rate = 2_000_000
+    return Row(
+        "java-multicast",
+        f"A Java subscriber on one CPU, fed by multicast over loopback at {rate:,} msg/s",
+        {"ringcast": jms.multicast(rate)},
+        (RATE,),
+        # It cannot beat the feed, and its own clock decides the last percent. A loss fails it.
+        (Target(RATE, ">=", 0.99 * rate),),
+    )
+
+
 def _mixed_queue() -> Row:
     modes, depths = ("non-persistent", "persistent"), {"100,000": 100_000, "1,000,000": 10**6}
     return Row(
@@ -322,6 +377,10 @@ ROWS = {
         _snapshot(),
         _non_persistent(1000, Target(QUEUE_RATE, ">=", 10, "artemis")),
         _non_persistent(5),
+        _jms_topic(),
+        _jms_queue(),
+        _jms_latency(),
+        _java_multicast(),
         _mixed_queue(),
         _failsafe_waiting(),
         _queue_rate("failsafe-256", is_failsafe=True, unconfirmed=256),
