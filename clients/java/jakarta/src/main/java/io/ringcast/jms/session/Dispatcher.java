@@ -46,6 +46,8 @@ final class Dispatcher {
     try {
       isStarted = started && !isEnded;
       session.feeds.wakeAll();
+      // A feed that joined the line while delivery was stopped does not signal again.
+      work.signal();
     } finally {
       lock.unlock();
     }
@@ -57,7 +59,6 @@ final class Dispatcher {
     try {
       isEnded = true;
       setStarted(false);
-      work.signal();
     } finally {
       lock.unlock();
     }
