@@ -104,7 +104,7 @@ final class EnvelopeReader {
         message.isExpirationImposed =
             length > Envelope.TIME_BYTES && array[start + Envelope.TIME_BYTES] == IMPOSED;
       } else if (tag == Header.DELIVERY_TIME) {
-        message.deliveryTime = time(array, start, length);
+        message.setJMSDeliveryTime(time(array, start, length));
       } else if (tag == Header.COMPRESSION) {
         message.isCompressed = true;
       }

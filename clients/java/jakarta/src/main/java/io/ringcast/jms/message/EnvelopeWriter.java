@@ -110,18 +110,9 @@ final class EnvelopeWriter {
     if (message.getJMSExpiration() != 0) {
       writeTime(out, Header.EXPIRATION, message.expiration);
     }
-    if (isDelayed(message)) {
+    if (message.isDelayed) {
       writeTime(out, Header.DELIVERY_TIME, message.deliveryTime);
     }
-  }
-
-  /** Without a delay there must be no header, or a broker whose clock is behind would make one. */
-  private static boolean isDelayed(RingcastMessage message) {
-    if (message.deliveryTime == 0 || message.deliveryTime == message.timestamp) {
-      return false;
-    }
-    long sentAt = message.timestamp != 0 ? message.timestamp : System.currentTimeMillis();
-    return Long.compareUnsigned(message.deliveryTime, sentAt) > 0;
   }
 
   /** A time that is too late for the wire, or whose sum has overflowed, becomes the latest. */

@@ -31,6 +31,9 @@ abstract class MessageHeaders implements Message {
   /** Whether the expiration is the destination's, which applications do not see. */
   boolean isExpirationImposed;
 
+  /** Without a delay no delivery time is sent, or a broker whose clock is behind would make one. */
+  boolean isDelayed;
+
   int deliveryCount;
   boolean redelivered;
 
@@ -216,6 +219,7 @@ abstract class MessageHeaders implements Message {
   @Override
   public void setJMSDeliveryTime(long deliveryTime) {
     this.deliveryTime = deliveryTime;
+    isDelayed = deliveryTime != 0;
   }
 
   @Override

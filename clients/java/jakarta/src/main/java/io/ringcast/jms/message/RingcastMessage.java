@@ -57,6 +57,7 @@ public class RingcastMessage extends MessageProperties {
     this.timestamp = timestampOr0;
     setJMSExpiration(expirationOr0);
     this.deliveryTime = deliveryTime;
+    isDelayed = deliveryTime > (timestampOr0 != 0 ? timestampOr0 : System.currentTimeMillis());
     this.id = null;
     this.hasId = hasId;
     this.producerId = producerId;

@@ -78,6 +78,20 @@ public final class ClientFrames {
     finishWithVarints(out, start, reads);
   }
 
+  /** {@code ranges} holds pairs: a first tag, then a count. */
+  public static void reject(Output out, int consumer, long... ranges) {
+    int start = out.startFrame(FrameType.REJECT);
+    out.varint32(consumer);
+    finishWithVarints(out, start, ranges);
+  }
+
+  /** {@code ranges} holds triples: a consumer, a first tag, and a count. */
+  public static void commitTags(Output out, int request, int transaction, long... ranges) {
+    int start = out.startFrame(FrameType.COMMIT_TAGS);
+    out.varint32(request).varint32(transaction);
+    finishWithVarints(out, start, ranges);
+  }
+
   private static void finishWithVarints(Output out, int start, long[] values) {
     for (long value : values) {
       out.varint(value);

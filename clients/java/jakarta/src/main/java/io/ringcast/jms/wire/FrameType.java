@@ -31,6 +31,8 @@ public final class FrameType {
   public static final int DELETE_TEMPORARY = 0x14;
   public static final int ADMIN = 0x15;
   public static final int RESOLVE = 0x16;
+  public static final int REJECT = 0x17;
+  public static final int COMMIT_TAGS = 0x18;
   public static final int CLOSE = 0x7f;
   public static final int WELCOME = 0x81;
   public static final int DONE = 0x82;
@@ -78,6 +80,8 @@ public final class FrameType {
       case DELETE_TEMPORARY -> "DELETE_TEMPORARY";
       case ADMIN -> "ADMIN";
       case RESOLVE -> "RESOLVE";
+      case REJECT -> "REJECT";
+      case COMMIT_TAGS -> "COMMIT_TAGS";
       case CLOSE -> "CLOSE";
       case WELCOME -> "WELCOME";
       case DONE -> "DONE";
