@@ -204,7 +204,14 @@ impl Connection {
 
     fn write_broker(&mut self, context: &mut Context<'_>) -> bool {
         let Some(broker) = &mut self.broker else { return false };
-        write(broker, context, &mut self.session.to_broker, &mut false)
+        let mut has_failed = false;
+        let has_written = write(broker, context, &mut self.session.to_broker, &mut has_failed);
+        // The broker's reason is behind what the client has left unread.
+        if has_failed && self.session.to_client.is_full() {
+            let reason = "the broker closed the connection while the client was not reading";
+            self.session.abort(Refusal::new(ErrorCode::SLOW_CONSUMER, reason));
+        }
+        has_written
     }
 
     fn write_client(&mut self, context: &mut Context<'_>, now: Instant) -> bool {

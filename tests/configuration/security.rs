@@ -135,3 +135,15 @@ fn a_listing_tells_own_properties_from_inherited_ones() {
     ];
     assert_eq!(Vec::from_iter(rows), expected);
 }
+
+#[test]
+fn the_stomp_keys_are_read() {
+    let main = "stomp_listen=61614\nstomp_allowed_origins=HTTP://A.example:80/, https://b:8443 *";
+    let config = clean(&[(MAIN, main)]);
+    assert_eq!(config.stomp_listen, Some(addresses(&["0.0.0.0:61614"])[0]));
+    assert_eq!(config.stomp_origins, ["http://a.example", "https://b:8443", "*"]);
+    refused(MAIN, "stomp_listen=wss://61614", 1, "without TLS");
+    for origin in ["a.example", "https://*.example", "https://a.example/page"] {
+        refused(MAIN, &format!("stomp_allowed_origins={origin}"), 1, "origins such as");
+    }
+}

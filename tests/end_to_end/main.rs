@@ -40,6 +40,7 @@ mod rights;
 mod send_command;
 mod service;
 mod stalled;
+mod stomp;
 mod support;
 mod tls;
 mod topic_limits;

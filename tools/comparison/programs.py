@@ -61,7 +61,8 @@ def _install_aeron() -> None:
 
 
 def _install_artemis() -> None:
-    if not ARTEMIS_JARS.parent.exists():
+    if not any(ARTEMIS_JARS.parent.glob("artemis-stomp-protocol-*.jar")):
+        shutil.rmtree(ARTEMIS_JARS.parent, ignore_errors=True)
         # Renamed once whole, so that an interrupted download is taken up again.
         partial, pom = HOME / "artemis-partial", f"--file={JAVA / 'pom.xml'}"
         _fetch_jars("copy-dependencies", partial, pom, f"-Dartemis.version={ARTEMIS_VERSION}")

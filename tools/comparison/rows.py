@@ -6,6 +6,7 @@ from typing import Literal
 from . import administration, aeron, backlogs, features, jms, persistence
 from .queues import BODY_BYTES, IN_FLIGHT, Artemis, JetStream, QueueServer, RingcastQueue, Traffic
 from .servers import Nats, Relay, Ringcast
+from .stomp import ArtemisStomp, RingcastStomp
 from .trials import Trial, idle, multicast, tcp, tls
 
 RATE = "deliveries_per_sec"
@@ -250,6 +251,26 @@ def _java_multicast() -> Row:
     )
 
 
+def _stomp() -> Row:
+    kinds = {"queue": True, "topic": False}
+    traffic = Traffic(is_persistent=False, body_bytes=64, prefetch=1000)
+    return Row(
+        "stomp",
+        "STOMP 1.2, non-persistent, 64 bytes, 1 → 1; a queue's messages acknowledged one by one",
+        {
+            f"{name}, {kind}": persistence.queue(server, 1, traffic)
+            for kind, is_queue in kinds.items()
+            for name, server in _stomp_servers(is_queue).items()
+        },
+        (QUEUE_RATE,),
+        tuple(Target(QUEUE_RATE, ">", 1, f"artemis, {it}", f"ringcast, {it}") for it in kinds),
+    )
+
+
+def _stomp_servers(is_queue: bool) -> dict[str, QueueServer]:
+    return {"ringcast": RingcastStomp(is_queue), "artemis": ArtemisStomp(is_queue)}
+
+
 def _mixed_queue() -> Row:
     modes, depths = ("non-persistent", "persistent"), {"100,000": 100_000, "1,000,000": 10**6}
     return Row(
@@ -381,6 +402,7 @@ ROWS = {
         _jms_queue(),
         _jms_latency(),
         _java_multicast(),
+        _stomp(),
         _mixed_queue(),
         _failsafe_waiting(),
         _queue_rate("failsafe-256", is_failsafe=True, unconfirmed=256),

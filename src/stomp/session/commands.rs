@@ -127,6 +127,10 @@ impl Session {
     }
 
     fn subscribe(&mut self, frame: &Frame<'_>) -> Outcome {
+        // So that its receipt comes before its first message.
+        if self.publisher.confirmed < self.publisher.sent() {
+            return Ok(Step::Waits);
+        }
         let (spelling, out) = (frame.required("destination")?, self.to_broker.back());
         let id = subscription_id(frame, self.rules.version)?;
         let Address { kind, name, is_private } = Address::parse(spelling)?;

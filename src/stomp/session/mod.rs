@@ -332,7 +332,9 @@ impl Session {
             if self.pulse.is_client_due(now) && self.to_client.bytes.is_empty() {
                 self.to_client.heartbeat();
             }
-            if self.pulse.take_broker_turn(now) && self.to_broker.is_empty() {
+            // While the client does not read, only a failed write can show that the broker has closed.
+            let is_due = self.pulse.take_broker_turn(now) || self.to_client.is_full();
+            if is_due && self.to_broker.is_empty() {
                 ClientFrame::Heartbeat.write(self.to_broker.back());
             }
         }

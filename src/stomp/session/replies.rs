@@ -91,10 +91,10 @@ impl Session {
             BrokerFrame::End { consumer } => {
                 self.subscriptions.touch(consumer).into_iter().for_each(|it| it.end_snapshot());
             }
-            BrokerFrame::Cancel { consumer, refusal } => {
-                if self.subscriptions.touch(consumer).is_some() {
-                    self.fail(refusal, None);
-                }
+            BrokerFrame::Cancel { consumer, refusal }
+                if self.subscriptions.touch(consumer).is_some() =>
+            {
+                self.fail(refusal, None);
             }
             BrokerFrame::Close(refusal) if refusal.code() == ErrorCode::CLOSED => self.close(),
             BrokerFrame::Close(refusal) => {

@@ -4,6 +4,7 @@ mod jetstream;
 mod nats;
 mod relay;
 mod socket;
+mod stomp;
 
 use std::net::SocketAddr;
 
@@ -21,6 +22,10 @@ enum Protocol {
     /// The same with `persist_mode: async`, which confirms first
     JetstreamAsync,
     Relay,
+    /// STOMP 1.2, to a topic
+    Stomp,
+    /// STOMP 1.2, to a queue, with each message acknowledged
+    StompQueue,
 }
 
 /// Measures the rate and latency of one of Ringcast's peers
@@ -37,7 +42,7 @@ struct Arguments {
     #[arg(long, value_name = "NAME")]
     topic: String,
 
-    /// How many messages a JetStream consumer may hold unacknowledged
+    /// How many messages a JetStream or STOMP consumer may hold unacknowledged
     #[arg(long, value_name = "N", default_value_t = 1000)]
     prefetch: u32,
 
@@ -52,11 +57,14 @@ fn main() -> Result<()> {
     let Arguments { protocol, server, topic, prefetch, options, output } = Arguments::parse();
     let route = Route::topic(&topic);
     let stream = |persist_mode| JetStream::new(server, persist_mode, prefetch);
+    let mut stomp = stomp::Stomp { server, prefetch, body_bytes: options.size };
     let report = match protocol {
         Protocol::Nats => load::run(&mut nats::Nats(server), route, &options),
         Protocol::Jetstream => load::run(&mut stream("default"), Route::queue(&topic), &options),
         Protocol::JetstreamAsync => load::run(&mut stream("async"), Route::queue(&topic), &options),
         Protocol::Relay => load::run(&mut relay::Relay::new(server, &options)?, route, &options),
+        Protocol::Stomp => load::run(&mut stomp, route, &options),
+        Protocol::StompQueue => load::run(&mut stomp, Route::queue(&topic), &options),
     }?;
     report.write(&output, &mut std::io::stdout())?;
     report.verdict()
