@@ -178,7 +178,9 @@ public final class Link {
 
   private void tick() {
     boolean isAwaited =
-        !requests.isEmpty() || publishers.values().stream().anyMatch(Publisher::isWaiting);
+        !requests.isEmpty()
+            || !subscriptions.isEmpty()
+            || publishers.values().stream().anyMatch(Publisher::isWaiting);
     switch (pulse.tick(frames.bytesRead(), outbox.bytesWritten(), isAwaited)) {
       case SEND_HEARTBEAT -> outbox.send(ClientFrames::heartbeat);
       case PROBE ->

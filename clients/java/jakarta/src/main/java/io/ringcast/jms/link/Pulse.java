@@ -17,7 +17,7 @@ final class Pulse {
   /** Consumers report their progress on each tick, which the broker wants twice a second. */
   private static final long MAX_TICK_MS = 250;
 
-  /** With heartbeats off, these apply while a call waits for the broker. */
+  /** With heartbeats off, these apply while a call or a consumer waits for the broker. */
   private static final long PROBE_AFTER_MS = 10_000;
 
   private static final long GIVE_UP_AFTER_MS = 30_000;

@@ -8,6 +8,7 @@ import io.ringcast.jms.link.Subscription;
 import io.ringcast.jms.message.Messages;
 import io.ringcast.jms.message.Origin;
 import io.ringcast.jms.message.RingcastMessage;
+import io.ringcast.jms.wire.ClientFrames;
 import io.ringcast.jms.wire.ErrorCode;
 import io.ringcast.jms.wire.MalformedException;
 import io.ringcast.jms.wire.Refusal;
@@ -88,7 +89,7 @@ final class Feed implements Subscription.Receiver, Origin {
     try {
       failure = failure == null ? reason : failure;
       credit.end();
-      if (isHeld && mode != AcknowledgeMode.NONE) {
+      if (isHeld && (interest.flags() & ClientFrames.NO_ACKNOWLEDGE) == 0) {
         // The broker gives these to others.
         inbox.clear();
       }
