@@ -63,7 +63,9 @@ impl Transport for Stomp {
     fn subscriber(&mut self, route: &Route) -> Result<Client> {
         let (destination, prefetch) = (destination(route, &route.pattern()), self.prefetch);
         let mode = if route.is_queue() { "client-individual" } else { "auto" };
-        let window = prefetch as usize * (self.body_bytes + OVERHEAD_BYTES);
+        // Without acks Artemis stops for good at the end of a window, so -1 gives it none.
+        let window_bytes = i64::from(prefetch) * (self.body_bytes + OVERHEAD_BYTES) as i64;
+        let window = if route.is_queue() { window_bytes } else { -1 };
         let mut client = self.connect(Vec::new())?;
         client.ask(&format!(
             "SUBSCRIBE\nid:1\ndestination:{destination}\nack:{mode}\nreceipt:1\n\
