@@ -11,6 +11,8 @@
   <modules>
     <module>jakarta</module>
     <module>javax</module>
+    <module>conformance</module>
+    <module>examples</module>
   </modules>
 
   <properties>
