@@ -194,6 +194,11 @@ pub enum ToOwner {
         client: ClientKey,
         number: u32,
     },
+    /// Take back what the consumer has not read, and give it no more.
+    Release {
+        consumer: ConsumerKey,
+        parting: Parting,
+    },
     /// `parting` is absent when the consumer has vanished.
     Detach {
         consumer: ConsumerKey,

@@ -32,6 +32,7 @@ const ADMIN: u8 = 0x15;
 const RESOLVE: u8 = 0x16;
 const REJECT: u8 = 0x17;
 const COMMIT_TAGS: u8 = 0x18;
+const RELEASE: u8 = 0x19;
 
 const WANTS_CONFIRMATION: u8 = 1;
 const NO_ACKNOWLEDGE: u8 = 1;
@@ -104,6 +105,12 @@ pub enum ClientFrame<'a> {
     Subscribe(Subscribe<'a>),
     /// `read` is how many of the consumer's deliveries the application has seen.
     Unsubscribe {
+        request: u32,
+        consumer: u32,
+        read: u64,
+    },
+    /// As `Unsubscribe`, but the consumer keeps what it has read, and its number.
+    Release {
         request: u32,
         consumer: u32,
         read: u64,
@@ -323,6 +330,11 @@ impl<'a> ClientFrame<'a> {
                 Self::DeleteDurable { request: fields.varint32()?, name: fields.text()? }
             }
             RESOLVE => Self::Resolve { request: fields.varint32()?, name: fields.text()? },
+            RELEASE => Self::Release {
+                request: fields.varint32()?,
+                consumer: fields.varint32()?,
+                read: fields.varint()?,
+            },
             ADMIN => Self::Admin { request: fields.varint32()?, command: fields.text()? },
             SNAPSHOT => Self::Snapshot { consumer: fields.varint32()? },
             CREATE_TEMPORARY => Self::CreateTemporary {
@@ -405,6 +417,7 @@ impl<'a> ClientFrame<'a> {
             }
             Self::Subscribe(subscribe) => subscribe.write(out),
             Self::Unsubscribe { request: first, consumer: second, read: third }
+            | Self::Release { request: first, consumer: second, read: third }
             | Self::MoveToTcp { consumer: first, channel: second, sequence: third } => {
                 out.put_varints([first.into(), second.into(), third]);
             }
@@ -452,6 +465,7 @@ impl<'a> ClientFrame<'a> {
             Self::DeleteDurable { .. } => DELETE_DURABLE,
             Self::Snapshot { .. } => SNAPSHOT,
             Self::Admin { .. } => ADMIN,
+            Self::Release { .. } => RELEASE,
             Self::Resolve { .. } => RESOLVE,
             Self::CreateTemporary { .. } => CREATE_TEMPORARY,
             Self::DeleteTemporary { .. } => DELETE_TEMPORARY,

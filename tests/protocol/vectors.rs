@@ -185,6 +185,7 @@ fn client_frames(records: &[u8]) -> Vec<(&'static str, ClientFrame<'_>)> {
         ("announce-names", ClientFrame::AnnounceNames { channel }),
         ("statistics", ClientFrame::Statistics { request }),
         ("resolve", ClientFrame::Resolve { request, name: "cf" }),
+        ("release", ClientFrame::Release { request, consumer: 3, read: 200 }),
         ("admin", ClientFrame::Admin { request, command: "info" }),
     ]
 }

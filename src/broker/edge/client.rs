@@ -155,6 +155,15 @@ impl Client {
                 );
                 self.follow_up(asker, Ok((asked, Purpose::Plain)));
             }
+            ClientFrame::Release { request, consumer, read } => {
+                let asker = self.asker(request)?;
+                let asked = self.consuming.release(
+                    consumer,
+                    Parting { asker, first_unread: read },
+                    board,
+                )?;
+                self.follow_up(asker, Ok((asked, Purpose::Plain)));
+            }
             ClientFrame::Lookup { request, kind, name } => {
                 let asker = self.asker(request)?;
                 let asked = look_up(kind, name, asker, &self.identity, board);

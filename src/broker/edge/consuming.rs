@@ -116,6 +116,21 @@ impl Consuming {
         matches!(consumer.source, Source::Queue(_)).into()
     }
 
+    /// Returns how many shards will answer the asker of `parting`.
+    pub fn release(
+        &self,
+        handle: u32,
+        parting: Parting,
+        board: &mut Switchboard,
+    ) -> Result<usize, Refusal> {
+        let &Consumer { key: consumer, source: Source::Queue(owner), .. } = self.get(handle)?
+        else {
+            return Ok(0);
+        };
+        board.tell(owner, ToOwner::Release { consumer, parting });
+        Ok(1)
+    }
+
     pub fn close_all(self, identity: &Identity, board: &mut Switchboard) {
         for consumer in self.consumers.into_values() {
             consumer.end(None, identity, board);

@@ -56,7 +56,10 @@ impl Durables {
         if let Some(durable) = self.by_name.get(&name) {
             let is_same = durable.definition.collects_as(&definition);
             // A successor waits its turn in the queue, so its predecessor's last acks still count.
-            let may_join = is_same && (is_shared || durable.is_succeeded_by(connection));
+            let may_join = is_same
+                && (is_shared
+                    || durable.is_succeeded_by(connection)
+                    || queues.get(durable.queue).is_vacant());
             if !is_same && durable.definition.is_shared == is_shared {
                 durable.evict_predecessor(connection, queues, context);
             }

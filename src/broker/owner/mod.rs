@@ -155,6 +155,12 @@ impl Owner {
                 self.durables.delete(&name, &identity, caller(asker), queues, context)
             }
             ToOwner::Detach { consumer, parting } => self.detach(id(consumer), parting, context),
+            ToOwner::Release { consumer, parting } => {
+                if let Some((queue, slot)) = queues.touch_for(id(consumer)) {
+                    queue.release(slot, parting.first_unread, context);
+                }
+                context.answer(caller(parting.asker), Ok(()));
+            }
             ToOwner::Recover { consumer, first_unread } => {
                 if let Some((queue, slot)) = queues.touch_for(id(consumer)) {
                     queue.recover(slot, Some(first_unread), context);

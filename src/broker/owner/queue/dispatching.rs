@@ -180,6 +180,7 @@ impl Queue {
             let (consumer, backing) = (&self.rota[wait.slot], &self.books.backing);
             let is_blocked = !consumer.can_take()
                 || !self.rota.is_entitled(wait.slot)
+                || self.rota.is_retired(wait.slot)
                 || !self.may_hold_more(context);
             let is_exhausted = match &consumer.seeker {
                 Some(seeker) => {

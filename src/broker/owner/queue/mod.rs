@@ -120,6 +120,11 @@ impl Queue {
         self.rota.iter().map(|consumer| consumer.id)
     }
 
+    /// Whether it has no consumer but those that only keep what they have read.
+    pub fn is_vacant(&self) -> bool {
+        self.rota.slots().into_iter().all(|slot| self.rota.is_retired(slot))
+    }
+
     /// Where others put the messages, the storage station adds those that it has not sent.
     pub fn gauges(&self) -> [(&'static str, u64); 4] {
         let Load { messages, bytes } = self.load().minus(self.undecided);
@@ -189,22 +194,33 @@ impl Queue {
         self.books.backing.flush(context);
     }
 
-    /// Takes back all that a consumer holds. What it has not read returns as if never delivered.
-    /// If it has vanished, only its oldest message is taken to have failed.
+    /// Takes back what a consumer has not read, and gives it no more.
+    pub fn release(&mut self, slot: usize, first_unread: u64, context: &mut Context) {
+        self.rota.dismiss(slot);
+        self.take_back_unread(slot, first_unread, context);
+    }
+
+    /// Takes back all that a consumer holds. If it has vanished, only its oldest message is taken
+    /// to have failed.
     pub fn recover(&mut self, slot: usize, first_unread: Option<u64>, context: &mut Context) {
-        let held: Vec<_> = self.rota[slot].take(0..u64::MAX).collect();
-        for (index, (tag, mut message)) in held.into_iter().enumerate() {
-            if first_unread.is_some_and(|first_unread| tag >= first_unread) {
-                message.attempts.deliveries -= 1;
-                self.books.backing.count(&message, message.attempts, context);
-                self.reinstate(message);
-            } else {
-                let counts = self.rota[slot].can_fail() && (first_unread.is_some() || index == 0);
-                self.fail(message, counts, context);
-            }
+        self.take_back_unread(slot, first_unread.unwrap_or(u64::MAX), context);
+        let read: Vec<_> = self.rota[slot].take(0..u64::MAX).collect();
+        for (index, (_, message)) in read.into_iter().enumerate() {
+            let counts = self.rota[slot].can_fail() && (first_unread.is_some() || index == 0);
+            self.fail(message, counts, context);
+        }
+        self.rota.enter(slot);
+    }
+
+    /// They return as if never delivered.
+    fn take_back_unread(&mut self, slot: usize, first_unread: u64, context: &mut Context) {
+        let unread: Vec<_> = self.rota[slot].take(first_unread..u64::MAX).collect();
+        for (_, mut message) in unread {
+            message.attempts.deliveries -= 1;
+            self.books.backing.count(&message, message.attempts, context);
+            self.reinstate(message);
         }
         self.rota[slot].take_claimed().into_iter().for_each(|message| self.reinstate(message));
-        self.rota.enter(slot);
     }
 
     pub fn credit(&mut self, slot: usize, messages: u32, bytes: usize) {

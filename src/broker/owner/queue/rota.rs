@@ -28,7 +28,7 @@ enum Standing {
     Out,
     InRotation,
     Resting,
-    /// A browser that has seen the end.
+    /// It has seen the end, or has been dismissed.
     Retired,
 }
 
@@ -48,7 +48,10 @@ impl Rota {
     pub fn set_exclusive(&mut self, is_exclusive: bool) {
         if is_exclusive != self.seniority.is_some() {
             let slots = self.slots();
-            let recipients = slots.iter().copied().filter(|&slot| self[slot].manner.is_recipient());
+            let recipients = slots
+                .iter()
+                .copied()
+                .filter(|&slot| self[slot].manner.is_recipient() && !self.is_retired(slot));
             self.seniority = is_exclusive.then(|| recipients.collect());
             for slot in slots {
                 self.leave(slot);
@@ -92,6 +95,16 @@ impl Rota {
         } else if consumer.seeker.is_some() {
             self.selective.retain(|&other| other != slot);
         }
+        self.resign(slot);
+    }
+
+    /// The consumer stays, and has no more turns.
+    pub fn dismiss(&mut self, slot: usize) {
+        self.retire(slot);
+        self.resign(slot);
+    }
+
+    fn resign(&mut self, slot: usize) {
         if let Some(seniority) = &mut self.seniority {
             remove_first(seniority, slot);
             seniority.front().copied().into_iter().for_each(|senior| self.enter(senior));
@@ -100,7 +113,7 @@ impl Rota {
 
     pub fn is_entitled(&self, slot: usize) -> bool {
         !self[slot].manner.is_recipient()
-            || self.seniority.as_ref().is_none_or(|seniority| seniority[0] == slot)
+            || self.seniority.as_ref().is_none_or(|seniority| seniority.front() == Some(&slot))
     }
 
     /// Gives a consumer its turns, if it can take a message.

@@ -175,6 +175,11 @@ public final class Subscription {
     link.tell(out -> ClientFrames.recover(out, number, messagesRead));
   }
 
+  /** Gives back what is unread, and keeps the rest. The answer means that others can have it. */
+  public CompletableFuture<?> release(long messagesRead) {
+    return link.ask((out, request) -> ClientFrames.release(out, request, number, messagesRead));
+  }
+
   /** Unsubscribes. The answer means that the acks are safe and the rest is back at the broker. */
   public CompletableFuture<?> close(long messagesRead) {
     forget();

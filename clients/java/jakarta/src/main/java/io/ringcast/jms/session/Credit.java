@@ -55,12 +55,6 @@ final class Credit {
     grant();
   }
 
-  /** Grants no more, and cancels the message credit that is outstanding. */
-  void halt() {
-    isFlowing = false;
-    drain();
-  }
-
   void end() {
     isFlowing = false;
   }

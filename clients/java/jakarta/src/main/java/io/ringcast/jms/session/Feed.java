@@ -55,6 +55,7 @@ final class Feed implements Subscription.Receiver, Origin {
   private long expiriesReturnedMs;
 
   private boolean isListed;
+  private boolean isParked;
   private boolean hasLoggedGap;
   private Refusal failure;
 
@@ -74,7 +75,7 @@ final class Feed implements Subscription.Receiver, Origin {
   public void arrive(List<? extends Arrival> arrivals) {
     dispatcher.lock.lock();
     try {
-      if (failure == null) {
+      if (failure == null && !isParked) {
         inbox.add(arrivals);
         wake();
       }
@@ -333,6 +334,14 @@ final class Feed implements Subscription.Receiver, Origin {
   private void giveBack() {
     subscription.recover(credit.messagesRead());
     awaitsRestart = true;
+  }
+
+  /** Keeps only what has been read and is unsettled. */
+  CompletableFuture<?> park() {
+    isParked = true;
+    credit.end();
+    inbox.clear();
+    return subscription.release(credit.messagesRead());
   }
 
   /** Unsubscribes. The broker takes back what is unread, and marks what is read and unsettled. */

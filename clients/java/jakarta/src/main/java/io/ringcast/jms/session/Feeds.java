@@ -20,8 +20,7 @@ import java.util.stream.LongStream;
  * A session's feeds, and what the session does to all of them at once. Methods take the session's
  * lock, and wait for the broker without it.
  *
- * <p>A feed whose consumer is closed is parked while the session has messages of it to settle. A
- * new consumer with the same interest goes on from it, so it gets what was prefetched, in order.
+ * <p>A feed whose consumer is closed is parked while the session has messages of it to settle.
  */
 final class Feeds {
   private final RingcastSession session;
@@ -37,21 +36,8 @@ final class Feeds {
     lock = session.dispatcher.lock;
   }
 
-  /**
-   * Subscribes, or takes up a parked feed. Credit flows once the feed is given to {@link #start}.
-   */
+  /** Subscribes. Credit flows once the feed is given to {@link #start}. */
   Feed open(Interest interest, AcknowledgeMode mode) throws JMSException {
-    lock.lock();
-    try {
-      for (Feed feed : parked) {
-        if (feed.interest.equals(interest)) {
-          parked.remove(feed);
-          return feed;
-        }
-      }
-    } finally {
-      lock.unlock();
-    }
     Feed feed = new Feed(session, link, interest, mode);
     BrokerFrame.Subscribed terms = feed.subscription.open();
     lock.lock();
@@ -101,7 +87,7 @@ final class Feeds {
     try {
       feed.consumer = null;
       if (feed.isNeeded()) {
-        feed.credit.halt();
+        ended = feed.park();
         parked.add(feed);
       } else if (open.remove(feed)) {
         ended = feed.end();

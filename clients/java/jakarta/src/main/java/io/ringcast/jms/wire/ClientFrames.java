@@ -85,6 +85,13 @@ public final class ClientFrames {
     finishWithVarints(out, start, ranges);
   }
 
+  public static void release(Output out, int request, int consumer, long messagesRead) {
+    int start = out.startFrame(FrameType.RELEASE);
+    out.varint32(request);
+    out.varint32(consumer);
+    finishWithVarints(out, start, messagesRead);
+  }
+
   /** {@code ranges} holds triples: a consumer, a first tag, and a count. */
   public static void commitTags(Output out, int request, int transaction, long... ranges) {
     int start = out.startFrame(FrameType.COMMIT_TAGS);
@@ -92,7 +99,7 @@ public final class ClientFrames {
     finishWithVarints(out, start, ranges);
   }
 
-  private static void finishWithVarints(Output out, int start, long[] values) {
+  private static void finishWithVarints(Output out, int start, long... values) {
     for (long value : values) {
       out.varint(value);
     }

@@ -33,6 +33,7 @@ public final class FrameType {
   public static final int RESOLVE = 0x16;
   public static final int REJECT = 0x17;
   public static final int COMMIT_TAGS = 0x18;
+  public static final int RELEASE = 0x19;
   public static final int CLOSE = 0x7f;
   public static final int WELCOME = 0x81;
   public static final int DONE = 0x82;
@@ -82,6 +83,7 @@ public final class FrameType {
       case RESOLVE -> "RESOLVE";
       case REJECT -> "REJECT";
       case COMMIT_TAGS -> "COMMIT_TAGS";
+      case RELEASE -> "RELEASE";
       case CLOSE -> "CLOSE";
       case WELCOME -> "WELCOME";
       case DONE -> "DONE";

@@ -47,6 +47,32 @@ class AcknowledgingTest extends WithBroker {
   }
 
   @Test
+  void aClosedConsumerKeepsOnlyWhatItRead() throws JMSException {
+    send(queue, "a", "b", "c");
+    Session transacted = connection.createSession(Session.SESSION_TRANSACTED);
+    try (MessageConsumer consumer = transacted.createConsumer(queue)) {
+      next(consumer);
+    }
+    assertEquals("b", drain(queue).substring(0, 1));
+    transacted.rollback();
+    assertEquals("a#2", drain(queue));
+  }
+
+  @Test
+  void aDurableCanBeReopenedWhileItsClosedConsumerHasUnsettledMessages() throws JMSException {
+    Session transacted = connect("desk").createSession(Session.SESSION_TRANSACTED);
+    transacted.createDurableConsumer(topic, "reopened").close();
+    send(topic, "a", "b");
+    for (String expected : List.of("a", "b")) {
+      try (MessageConsumer consumer = transacted.createDurableConsumer(topic, "reopened")) {
+        assertEquals(expected, describe(next(consumer)));
+      }
+    }
+    transacted.commit();
+    transacted.unsubscribe("reopened");
+  }
+
+  @Test
   void recoverRepeatsWhatIsUnacknowledgedInOrder() throws JMSException {
     for (Destination from : List.of(queue, topic)) {
       Session client = connection.createSession(Session.CLIENT_ACKNOWLEDGE);

@@ -67,6 +67,7 @@ class FrameVectorsTest {
           entry("statistics", out -> ClientFrames.statistics(out, 2)),
           entry("admin", out -> ClientFrames.admin(out, 2, "info")),
           entry("resolve", out -> ClientFrames.resolve(out, 2, "cf")),
+          entry("release", out -> ClientFrames.release(out, 2, 3, 200)),
           entry("reject", out -> ClientFrames.reject(out, 3, 5, 2)),
           entry("commit-tags", out -> ClientFrames.commitTags(out, 2, 1, 3, 5, 2)),
           entry("commit", out -> ClientFrames.commit(out, 2, 1, 3, 200)),
