@@ -9,7 +9,7 @@ from .queues import Artemis, Load, QueueServer, RingcastQueue, Traffic, java, ri
 from .trials import Trial, load_flags, perf_figures
 
 # Long enough for the just-in-time compiler, which shares the reader's CPU.
-READER_WARMUP_S = 5
+READER_WARMUP_S = 12
 
 
 @dataclass(frozen=True)

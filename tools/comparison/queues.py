@@ -168,6 +168,7 @@ class Artemis:
 def java(main_class: str, class_path: str = programs.ARTEMIS_PATH) -> list[str]:
     return [
         *("java", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms1g", "-Xmx1g"),
+        "-XX:+AlwaysPreTouch",
         f"-Djava.library.path={programs.ARTEMIS_JARS.parent}/lib/linux-{platform.machine()}",
         "-Dio.netty.leakDetection.level=disabled",
         "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
