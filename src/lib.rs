@@ -70,6 +70,9 @@ pub mod doctor;
 pub mod load;
 #[cfg(feature = "server")]
 #[doc(hidden)]
+pub mod peers;
+#[cfg(feature = "server")]
+#[doc(hidden)]
 pub mod runtime;
 #[cfg(feature = "server")]
 #[doc(hidden)]

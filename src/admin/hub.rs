@@ -1,18 +1,19 @@
 //! What the control thread's tasks share: the configuration, its files, and the way to the cores.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, PoisonError, RwLock};
 use std::time::SystemTime;
 
 use foldhash::{HashMap, HashSet};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, watch};
 use tokio::task::JoinSet;
 
 use super::logins::{Logins, Occasion};
 use crate::broker::rows::Purge;
 use crate::config::{Catalog, Change, ChangeError, Config, Folder, Password};
 use crate::destination::Destination;
+use crate::peers::Peers;
 use crate::runtime::Remote;
 use crate::session::Login;
 use crate::wire::{ErrorCode, Refusal};
@@ -20,8 +21,9 @@ use crate::wire::{ErrorCode, Refusal};
 #[derive(Debug)]
 pub struct Hub {
     pub remote: Remote,
+    pub peers: Peers,
     pub started: SystemTime,
-    config: RwLock<Arc<Config>>,
+    config: watch::Sender<Arc<Config>>,
     /// Held for the whole of a change.
     desk: Arc<Mutex<Desk>>,
     logins: Logins,
@@ -43,11 +45,12 @@ struct Desk {
 }
 
 impl Hub {
-    pub(super) fn new(remote: Remote, config: Config, folder: Folder) -> Self {
+    pub(super) fn new(remote: Remote, peers: Peers, config: Config, folder: Folder) -> Self {
         Self {
             remote,
+            peers,
             started: SystemTime::now(),
-            config: RwLock::new(config.into()),
+            config: watch::Sender::new(config.into()),
             desk: Arc::new(Mutex::new(Desk { folder, has_pins: false })),
             logins: Logins::new(),
             is_stopping: false.into(),
@@ -55,7 +58,12 @@ impl Hub {
     }
 
     pub fn config(&self) -> Arc<Config> {
-        self.config.read().unwrap_or_else(PoisonError::into_inner).clone()
+        self.config.borrow().clone()
+    }
+
+    /// Tells of each new configuration, a moment before the cores have it.
+    pub fn watch_config(&self) -> watch::Receiver<Arc<Config>> {
+        self.config.subscribe()
     }
 
     /// Whether the broker takes connections.
@@ -123,7 +131,7 @@ impl Hub {
             config.catalog.pin_channels(pins.into());
         }
         let config = Arc::new(config);
-        *self.config.write().unwrap_or_else(PoisonError::into_inner) = config.clone();
+        self.config.send_replace(config.clone());
         self.remote.reconfigure(&config).await?;
         self.call_roll().await?;
         Ok((notices, purged))

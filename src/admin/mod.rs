@@ -42,7 +42,7 @@ impl Control {
             .enable_all()
             .thread_name("control-worker")
             .build()?;
-        let hub = Arc::new(Hub::new(server.remote(), config, folder));
+        let hub = Arc::new(Hub::new(server.remote(), server.peers(), config, folder));
         if let Some(petitions) = server.take_petitions() {
             runtime.spawn(petitions::serve(hub.clone(), petitions));
         }

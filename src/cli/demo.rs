@@ -47,7 +47,7 @@ impl Demo {
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         let config = private_config(folder.path());
         let group = config.channels[0].group;
-        let server = Server::start(config)?;
+        let server = Server::start(config, None)?;
         let connect = ConnectOptions::new(format!("tcp://{}", server.addresses()[0]));
         let out = &mut io::stdout();
         writeln!(out, "A broker runs on {}, and multicasts to {group}.", server.addresses()[0])?;

@@ -18,6 +18,7 @@ mod request;
 mod send;
 mod serve;
 mod source;
+mod standby;
 mod stats;
 mod store;
 mod unsubscribe;

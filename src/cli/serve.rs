@@ -10,11 +10,12 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::logging::{Log, LogFlags};
+use super::standby::await_turn;
 use crate::Idle;
 use crate::admin::Control;
-use crate::admin::http::Ports;
+use crate::admin::http::{Ports, Standby};
 use crate::config::{self, Config, Folder, Http, Io, Listen, Loaded, MAX_CORES, StoreConfig};
-use crate::runtime::Server;
+use crate::runtime::{Server, Tenure};
 use crate::stomp;
 
 #[derive(Debug, Args)]
@@ -56,23 +57,32 @@ pub struct Serve {
 impl Serve {
     pub fn run(self) -> anyhow::Result<()> {
         let signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
-        let flags = self.log;
         let (config, folder, warnings) = self.configure()?;
-        let log = Log::start(flags, &config)?;
+        let log = Log::start(self.log, &config)?;
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        Self::serve(config, folder, signals, &log).inspect_err(|error| log.note_fatal(error))
+        self.serve(config, folder, signals, &log).inspect_err(|error| log.note_fatal(error))
     }
 
     fn serve(
-        config: Config,
-        folder: Folder,
+        &self,
+        mut config: Config,
+        mut folder: Folder,
         mut signals: Signals,
         log: &Log,
     ) -> anyhow::Result<()> {
         raise_open_file_limit();
-        let ports = Ports::open(&config)?;
+        let (ports, mut standby, mut tenure) = (Ports::open(&config)?, None, None);
+        if config.failover.partner.is_some() {
+            standby = Some(Standby::serve(&ports)?);
+            tenure = self.stand_by(&mut config, &mut folder, &mut signals, log)?;
+            if tenure.is_none() {
+                tracing::info!("stopped");
+                return Ok(());
+            }
+        }
         let stomp_port = config.stomp_listen.map(stomp::Port::open).transpose()?;
-        let mut server = Server::start(config.clone())?;
+        let mut server = Server::start(config.clone(), tenure)?;
+        drop(standby);
         let control = Control::start(&mut server, config.clone(), folder, ports)?;
         let _stomp = stomp_port
             .map(|port| port.serve(control.hub.clone(), server.way_maker()))
@@ -96,8 +106,35 @@ impl Serve {
         Ok(())
     }
 
+    /// Waits for the stores, and reads the files again: the partner may have changed them. `None`
+    /// if a signal has said to stop.
+    fn stand_by(
+        &self,
+        config: &mut Config,
+        folder: &mut Folder,
+        signals: &mut Signals,
+        log: &Log,
+    ) -> anyhow::Result<Option<Tenure>> {
+        let reopen = log.reopener();
+        loop {
+            let is_stopping = || signals.pending().inspect(|_| reopen()).any(|it| it != SIGHUP);
+            let on_standby = || tell_systemd(NotifyState::Ready);
+            let Some(tenure) = await_turn(config, on_standby, is_stopping)? else {
+                return Ok(None);
+            };
+            match self.configure() {
+                Ok((read, files, _)) => (*config, *folder) = (read, files),
+                // The queues are worth more than the latest change.
+                Err(error) => tracing::error!("going on with the earlier configuration: {error}"),
+            }
+            if tenure.covers(config) {
+                return Ok(Some(tenure));
+            }
+        }
+    }
+
     /// The warnings are returned, since the configuration says where to log them.
-    fn configure(self) -> anyhow::Result<(Config, Folder, Vec<String>)> {
+    fn configure(&self) -> anyhow::Result<(Config, Folder, Vec<String>)> {
         let (folder, Loaded { mut config, warnings, .. }) = match (&self.config, &self.data) {
             (Some(path), _) => Folder::open(path)?,
             (None, Some(data)) => Folder::in_data_dir(data)?,
@@ -111,7 +148,7 @@ impl Serve {
             };
             (config.listen, config.tls_listen) = (addresses(false), addresses(true));
         }
-        config.data_dir = self.data.unwrap_or(config.data_dir);
+        config.data_dir = self.data.clone().unwrap_or(config.data_dir);
         config.cores = self.cores.map(usize::from).or(config.cores);
         config.idle = self.idle.unwrap_or(config.idle);
         config.http = self.http.unwrap_or(config.http);

@@ -108,8 +108,8 @@ impl Location {
 }
 
 fn lock(folder: &Path) -> anyhow::Result<DataLock> {
-    DataLock::take(folder).map_err(|error| match error {
-        StartError::DataInUse { directory, process } => {
+    DataLock::take(folder, "").map_err(|error| match error {
+        StartError::DataInUse { directory, process, .. } => {
             let user = process.map_or("a broker".into(), |process| format!("process {process}"));
             anyhow!("the data directory {} is in use by {user}; stop it first", directory.display())
         }

@@ -26,6 +26,8 @@ pub struct Properties {
     pub secure: bool,
     /// Whether it is secure, or the target of a bridge whose source could be.
     pub is_confidential: bool,
+    /// Whether it may cross routes.
+    pub global: bool,
     /// An index into [`Config::channels`](super::Config::channels).
     pub channel: Option<usize>,
     /// An index into [`Config::stores`](super::Config::stores).
@@ -274,6 +276,7 @@ fn properties(kind: DestinationKind, inherited: &Inherited) -> Properties {
         exclusive: declared.exclusive,
         secure: declared.secure,
         is_confidential: declared.secure,
+        global: declared.global,
         channel: declared.channel,
         store: declared.store.unwrap_or(super::NONFAILSAFE_STORE),
         is_static: inherited.has_own_entry,

@@ -1,7 +1,8 @@
 //! queues.conf and topics.conf: one name or pattern a line, with its properties.
 
-use std::collections::hash_map;
+use std::collections::{BTreeSet, hash_map};
 use std::path::Path;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -13,7 +14,7 @@ use super::properties::{self, Setting};
 use super::settings::ChannelConfig;
 use super::source::{Flaw, Line};
 use super::value::Fault;
-use super::{META_STORE, StoreConfig, syntax};
+use super::{Definition, META_STORE, StoreConfig, syntax};
 use crate::destination::{DestinationKind, Pattern, is_system};
 
 /// The channels that topics may name, and the file that defines them.
@@ -29,6 +30,8 @@ pub(super) struct Surroundings<'a> {
     /// `None` while multicast is off.
     pub channels: Option<Channels<'a>>,
     pub stores: &'a [StoreConfig],
+    pub transports: &'a [Definition],
+    pub routing: bool,
     pub flow_control: bool,
     pub authorization: bool,
 }
@@ -145,7 +148,6 @@ impl Reader<'_> {
     fn idle_name(&self, setting: &Setting<'_>) -> Option<&'static str> {
         let Surroundings { channels, flow_control, .. } = self.surroundings;
         match setting {
-            Setting::Inert(name) => Some(name),
             Setting::Channel(_) if channels.is_none() => Some("channel"),
             Setting::Policy(policy) if policy.flow_control.is_some() && !flow_control => {
                 Some("flowControl")
@@ -193,14 +195,38 @@ impl Reader<'_> {
             }
             (Setting::Policy(policy), _) => declared.policy = policy.over(&declared.policy),
             (Setting::Unset, _) => {}
-            (Setting::Inert(name), _) => {
-                self.report.warn(line, format!("`{name}` has no effect in this version"))
+            (Setting::Global(global), _) => {
+                declared.global = global;
+                if global && !self.surroundings.routing {
+                    let remedy = "write `routing = enabled` in the main file to use it";
+                    self.report.warn(
+                        line,
+                        format!("`global` has no effect while routing is off; {remedy}"),
+                    );
+                }
+            }
+            (Setting::Import(names), _) => {
+                declared.imports = self.transports("import", names, line)
+            }
+            (Setting::Export(names), _) => {
+                declared.exports = self.transports("export", names, line)
             }
             (Setting::Misplaced(name, kind), _) => {
                 self.report.warn(line, format!("`{name}` is for {kind}s, and has no effect here"));
             }
         }
         Ok(())
+    }
+
+    fn transports(&mut self, property: &str, names: &str, line: usize) -> BTreeSet<Arc<str>> {
+        let names = names.split(',').map(str::trim).filter(|name| !name.is_empty());
+        let defined = self.surroundings.transports.iter().map(|it| it.name.as_str());
+        if let Some(name) = names.clone().find(|&name| defined.clone().all(|it| it != name)) {
+            let remedy = suggest(name, defined, "add a section for it to transports.conf");
+            let fault = format!("no transport {} is defined", quote(name));
+            self.report.warn(line, format!("{fault}, so `{property}` passes it over; {remedy}"));
+        }
+        names.map(Arc::from).collect()
     }
 }
 

@@ -1,5 +1,8 @@
 //! One line of queues.conf or topics.conf, and how the lines that match a name add up.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use super::overlap::{OverlapIndex, covers};
 use super::policy::DeclaredPolicy;
 use crate::destination::{Destination, DestinationKind, Pattern, PatternTree, is_system};
@@ -19,6 +22,10 @@ pub(super) struct Declared {
     pub prefetch: Option<Prefetch>,
     pub exclusive: bool,
     pub secure: bool,
+    pub global: bool,
+    /// The names of transports. Those of all matching entries add up.
+    pub imports: BTreeSet<Arc<str>>,
+    pub exports: BTreeSet<Arc<str>>,
     pub channel: Option<usize>,
     pub store: Option<u16>,
     pub policy: DeclaredPolicy,
@@ -41,6 +48,9 @@ impl Declared {
             prefetch: self.prefetch.or(inherited.prefetch),
             exclusive: self.exclusive || inherited.exclusive,
             secure: self.secure || inherited.secure,
+            global: self.global || inherited.global,
+            imports: &self.imports | &inherited.imports,
+            exports: &self.exports | &inherited.exports,
             channel: self.channel.or(inherited.channel),
             store: self.store.or(inherited.store),
             policy: self.policy.over(&inherited.policy),

@@ -31,6 +31,7 @@ impl Role {
     pub const OTHERS: [(Self, &str, &str); 13] = [
         (Self::Channels, "channels", "channels.conf"),
         (Self::Stores, "stores", "stores.conf"),
+        (Self::Transports, "transports", "transports.conf"),
         (Self::Queues, "queues", "queues.conf"),
         (Self::Topics, "topics", "topics.conf"),
         (Self::Bridges, "bridges", "bridges.conf"),
@@ -40,7 +41,6 @@ impl Role {
         (Self::Acl, "acl_list", "acl.conf"),
         (Self::Factories, "factories", "factories.conf"),
         (Self::Routes, "routes", "routes.conf"),
-        (Self::Transports, "transports", "transports.conf"),
         (Self::Aliases, "jndinames", "jndinames.conf"),
     ];
 }

@@ -1,5 +1,7 @@
 //! The catalog as listings show it.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::entry::{Declared, Prefetch};
@@ -83,6 +85,7 @@ impl Config {
         let flags = [
             ("exclusive", declared.exclusive),
             ("secure", declared.secure),
+            ("global", declared.global),
             ("preserveUndelivered", policy.preserve_undelivered),
             ("sender_name", policy.sender_name == SenderName::On),
             ("sender_name_enforced", policy.sender_name == SenderName::Enforced),
@@ -104,7 +107,12 @@ impl Config {
             _ => None,
         };
         let size = |bytes| exact_size(bytes).replace(" bytes", "");
+        let names = |names: &BTreeSet<Arc<str>>| {
+            (!names.is_empty()).then(|| Vec::from_iter(names.iter().map(|it| &**it)).join(","))
+        };
         let values = [
+            ("import", names(&declared.imports)),
+            ("export", names(&declared.exports)),
             ("channel", declared.channel.and_then(|at| Some(self.channels.get(at)?.name.clone()))),
             (
                 "store",

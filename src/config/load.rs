@@ -161,13 +161,16 @@ impl State {
     }
 
     fn set_entries(&mut self, kind: DestinationKind, lines: &[Line<'_>], report: &mut Report) {
-        let Config { channels, stores, flow_control, authorization, .. } = &self.config;
+        let Config { channels, stores, transports, routing, flow_control, authorization, .. } =
+            &self.config;
         let surroundings = Surroundings {
             channels: self
                 .files
                 .get(&Role::Channels)
                 .map(|file| Channels { defined: channels, path: &file.path }),
             stores,
+            transports,
+            routing: *routing,
             flow_control: *flow_control,
             authorization: *authorization,
         };

@@ -7,7 +7,6 @@ use std::time::Duration;
 use super::address::Hosts;
 use super::diagnostic::Report;
 use super::files::Role;
-use super::security_keys;
 use super::settings::{
     Config, Heartbeats, Http, MAX_CORES, MAX_MESSAGE_BYTES, NpSendCheckMode, StartupAborts,
 };
@@ -15,6 +14,7 @@ use super::source::Line;
 use super::table::{Keys, Table};
 use super::units::{KB, format_size, parse_size};
 use super::value::{self, DAY, Fault};
+use super::{failover, security_keys};
 
 const MAX_SERVER_NAME_CHARS: usize = 64;
 const MAX_LOG_FILES: usize = 10_000;
@@ -31,14 +31,8 @@ const SPELLINGS: [(&str, &str); 3] = [
     ("npcheck_send_mode", "npsend_check_mode"),
 ];
 /// Keys of EMS that are recognised, and have no effect.
-const INERT_KEYS: &[&str] = &["ft_active", "password"];
-const INERT_TIMERS: [&str; 5] = [
-    "ft_activation",
-    "ft_heartbeat",
-    "ft_reconnect_timeout",
-    "server_heartbeat_server",
-    "server_timeout_server_connection",
-];
+const INERT_KEYS: &[&str] = &["password"];
+const INERT_TIMERS: [&str; 2] = ["server_heartbeat_server", "server_timeout_server_connection"];
 
 /// What the main file says. What the other files give `config` is still empty.
 pub(super) struct MainFile {
@@ -76,12 +70,9 @@ pub(super) fn usual_spelling(key: &str) -> String {
 }
 
 fn check_inert_keys(table: &mut Table<'_>) {
-    let mut set = Vec::from_iter(INERT_TIMERS.into_iter().filter(|key| {
+    let set = Vec::from_iter(INERT_TIMERS.into_iter().filter(|key| {
         table.get(key, |text| value::duration(text, Duration::ZERO..=Duration::MAX)).is_some()
     }));
-    if table.get("routing", value::boolean) == Some(true) {
-        set.push("routing");
-    }
     for key in set {
         table.ignore(key, "in this version");
     }
@@ -141,6 +132,8 @@ fn config(table: &mut Table<'_>, folder: &Path, hosts: Hosts) -> Config {
             .get("handshake_timeout", |text| value::duration(text, MIN_TIMER..=DAY))
             .unwrap_or(default.handshake_timeout),
         heartbeats: Heartbeats { client_interval, broker_interval, client_timeout, broker_timeout },
+        failover: failover::read(table),
+        routing: table.get("routing", value::boolean).unwrap_or(default.routing),
         ..default
     }
 }

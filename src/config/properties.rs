@@ -25,6 +25,10 @@ pub(super) enum Setting<'a> {
     Channel(&'a str),
     Exclusive(bool),
     Secure(bool),
+    Global(bool),
+    /// The names of transports, with commas between them.
+    Import(&'a str),
+    Export(&'a str),
     Store(&'a str),
     /// `None` inherits.
     Prefetch(Option<Prefetch>),
@@ -32,18 +36,16 @@ pub(super) enum Setting<'a> {
     Policy(DeclaredPolicy),
     /// An empty value.
     Unset,
-    /// Well formed, and of no effect in this version.
-    Inert(&'static str),
     /// A property of the other kind of destination.
     Misplaced(&'static str, DestinationKind),
 }
 
-type Parsed<'a> = Result<Option<Setting<'a>>, Fault>;
+type Parsed<'a> = Result<Setting<'a>, Fault>;
 type Parse = fn(Option<&str>) -> Parsed<'_>;
 
-/// Name, the only kind that has it, and its reader, which gives `None` if it has no effect.
+/// Name, the only kind that has it, and its reader.
 const PROPERTIES: &[(&str, Option<DestinationKind>, Parse)] = &[
-    ("channel", Some(Topic), |text| Ok(Some(Setting::Channel(required(text)?)))),
+    ("channel", Some(Topic), |text| Ok(Setting::Channel(required(text)?))),
     ("conflate", Some(Topic), |text| {
         policy(value_key(text)?, |policy, key| {
             policy.conflates = key.is_some();
@@ -52,20 +54,20 @@ const PROPERTIES: &[(&str, Option<DestinationKind>, Parse)] = &[
             }
         })
     }),
-    ("exclusive", Some(Queue), |text| Ok(Some(Setting::Exclusive(flag(text)?)))),
+    ("exclusive", Some(Queue), |text| Ok(Setting::Exclusive(flag(text)?))),
     ("expiration", None, |text| {
         policy(time(text, MAX_EXPIRATION)?, |policy, time| policy.expiration = Some(time))
     }),
-    ("export", Some(Topic), |text| inert(required(text))),
+    ("export", Some(Topic), |text| Ok(Setting::Export(required(text)?))),
     ("failsafe", None, |text| {
-        Ok(Some(if flag(text)? { Setting::Store("$sys.failsafe") } else { Setting::Unset }))
+        Ok(if flag(text)? { Setting::Store("$sys.failsafe") } else { Setting::Unset })
     }),
     ("flowControl", None, |text| {
         let bytes = text.map_or(Ok(DEFAULT_FLOW_CONTROL_BYTES), parse_size)?;
         policy(bytes, |policy, bytes| policy.flow_control = Some(bytes))
     }),
-    ("global", None, |text| inert(flag(text))),
-    ("import", None, |text| inert(required(text))),
+    ("global", None, |text| Ok(Setting::Global(flag(text)?))),
+    ("import", None, |text| Ok(Setting::Import(required(text)?))),
     ("lastValue", Some(Topic), |text| {
         policy(value_key(text)?, |policy, key| policy.last_value = key)
     }),
@@ -82,7 +84,7 @@ const PROPERTIES: &[(&str, Option<DestinationKind>, Parse)] = &[
     ("overflowPolicy", None, |text| {
         policy(overflow(text)?, |policy, overflow| policy.overflow = Some(overflow))
     }),
-    ("prefetch", None, |text| Ok(Some(Setting::Prefetch(prefetch(required(text)?)?)))),
+    ("prefetch", None, |text| Ok(Setting::Prefetch(prefetch(required(text)?)?))),
     ("preserveUndelivered", None, |text| {
         policy(flag(text)?, |policy, is_on| policy.preserve_undelivered = is_on)
     }),
@@ -90,10 +92,10 @@ const PROPERTIES: &[(&str, Option<DestinationKind>, Parse)] = &[
         let delay = time(text, MAX_REDELIVERY_DELAY)?;
         policy(delay, |policy, delay| policy.redelivery_delay = Some(delay))
     }),
-    ("secure", None, |text| Ok(Some(Setting::Secure(flag(text)?)))),
+    ("secure", None, |text| Ok(Setting::Secure(flag(text)?))),
     ("sender_name", None, |text| sender_name(text, SenderName::On)),
     ("sender_name_enforced", None, |text| sender_name(text, SenderName::Enforced)),
-    ("store", None, |text| Ok(Some(Setting::Store(required(text)?)))),
+    ("store", None, |text| Ok(Setting::Store(required(text)?))),
     ("trace", None, |text| {
         let levels = [("basic", Trace::Basic), ("body", Trace::Body)];
         let trace = value::choice(text.unwrap_or("basic"), &levels)?;
@@ -120,10 +122,10 @@ pub(super) fn parse<'a>(
     let setting = parse(property.value).map_err(|fault| property.flaw(name, fault))?;
     match (setting, only_on) {
         (_, Some(only_on)) if only_on != kind => Ok(Setting::Misplaced(name, only_on)),
-        (Some(Setting::Prefetch(Some(Prefetch::OnDemand))), _) if kind == Topic => {
+        (Setting::Prefetch(Some(Prefetch::OnDemand)), _) if kind == Topic => {
             Err(property.flaw(name, "it is for queues only; give a topic a number".into()))
         }
-        (setting, _) => Ok(setting.unwrap_or(Setting::Inert(name))),
+        (setting, _) => Ok(setting),
     }
 }
 
@@ -149,11 +151,7 @@ pub(super) fn selector<'a>(property: &Property<'a>) -> Result<Option<Selector>, 
 fn policy<T>(value: T, set: impl FnOnce(&mut DeclaredPolicy, T)) -> Parsed<'static> {
     let mut policy = DeclaredPolicy::default();
     set(&mut policy, value);
-    Ok(Some(Setting::Policy(policy)))
-}
-
-fn inert<T>(checked: Result<T, Fault>) -> Parsed<'static> {
-    checked.map(|_| None)
+    Ok(Setting::Policy(policy))
 }
 
 pub(super) fn required(text: Option<&str>) -> Result<&str, Fault> {

@@ -11,7 +11,7 @@ use foldhash::HashSet;
 use super::catalog::Catalog;
 use super::entry::{Declared, Entry};
 use super::units::{GB, MB};
-use super::{Access, Alias, Definition, DurableConfig, Secret, StoreConfig};
+use super::{Access, Alias, Definition, DurableConfig, Failover, Secret, StoreConfig};
 use crate::Idle;
 use crate::destination::{Destination, Pattern};
 
@@ -69,6 +69,8 @@ pub struct Config {
     pub flow_control: bool,
     pub handshake_timeout: Duration,
     pub heartbeats: Heartbeats,
+    pub failover: Failover,
+    pub routing: bool,
     /// Empty unless multicast is enabled.
     pub channels: Vec<ChannelConfig>,
     pub catalog: Catalog,
@@ -118,6 +120,8 @@ impl Default for Config {
             flow_control: false,
             handshake_timeout: Duration::from_secs(3),
             heartbeats: Heartbeats::default(),
+            failover: Failover::default(),
+            routing: false,
             channels: Vec::new(),
             catalog: Catalog::default(),
             msg_swapping: true,

@@ -18,8 +18,10 @@ mod server;
 mod shutdown;
 mod sockets;
 mod storage_thread;
+mod tenure;
 
 pub use data_directory::DataLock;
 pub use driver::probe_uring;
 pub use remote::{Petitions, Remote};
 pub use server::{Server, StartError};
+pub use tenure::Tenure;

@@ -1,38 +1,24 @@
 //! Opens the stores at a broker's start, and shows how far a long recovery has come.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::StartError;
-use super::data_directory::DataLock;
+use super::tenure::Tenure;
 use crate::broker::{Batch, Memory, Shard, ShardId, Station, Storage};
 use crate::clock::wall_clock_ms;
-use crate::config::{Config, StoreConfig};
-use crate::store::disk::create_directories;
+use crate::config::Config;
 use crate::store::{Files, StoreError};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// How long the start waits for backlogs to be counted toward their topics' limits.
 const COUNTING_TIME: Duration = Duration::from_secs(1);
 
-/// Locks every folder that holds a store, then recovers them all.
 pub fn open_stores(
+    tenure: &Tenure,
     config: &Arc<Config>,
     memory: &Memory,
     core_count: usize,
-) -> Result<(Storage, Vec<DataLock>), StartError> {
-    if let Some((directory, cause)) = config.missing_store_folder() {
-        return Err(StartError::Data { directory, cause });
-    }
-    let placed = with_real_paths(config)?;
-    let stores = placed.stores.iter().map(|store| store.settings(&placed.data_dir).directory);
-    let mut folders: BTreeSet<_> =
-        stores.filter_map(|directory| Some(directory.parent()?.to_owned())).collect();
-    folders.insert(StoreConfig::folder(&placed.data_dir));
-    let locks = folders.iter().map(|folder| DataLock::take(folder)).collect::<Result<_, _>>()?;
-
+) -> Result<Storage, StoreError> {
     let started = Instant::now();
     let mut shown_at = started;
     let progress = |store: &str, read: usize, all: usize| {
@@ -44,37 +30,11 @@ pub fn open_stores(
             );
         }
     };
-    let stores = Storage::find_stores(&Files, &placed)?;
-    Ok((
-        Storage::open(&Files, stores, config.clone(), memory, core_count, started, progress)?,
-        locks,
-    ))
-}
-
-/// `config` with one spelling for each folder, so that none is locked or opened twice.
-fn with_real_paths(config: &Config) -> Result<Config, StartError> {
-    let mut placed =
-        Config { data_dir: real_path(&config.data_dir)?, stores: Vec::new(), ..config.clone() };
-    for store in &config.stores {
-        let file = placed.data_dir.join(&store.file);
-        let file = real_path(file.parent().unwrap_or(&placed.data_dir))?
-            .join(file.file_name().unwrap_or_default());
-        if let Some(other) = placed.stores.iter().find(|other| other.file == file) {
-            return Err(StartError::SharedFile {
-                stores: [other.name.clone(), store.name.clone()],
-                file,
-            });
-        }
-        placed.stores.push(StoreConfig { file, ..store.clone() });
-    }
-    Ok(placed)
-}
-
-fn real_path(directory: &Path) -> Result<PathBuf, StartError> {
-    let folder = StoreConfig::folder(directory);
-    let path =
-        create_directories(&folder).and_then(|()| Path::new(".").join(directory).canonicalize());
-    path.map_err(|cause| StartError::Data { directory: directory.to_owned(), cause })
+    let stores = Storage::find_stores(&Files, &tenure.placed)?;
+    let mut storage =
+        Storage::open(&Files, stores, config.clone(), memory, core_count, started, progress)?;
+    storage.peers = tenure.peers.clone();
+    Ok(storage)
 }
 
 /// Tells the shards what the stores hold. Only a subscription's messages say which topics they are

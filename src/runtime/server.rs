@@ -12,7 +12,6 @@ use core_affinity::CoreId;
 
 use super::channel_sockets::ChannelSockets;
 use super::core::Core;
-use super::data_directory::DataLock;
 use super::errands::Runner;
 use super::handshakes::Handshakes;
 use super::idle::Idler;
@@ -24,8 +23,10 @@ use super::remote::{Petitions, Remote};
 use super::shutdown::{Shutdown, StopSignal};
 use super::sockets::Sockets;
 use super::storage_thread::StorageThread;
+use super::tenure::Tenure;
 use crate::broker::{MAX_SHARDS, Memory, Shard, ShardId};
 use crate::config::{Config, Io};
+use crate::peers::Peers;
 use crate::session::{Admission, Sessions};
 use crate::store::StoreError;
 use crate::tls::server::{self as tls, SetupError};
@@ -42,7 +43,7 @@ pub enum StartError {
         directory.display(),
         process.map(|id| format!(" (process {id})")).unwrap_or_default(),
     )]
-    DataInUse { directory: PathBuf, process: Option<u32> },
+    DataInUse { directory: PathBuf, process: Option<u32>, server: Option<String> },
     #[error("stores {:?} and {:?} both have the file {}; give each its own", stores[0], stores[1], file.display())]
     SharedFile { stores: [String; 2], file: PathBuf },
     #[error("cannot open multicast channel {name:?}: {cause}")]
@@ -89,18 +90,19 @@ pub struct Server {
     petitions: Option<Petitions>,
     /// The CPUs that no core is pinned to.
     spare_cpus: Vec<CoreId>,
-    _locks: Vec<DataLock>,
+    tenure: Arc<Tenure>,
 }
 
 impl Server {
-    /// Returns once every core serves.
-    pub fn start(config: Config) -> Result<Self, StartError> {
+    /// Returns once every core serves. With no `tenure`, it takes its own, or fails.
+    pub fn start(config: Config, tenure: Option<Tenure>) -> Result<Self, StartError> {
         let cpus = choose_cpus(&config)?;
         let tls_settings = tls::settings(&config)?;
         let (bound, tls_bound) = (bind(&config.listen)?, bind(&config.tls_listen)?);
         let (stop, config) = (StopSignal::default(), Arc::new(config));
         let memory = Memory::new(config.max_msg_memory);
-        let (mut storage, locks) = open_stores(&config, &memory, cpus.len())?;
+        let tenure = Arc::new(tenure.map_or_else(|| Tenure::take(&config), Ok)?);
+        let mut storage = open_stores(&tenure, &config, &memory, cpus.len())?;
         let spare_cpus: Vec<_> = core_affinity::get_core_ids()
             .into_iter()
             .flatten()
@@ -139,7 +141,13 @@ impl Server {
             (node.doorbell.clone(), Arc::new(AtomicBool::new(false)), mpsc::channel());
         let (runner, errands) = Runner::new(doorbell.clone());
         let remote = Remote::new(runners, runner, endings.0.clone());
-        let station = StorageThread { storage, node, errands, is_closing: is_closing.clone() };
+        let station = StorageThread {
+            storage,
+            node,
+            errands,
+            is_closing: is_closing.clone(),
+            tenure: tenure.clone(),
+        };
         let thread =
             start_storage(station, drivers[0] == Io::Uring, spare_cpus.clone(), endings.0.clone())?;
         let cores = launches.into_iter().map(Launch::release).collect();
@@ -155,7 +163,7 @@ impl Server {
             remote,
             petitions: Some(petitions),
             spare_cpus,
-            _locks: locks,
+            tenure,
         };
         if let Some(settings) = tls_settings {
             let (remote, timeout) = (server.remote(), config.handshake_timeout);
@@ -169,6 +177,10 @@ impl Server {
 
     pub fn remote(&self) -> Remote {
         self.remote.clone()
+    }
+
+    pub fn peers(&self) -> Peers {
+        self.tenure.peers.clone()
     }
 
     /// They can be taken once.

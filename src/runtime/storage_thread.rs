@@ -17,6 +17,7 @@ use tokio::task::LocalSet;
 use super::errands::Errands;
 use super::file_pool::{FilePool, Finished};
 use super::mesh::Node;
+use super::tenure::Tenure;
 use crate::broker::{Batch, Storage};
 use crate::store::{Op, StoreError};
 
@@ -34,6 +35,7 @@ pub struct StorageThread {
     pub errands: Errands<Storage>,
     /// Set once every core has exited.
     pub is_closing: Arc<AtomicBool>,
+    pub tenure: Arc<Tenure>,
 }
 
 impl StorageThread {
@@ -66,7 +68,7 @@ impl StorageThread {
             .map_err(StoreError::io("start", "the storage thread"))?;
         let (report, mut reports) = mpsc::unbounded_channel::<Finished>();
         let (mut finished, mut in_flight, mut close_by) = (Vec::new(), 0, None);
-        let mut has_skipped_park = false;
+        let (mut has_skipped_park, mut check_at) = (false, Instant::now());
 
         loop {
             let now = Instant::now();
@@ -79,6 +81,12 @@ impl StorageThread {
             while let Ok(errand) = self.errands.try_recv() {
                 errand(&mut self.storage);
             }
+            // After the writes and before their confirmations, so whoever takes over finds them.
+            let is_checked = !finished.is_empty() || now >= check_at;
+            if is_checked {
+                self.tenure.check()?;
+                check_at = now + self.tenure.placed.failover.heartbeat;
+            }
             in_flight -= finished.len();
             for (store, task, outcome) in finished.drain(..) {
                 self.storage.complete(store, task, outcome, now)?;
@@ -89,9 +97,12 @@ impl StorageThread {
             }
             self.storage.end_turn(now)?;
             let has_unsent_mail = self.node.send_mail(&mut self.storage) && !is_closing;
-            while let Some((store, task)) = self.storage.poll_task() {
+            let mut tasks = std::iter::from_fn(|| self.storage.poll_task()).peekable();
+            if !is_checked && tasks.peek().is_some() {
+                self.tenure.check()?;
+            }
+            for (store, task) in tasks {
                 in_flight += 1;
-
                 if let (Op::Write { offset }, ..=INLINE_WRITE_BYTES) = (task.op, task.buffer.len())
                 {
                     let outcome = files.write(&task.path, offset, &task.buffer);
@@ -115,11 +126,9 @@ impl StorageThread {
                 return Err(StoreError::io("flush", "the stores")(io::ErrorKind::TimedOut.into()));
             }
 
-            let deadline =
-                [self.storage.deadline(), close_by, has_unsent_mail.then(|| now + FULL_RING_RETRY)]
-                    .into_iter()
-                    .flatten()
-                    .min();
+            let retry_at = has_unsent_mail.then(|| now + FULL_RING_RETRY);
+            let deadlines = [self.storage.deadline(), close_by, retry_at];
+            let deadline = deadlines.into_iter().flatten().fold(check_at, Instant::min);
             self.node.doorbell.fall_asleep();
             if !finished.is_empty()
                 || !self.errands.is_empty()
@@ -129,8 +138,7 @@ impl StorageThread {
                 // tokio-uring submits only as its thread parks, so even a busy turn ends that way.
                 self.node.doorbell.ring();
             }
-            let mut timer =
-                pin!(deadline.map(|deadline| tokio::time::sleep_until(deadline.into())));
+            let mut timer = pin!(tokio::time::sleep_until(deadline.into()));
             poll_fn(|context| {
                 let has_rung = doorbell
                     .poll_read_ready(context)
@@ -138,8 +146,7 @@ impl StorageThread {
                     .is_ready();
                 let has_finished =
                     reports.poll_recv_many(context, &mut finished, usize::MAX).is_ready();
-                let is_due =
-                    timer.as_mut().as_pin_mut().is_some_and(|timer| timer.poll(context).is_ready());
+                let is_due = timer.as_mut().poll(context).is_ready();
                 if has_rung || has_finished || is_due { Poll::Ready(()) } else { Poll::Pending }
             })
             .await;

@@ -150,7 +150,7 @@ fn dump_shows_each_kind_of_record() {
 #[test]
 fn the_tools_refuse_data_that_is_in_use_or_is_not_there() {
     let data = sample(false);
-    let _lock = DataLock::take(&data.path().join("ringcast")).unwrap();
+    let _lock = DataLock::take(&data.path().join("ringcast"), "").unwrap();
     for command in ["verify", "dump", "salvage"] {
         store(command, data.path(), 1).says(&std::process::id().to_string());
         store(command, &data.path().join("typo"), 1).says("is no broker's data directory");

@@ -6,6 +6,7 @@ use super::clients::name_of;
 use super::{Caller, Outcome, Reply, Rows, not_found, server};
 use crate::admin::language::Listing;
 use crate::config::{Config, Definition, Password};
+use crate::peers::PeerKind;
 
 impl Caller<'_> {
     /// With a `name`, just the rows that go by it.
@@ -46,9 +47,11 @@ impl Caller<'_> {
             Listing::Users => ("users", named(users(config))),
             Listing::Groups => ("groups", named(groups(config))),
             Listing::Bridges => ("bridges", objects("source", bridges(config))),
-            Listing::Routes => ("routes", named(definitions(&config.routes))),
+            Listing::Routes => ("routes", named(self.peers(PeerKind::Route, &config.routes))),
             Listing::Factories => ("factories", named(definitions(&config.factories))),
-            Listing::Transports => ("transports", named(definitions(&config.transports))),
+            Listing::Transports => {
+                ("transports", named(self.peers(PeerKind::Transport, &config.transports)))
+            }
             Listing::JndiNames => ("jndinames", named(aliases(config))),
         };
         match name {
@@ -57,6 +60,28 @@ impl Caller<'_> {
             }
             _ => Ok(Reply::listing(title, rows)),
         }
+    }
+
+    /// Those that are defined, and then those that have connected with no definition here.
+    fn peers(&self, kind: PeerKind, defined: &[Definition]) -> Vec<Json> {
+        let mut live = self.hub.peers.rows();
+        live.retain(|peer| peer.kind == kind);
+        let names = live.iter().map(|peer| &peer.name);
+        let others = names.filter(|&name| defined.iter().all(|it| it.name != *name));
+        let all = defined.iter().map(|it| (&it.name, settings(it)));
+        let rows = all.chain(others.map(|name| (name, Map::new()))).map(|(name, settings)| {
+            let peer = live.iter().find(|peer| peer.name == *name);
+            json!({
+                "name": name,
+                "is_up": peer.is_some_and(|peer| peer.condition.is_up),
+                "problem": peer.and_then(|peer| peer.condition.problem.as_ref()),
+                "messages_sent": peer.map_or(0, |peer| peer.messages_sent),
+                "messages_received": peer.map_or(0, |peer| peer.messages_received),
+                "messages_dropped": peer.map_or(0, |peer| peer.messages_dropped),
+                "settings": settings,
+            })
+        });
+        rows.collect()
     }
 }
 
@@ -95,11 +120,11 @@ fn bridges(config: &Config) -> Vec<Json> {
 }
 
 fn definitions(definitions: &[Definition]) -> Vec<Json> {
-    let row = |definition: &Definition| {
-        let settings = definition.settings.iter().map(|(key, value)| (key.clone(), json!(value)));
-        json!({ "name": definition.name, "settings": Map::from_iter(settings) })
-    };
-    definitions.iter().map(row).collect()
+    definitions.iter().map(|it| json!({ "name": it.name, "settings": settings(it) })).collect()
+}
+
+fn settings(definition: &Definition) -> Map<String, Json> {
+    definition.settings.iter().map(|(key, value)| (key.clone(), json!(value))).collect()
 }
 
 fn aliases(config: &Config) -> Vec<Json> {

@@ -24,6 +24,7 @@ pub fn state(hub: &Hub, statistics: &[Statistic]) -> Json {
         "process_id": std::process::id(),
         "uptime_seconds": hub.started.elapsed().unwrap_or_default().as_secs(),
         "authorization": config.authorization,
+        "partner": config.failover.partner,
     });
     let names = "cores connections consumers queues topics durables messages_received \
         messages_delivered messages_refused messages_discarded message_memory_bytes \
@@ -66,6 +67,11 @@ pub fn settings(config: &Config) -> Vec<Json> {
         "server_timeout_client_connection": time(heartbeats.client_timeout),
         "server_heartbeat_client": time(heartbeats.broker_interval),
         "client_timeout_server_connection": time(heartbeats.broker_timeout),
+        "ft_active": config.failover.partner,
+        "ft_heartbeat": time(Some(config.failover.heartbeat)),
+        "ft_activation": time(Some(config.failover.activation)),
+        "ft_reconnect_timeout": time(Some(config.failover.reconnect_timeout)),
+        "routing": config.routing,
         "cores": config.cores,
         "processor_ids": config.processor_ids,
         "idle": format!("{:?}", config.idle).to_lowercase(),

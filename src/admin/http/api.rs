@@ -7,7 +7,7 @@ use http_body_util::{BodyExt, Limited};
 use hyper::StatusCode;
 use hyper::body::{Body, Incoming};
 use serde::Deserialize;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 use tokio::time::timeout;
 
 use super::answer::{Answer, Failure, JSON, respond, respond_json};
@@ -70,6 +70,12 @@ impl<'a> Caller<'a> {
                     "channels" => summaries::channels(&self.config, &rows, receivers),
                     _ => summaries::stores(&self.config, &rows),
                 }
+            }
+            "peers" => {
+                self.require(AdminRight::ViewServer)?;
+                parameters.finish()?;
+                let rows = hub.peers.rows();
+                json!({ "total": rows.len(), "rows": rows })
             }
             "queues" => self.destinations(DestinationKind::Queue, parameters).await?,
             "topics" => self.destinations(DestinationKind::Topic, parameters).await?,

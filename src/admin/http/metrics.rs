@@ -15,6 +15,19 @@ const UNBOUNDED_LABELS: [&str; 4] = ["queue", "durable", "shared", "receiver"];
 /// The parts of the one histogram, which counts in microseconds.
 const TURN_PREFIX: &str = "core_turn_us_";
 
+const ACTIVE_HELP: &str = "1 while the broker serves, and 0 while it stands by.";
+
+/// The text of a scrape of a broker that stands by.
+#[derive(Debug)]
+pub struct OfStandby;
+
+impl Display for OfStandby {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_head(out, "active", "gauge", ACTIVE_HELP)?;
+        writeln!(out, "ringcast_active 0")
+    }
+}
+
 /// The text of a scrape.
 #[derive(Debug)]
 pub struct Exposition<'a> {
@@ -42,6 +55,7 @@ impl Display for Exposition<'_> {
         for (name, labels, value, help) in [
             ("series_omitted", "", omitted as u64, "Series left out of this scrape at the cap."),
             ("start_time_seconds", "", started, "When the broker started, since 1970."),
+            ("active", "", 1, ACTIVE_HELP),
             ("build_info", version, 1, "The broker's version."),
         ] {
             write_head(out, name, "gauge", help)?;

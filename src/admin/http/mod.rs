@@ -11,6 +11,7 @@ mod guards;
 mod listing;
 mod metrics;
 mod routes;
+mod standby;
 mod summaries;
 mod survey;
 
@@ -31,8 +32,9 @@ use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
-use self::answer::Failure;
+use self::answer::{Answer, Failure, Request};
 use self::routes::{Scope, Site, Visitor};
+pub use self::standby::Standby;
 use super::Hub;
 use crate::config::{Config, Http};
 
@@ -48,6 +50,11 @@ const STRANGER_TIME: Duration = Duration::from_secs(8);
 const USER_TIME: Duration = Duration::from_secs(120);
 /// After a failed accept, which mostly means that there is no descriptor to be had.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// What answers a port's requests.
+trait Answers: Send + Sync + 'static {
+    fn answer(&self, request: Request, visitor: &Visitor) -> impl Future<Output = Answer> + Send;
+}
 
 /// The ports, open and not yet served.
 #[derive(Debug)]
@@ -78,10 +85,7 @@ impl Ports {
         for (listener, scope) in self.0 {
             let address = listener.local_addr()?;
             tokio::spawn(accept(TcpListener::from_std(listener)?, scope, site.clone()));
-            match scope {
-                Scope::Everything => tracing::info!("http on http://{address}"),
-                Scope::Probes => tracing::info!("health checks on http://{address}"),
-            }
+            scope.announce(address);
         }
         Ok(())
     }
@@ -94,7 +98,7 @@ fn listen(address: SocketAddr) -> io::Result<std::net::TcpListener> {
     listener.set_nonblocking(true).map(|()| listener)
 }
 
-async fn accept(listener: TcpListener, scope: Scope, site: Arc<Site>) {
+async fn accept(listener: TcpListener, scope: Scope, site: Arc<impl Answers>) {
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     let mut places_of_peers = HashMap::<IpAddr, Arc<Semaphore>>::new();
     loop {
@@ -112,16 +116,16 @@ async fn accept(listener: TcpListener, scope: Scope, site: Arc<Site>) {
         {
             let site = site.clone();
             tokio::spawn(async move {
-                converse(stream, &site, &Visitor::new(peer, scope)).await;
+                converse(stream, &*site, &Visitor::new(peer, scope)).await;
                 drop(place);
             });
         }
     }
 }
 
-async fn converse(stream: TcpStream, site: &Site, visitor: &Visitor) {
+async fn converse(stream: TcpStream, site: &impl Answers, visitor: &Visitor) {
     let service = service_fn(|request| async {
-        let answer = site.route(request, visitor).await;
+        let answer = site.answer(request, visitor).await;
         Ok::<_, Infallible>(answer.unwrap_or_else(Failure::into_response))
     });
     let mut connection = pin!(

@@ -1,6 +1,6 @@
 //! Takes a request past the guards and the login, to what answers it.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -13,10 +13,10 @@ use tokio::time::timeout;
 
 use super::answer::{Answer, Failure, Request, Response, TEXT, respond};
 use super::api::Caller;
-use super::assets;
 use super::guards::{self, HostNames};
 use super::metrics::{self, Exposition};
 use super::survey::Survey;
+use super::{Answers, assets};
 use crate::admin::Hub;
 use crate::config::AdminRight;
 use crate::wire::{ErrorCode, Refusal};
@@ -33,11 +33,20 @@ pub enum Scope {
     Probes,
 }
 
+impl Scope {
+    pub fn announce(self, address: SocketAddr) {
+        match self {
+            Self::Everything => tracing::info!("http on http://{address}"),
+            Self::Probes => tracing::info!("health checks on http://{address}"),
+        }
+    }
+}
+
 /// The other end of one connection.
 #[derive(Debug)]
 pub struct Visitor {
     peer: IpAddr,
-    scope: Scope,
+    pub scope: Scope,
     pub has_logged_in: AtomicBool,
 }
 
@@ -62,7 +71,30 @@ impl Site {
         Self { hub, survey: Survey::default(), listings: Semaphore::new(MAX_LISTINGS), host_names }
     }
 
-    pub async fn route(&self, request: Request, visitor: &Visitor) -> Answer {
+    async fn is_live(&self) -> bool {
+        matches!(timeout(PROBE_TIME, self.hub.remote.ping()).await, Ok(Ok(())))
+    }
+
+    async fn metrics(&self, headers: &HeaderMap, visitor: &Visitor) -> Answer {
+        if self.hub.config().authorization {
+            self.log_in(headers, visitor).await?.require(AdminRight::ViewServer)?;
+        }
+        let rows = self.survey.read(&self.hub.remote).await?;
+        let text = Exposition { rows: &rows, started: self.hub.started }.to_string();
+        Ok(respond(StatusCode::OK, metrics::CONTENT_TYPE, text))
+    }
+
+    async fn log_in(&self, headers: &HeaderMap, visitor: &Visitor) -> Result<Caller<'_>, Refusal> {
+        let missing = || Refusal::new(ErrorCode::BAD_LOGIN, "log in with HTTP Basic");
+        let (user, password) = credentials(headers).ok_or_else(missing)?;
+        self.hub.log_in(&user, &password, visitor.peer).await?;
+        visitor.has_logged_in.store(true, Ordering::Relaxed);
+        Ok(Caller::new(self, user))
+    }
+}
+
+impl Answers for Site {
+    async fn answer(&self, request: Request, visitor: &Visitor) -> Answer {
         let (path, headers) = (request.uri().path(), request.headers());
         let is_command = path == "/api/command";
         match (request.method(), is_command) {
@@ -95,27 +127,6 @@ impl Site {
             self.log_in(headers, visitor).await?.get(resource, query).await
         }
     }
-
-    async fn is_live(&self) -> bool {
-        matches!(timeout(PROBE_TIME, self.hub.remote.ping()).await, Ok(Ok(())))
-    }
-
-    async fn metrics(&self, headers: &HeaderMap, visitor: &Visitor) -> Answer {
-        if self.hub.config().authorization {
-            self.log_in(headers, visitor).await?.require(AdminRight::ViewServer)?;
-        }
-        let rows = self.survey.read(&self.hub.remote).await?;
-        let text = Exposition { rows: &rows, started: self.hub.started }.to_string();
-        Ok(respond(StatusCode::OK, metrics::CONTENT_TYPE, text))
-    }
-
-    async fn log_in(&self, headers: &HeaderMap, visitor: &Visitor) -> Result<Caller<'_>, Refusal> {
-        let missing = || Refusal::new(ErrorCode::BAD_LOGIN, "log in with HTTP Basic");
-        let (user, password) = credentials(headers).ok_or_else(missing)?;
-        self.hub.log_in(&user, &password, visitor.peer).await?;
-        visitor.has_logged_in.store(true, Ordering::Relaxed);
-        Ok(Caller::new(self, user))
-    }
 }
 
 fn credentials(headers: &HeaderMap) -> Option<(String, String)> {
@@ -125,7 +136,7 @@ fn credentials(headers: &HeaderMap) -> Option<(String, String)> {
     scheme.eq_ignore_ascii_case("basic").then(|| (user.into(), password.into()))
 }
 
-fn verdict(is_good: bool) -> Response {
+pub fn verdict(is_good: bool) -> Response {
     match is_good {
         true => respond(StatusCode::OK, TEXT, "OK\n"),
         false => respond(StatusCode::SERVICE_UNAVAILABLE, TEXT, "BAD\n"),

@@ -34,6 +34,7 @@ use super::memory::{Charge, Memory};
 use super::postbox::{Batch, Item, Postbox, Station};
 use crate::config::Config;
 use crate::destination::{Destination, UNDELIVERED};
+use crate::peers::Peers;
 use crate::store::{Ack, Event, Holder, Job, Journal, StoreError, Task};
 use crate::wire::Statistic;
 
@@ -91,6 +92,8 @@ pub struct Storage {
     duplicates: u64,
     swapped: u64,
     failed_burials: u64,
+    /// They are listed with this station's statistics.
+    pub peers: Peers,
 }
 
 impl Storage {
@@ -292,6 +295,7 @@ impl Storage {
         ];
         let mut rows = Vec::from(totals.map(|(name, value)| Statistic::new(name, &[], value)));
         rows.push(Reason::Deleted.statistic(self.desk.deleted));
+        rows.extend(self.peers.statistics());
         for journal in &self.desk.stores {
             let labels = [("store", journal.settings().name.as_str())];
             rows.extend(journal.gauges().map(|(name, value)| Statistic::new(name, &labels, value)));

@@ -106,6 +106,7 @@ impl Storage {
             duplicates: 0,
             swapped: 0,
             failed_burials: 0,
+            peers: Default::default(),
         };
         // Asked before the configured durables give it files.
         let has_meta = storage.desk.stores[usize::from(META_STORE)].has_files();

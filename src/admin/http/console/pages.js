@@ -42,6 +42,25 @@ function stores() {
   };
 }
 
+function peers() {
+  const columns = [
+    text("name", "Peer"),
+    text("kind", "Kind"),
+    text("address", "Address"),
+    text("is_up", "State", (row) => (row.is_up ? "connected" : "down")),
+    text("since_ms", "Since", (row) => time(row.since_ms)),
+    text("problem", "Problem"),
+    number("messages_sent", "Sent"),
+    number("messages_received", "Received"),
+    number("messages_dropped", "Dropped", count, "danger"),
+  ];
+  const rows = table(columns, "No routes, transports or databases.");
+  return {
+    node: card({ title: "Routes, transports and databases" }, rows.node),
+    refresh: async () => rows.show((await get("peers")).rows),
+  };
+}
+
 export const PAGES = [
   { name: "overview", title: "Overview", panels: overview },
   listed("queues", "Queues", "-messages", [queueName, origin, ...users, ...backlog]),
@@ -81,4 +100,5 @@ export const PAGES = [
   ]),
   { name: "multicast", title: "Multicast", panels: () => [channels()] },
   { name: "stores", title: "Stores", panels: () => [stores()] },
+  { name: "peers", title: "Peers", panels: () => [peers()] },
 ];
