@@ -83,6 +83,8 @@ pub mod stomp;
 #[cfg(feature = "server")]
 #[doc(hidden)]
 pub mod store;
+#[cfg(feature = "server")]
+mod transport;
 
 pub use client::blocking::{Connection, Consumer, Producer, Requester, Transaction};
 #[cfg(feature = "tokio")]

@@ -1,13 +1,19 @@
 //! The other servers that a broker depends on, and how each is doing. Whoever talks to one reports
 //! here; statistics, listings and the console read it.
 
+use std::fmt::Display;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
 use crate::clock::wall_clock_ms;
 use crate::wire::Statistic;
+
+/// The log tells of this many of a peer's drops in a minute.
+const DROP_LINES: u32 = 10;
+const MINUTE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -40,6 +46,14 @@ pub struct Peer {
     sent: AtomicU64,
     received: AtomicU64,
     dropped: AtomicU64,
+    drops: Mutex<Drops>,
+}
+
+#[derive(Debug, Default)]
+struct Drops {
+    last_cause: Option<String>,
+    /// When the minute began, and the lines that have been logged in it.
+    minute: Option<(Instant, u32)>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -62,6 +76,8 @@ pub struct PeerRow {
     pub messages_sent: u64,
     pub messages_received: u64,
     pub messages_dropped: u64,
+    /// The cause of the latest drop that had one.
+    pub last_drop: Option<String>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -84,6 +100,7 @@ impl Peers {
             sent: AtomicU64::new(0),
             received: AtomicU64::new(0),
             dropped: AtomicU64::new(0),
+            drops: Mutex::default(),
         });
         let mut peers = lock(&self.0);
         peers.retain(|peer| peer.strong_count() > 0);
@@ -159,6 +176,19 @@ impl Peer {
         self.dropped.fetch_add(messages, Ordering::Relaxed);
     }
 
+    /// Counts them, and keeps the cause. A cause other than the last is logged, up to a rate.
+    pub fn note_dropped(&self, messages: u64, cause: impl Display) {
+        let (mut drops, cause, now) = (lock(&self.drops), cause.to_string(), Instant::now());
+        let minute = drops.minute.filter(|&(began, _)| now - began < MINUTE);
+        let (began, lines) = minute.unwrap_or((now, 0));
+        if lines == 0 || (lines < DROP_LINES && drops.last_cause.as_ref() != Some(&cause)) {
+            tracing::warn!("{} {:?} drops messages: {cause}", self.kind.name(), self.name);
+            drops.minute = Some((began, lines + 1));
+        }
+        drops.last_cause = Some(cause);
+        self.count_dropped(messages);
+    }
+
     fn row(&self) -> PeerRow {
         PeerRow {
             kind: self.kind,
@@ -167,6 +197,7 @@ impl Peer {
             messages_sent: self.sent.load(Ordering::Relaxed),
             messages_received: self.received.load(Ordering::Relaxed),
             messages_dropped: self.dropped.load(Ordering::Relaxed),
+            last_drop: lock(&self.drops).last_cause.clone(),
         }
     }
 }

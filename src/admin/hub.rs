@@ -1,12 +1,12 @@
 //! What the control thread's tasks share: the configuration, its files, and the way to the cores.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::SystemTime;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
 
 use foldhash::{HashMap, HashSet};
-use tokio::sync::{Mutex, watch};
+use tokio::sync::{Mutex, mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 
 use super::logins::{Logins, Occasion};
@@ -18,12 +18,16 @@ use crate::runtime::Remote;
 use crate::session::Login;
 use crate::wire::{ErrorCode, Refusal};
 
+/// How long a change waits for the transports to follow it.
+const FOLLOWING_TIME: Duration = Duration::from_secs(2);
+
 #[derive(Debug)]
 pub struct Hub {
     pub remote: Remote,
     pub peers: Peers,
     pub started: SystemTime,
     config: watch::Sender<Arc<Config>>,
+    follower: OnceLock<mpsc::Sender<oneshot::Sender<()>>>,
     /// Held for the whole of a change.
     desk: Arc<Mutex<Desk>>,
     logins: Logins,
@@ -51,6 +55,7 @@ impl Hub {
             peers,
             started: SystemTime::now(),
             config: watch::Sender::new(config.into()),
+            follower: OnceLock::new(),
             desk: Arc::new(Mutex::new(Desk { folder, has_pins: false })),
             logins: Logins::new(),
             is_stopping: false.into(),
@@ -64,6 +69,22 @@ impl Hub {
     /// Tells of each new configuration, a moment before the cores have it.
     pub fn watch_config(&self) -> watch::Receiver<Arc<Config>> {
         self.config.subscribe()
+    }
+
+    /// Tells the first who asks of each change that the cores have. The change is answered once
+    /// what came for it is dropped.
+    pub fn follow_changes(&self) -> mpsc::Receiver<oneshot::Sender<()>> {
+        let (sender, changes) = mpsc::channel(1);
+        self.follower.get_or_init(|| sender);
+        changes
+    }
+
+    async fn await_follower(&self) {
+        let (done, is_done) = oneshot::channel();
+        // If it is behind, the change that waits for it stands for this one too.
+        if self.follower.get().is_some_and(|follower| follower.try_send(done).is_ok()) {
+            let _ = tokio::time::timeout(FOLLOWING_TIME, is_done).await;
+        }
     }
 
     /// Whether the broker takes connections.
@@ -133,6 +154,7 @@ impl Hub {
         let config = Arc::new(config);
         self.config.send_replace(config.clone());
         self.remote.reconfigure(&config).await?;
+        self.await_follower().await;
         self.call_roll().await?;
         Ok((notices, purged))
     }

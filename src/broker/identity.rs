@@ -17,6 +17,8 @@ pub struct Identity {
     pub mark: u64,
     /// Of the broker's own connections: it has every right, and what it sends is left as it is.
     pub is_privileged: bool,
+    /// Of a transport's connection: it has every right, and says that its messages are imported.
+    pub is_transport: bool,
     /// Proves that a multicast NAK comes from this client.
     pub(super) token: u64,
 }
@@ -30,6 +32,7 @@ impl Identity {
             // JavaScript keeps 53 bits.
             connection_id: random_u64() >> 11,
             is_privileged: false,
+            is_transport: false,
             mark: mark_for(client_id),
             token: random_u64(),
         }

@@ -35,7 +35,10 @@ pub fn allows(config: &Config, user: &str, rights: Rights, destination: &Destina
 impl Identity {
     /// Whether some destination could be closed to it.
     pub(super) fn is_checked(&self, config: &Config) -> bool {
-        config.authorization && !self.is_privileged && !config.access.is_admin(&self.user)
+        config.authorization
+            && !self.is_privileged
+            && !self.is_transport
+            && !config.access.is_admin(&self.user)
     }
 
     pub(super) fn may(&self, rights: Rights, destination: &Destination, config: &Config) -> bool {

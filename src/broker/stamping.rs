@@ -67,7 +67,8 @@ impl Stamper {
         context: &Context,
     ) -> Result<Bytes, Denial> {
         self.properties.clear();
-        copy_properties(message, &BROKERS_OWN, &mut self.properties);
+        let unwanted = if publisher.is_transport { &[SENDER][..] } else { &BROKERS_OWN };
+        copy_properties(message, unwanted, &mut self.properties);
         if policy.sender_name == SenderName::Enforced
             || (policy.sender_name == SenderName::On && !message.has_flag(DISABLE_SENDER))
         {

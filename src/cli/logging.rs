@@ -11,6 +11,8 @@ use clap::{Args, ValueEnum};
 use rolling_file::{BasicRollingFileAppender, RollingConditionBasic};
 use tracing::level_filters::LevelFilter;
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use super::notice;
 use crate::config::Config;
@@ -66,9 +68,13 @@ impl Log {
             .with_max_level(flags.log_level)
             .with_target(false)
             .with_writer(writer);
+        // NATS's client logs every retry, and a transport tells of each problem once.
+        let sources = Targets::new()
+            .with_default(flags.log_level)
+            .with_target("async_nats", LevelFilter::OFF);
         match flags.log_format {
-            Format::Text => lines.init(),
-            Format::Json => lines.json().flatten_event(true).init(),
+            Format::Text => lines.finish().with(sources).init(),
+            Format::Json => lines.json().flatten_event(true).finish().with(sources).init(),
         }
         let is_text_on_stderr = flags.log_format == Format::Text && config.logfile.is_none();
         Ok(Self { _thread: thread, must_reopen, is_text_on_stderr })

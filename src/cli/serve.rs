@@ -17,6 +17,7 @@ use crate::admin::http::{Ports, Standby};
 use crate::config::{self, Config, Folder, Http, Io, Listen, Loaded, MAX_CORES, StoreConfig};
 use crate::runtime::{Server, Tenure};
 use crate::stomp;
+use crate::transport::Transports;
 
 #[derive(Debug, Args)]
 #[command(after_help = "Flags override the files. With no configuration the broker listens on \
@@ -87,6 +88,7 @@ impl Serve {
         let _stomp = stomp_port
             .map(|port| port.serve(control.hub.clone(), server.way_maker()))
             .transpose()?;
+        let _transports = Transports::start(control.hub.clone(), server.way_maker())?;
         announce(&config, &server);
         tell_systemd(NotifyState::Ready);
         let (hub, stop, reopen) = (control.hub.clone(), server.stopper(), log.reopener());

@@ -231,6 +231,20 @@ impl Catalog {
         self.queues.statics.iter().chain(&self.topics.statics)
     }
 
+    /// The entries that have `import` with `transport`, in file order.
+    pub fn imported(&self, kind: DestinationKind, transport: &str) -> Vec<Pattern> {
+        let entries = self.entries(kind).list.iter();
+        let importing = entries.filter(|entry| entry.declared.imports.contains(transport));
+        importing.map(|entry| entry.pattern.clone()).collect()
+    }
+
+    /// The entries that have `export` with `transport`, in file order.
+    pub fn exported(&self, transport: &str) -> Vec<Pattern> {
+        let exporting =
+            self.topics.list.iter().filter(|it| it.declared.exports.contains(transport));
+        exporting.map(|entry| entry.pattern.clone()).collect()
+    }
+
     /// Whether some destination that matches `pattern` may exist.
     pub(super) fn allows_some(&self, kind: DestinationKind, pattern: &Pattern) -> bool {
         let name = pattern.as_str();

@@ -18,7 +18,6 @@ const FACTORY_NUMBERS: [&str; 6] = [
     "reconnect_attempt_delay",
     "reconnect_attempt_timeout",
 ];
-const DELIVERY_MODES: &[&str] = &["TIBEMS_PERSISTENT", "TIBEMS_NON_PERSISTENT", "TIBEMS_RELIABLE"];
 
 /// A connection factory, a route or a transport.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -43,9 +42,18 @@ impl Definition {
 }
 
 pub(super) fn read(lines: &[Line<'_>], role: Role, report: &mut Report) -> Vec<Definition> {
+    read_with(lines, report, |section, report| check(section, role, report))
+}
+
+/// Shows `take` each section, one that a later one replaces included.
+pub(super) fn read_with(
+    lines: &[Line<'_>],
+    report: &mut Report,
+    mut take: impl FnMut(&Section<'_>, &mut Report),
+) -> Vec<Definition> {
     let (mut definitions, mut places) = (Vec::new(), HashMap::default());
     for section in syntax::sections(lines, report) {
-        check(&section, role, report);
+        take(&section, report);
         let set = syntax::assignments(section.body, report).into_iter().filter_map(|found| {
             let value = syntax::unquote(found.value).unwrap_or(found.value);
             let shown = if is_secret(found.key) { "***" } else { value };
@@ -68,7 +76,8 @@ pub(super) fn read(lines: &[Line<'_>], role: Role, report: &mut Report) -> Vec<D
 }
 
 pub(super) fn is_secret(key: &str) -> bool {
-    key.to_ascii_lowercase().contains("password")
+    let key = key.to_ascii_lowercase();
+    key.contains("password") || key.contains("token")
 }
 
 fn check(section: &Section<'_>, role: Role, report: &mut Report) {
@@ -85,16 +94,9 @@ fn check(section: &Section<'_>, role: Role, report: &mut Report) {
             }
             "a connection factory"
         }
-        Role::Routes => {
+        _ => {
             one_of("zone_type", &["mhop", "1hop"]);
             "a route"
-        }
-        _ => {
-            one_of("topic_import_dm", DELIVERY_MODES);
-            one_of("queue_import_dm", DELIVERY_MODES);
-            table.get("export_headers", value::boolean);
-            table.get("export_properties", value::boolean);
-            "a transport"
         }
     };
     report

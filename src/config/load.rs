@@ -14,7 +14,7 @@ use super::source::{Line, Source};
 use super::table::Keys;
 use super::{
     Folder, acl_file, aliases_file, bridges_file, channels_file, definitions_file, durables_file,
-    groups_file, stores_file, users_file,
+    groups_file, stores_file, transports_file, users_file,
 };
 use crate::destination::{DestinationKind, is_system};
 
@@ -127,6 +127,7 @@ impl State {
                     channels: config.channels.clone(),
                     stores: config.stores.clone(),
                     transports: config.transports.clone(),
+                    nats_transports: config.nats_transports.clone(),
                     ..said.with_entries_of(config)
                 };
                 (self.is_multicast, self.keys) = (is_multicast, keys);
@@ -150,10 +151,9 @@ impl State {
             }
             Role::Routes => config.routes = definitions_file::read(lines, role, report).into(),
             Role::Transports => {
-                config.transports = definitions_file::read(lines, role, report).into();
-                if config.startup_aborts.on_transport && !config.transports.is_empty() {
-                    report.error(None, "this version starts no transport, and `startup_abort_list` has TRANSPORTS; take that word out, or remove the transports");
-                }
+                let aborts = config.startup_aborts.on_transport;
+                let (defined, started) = transports_file::read(lines, aborts, report);
+                (config.transports, config.nats_transports) = (defined.into(), started.into());
             }
             Role::Aliases => config.aliases = aliases_file::read(lines, report).into(),
         }

@@ -14,7 +14,7 @@ use super::source::Line;
 use super::table::{Keys, Table};
 use super::units::{KB, format_size, parse_size};
 use super::value::{self, DAY, Fault};
-use super::{failover, security_keys};
+use super::{failover, security_keys, transports_file};
 
 const MAX_SERVER_NAME_CHARS: usize = 64;
 const MAX_LOG_FILES: usize = 10_000;
@@ -59,6 +59,7 @@ pub(super) fn read(lines: &[Line<'_>], hosts: Hosts, report: &mut Report) -> Mai
     });
     let is_multicast = table.get("multicast", value::boolean).unwrap_or(false);
     check_inert_keys(&mut table);
+    transports_file::check_switches(&mut table);
     let keys = table.finish(INERT_KEYS);
     MainFile { config, paths: paths.into(), is_multicast, keys }
 }

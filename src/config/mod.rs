@@ -42,6 +42,7 @@ mod source;
 mod stores_file;
 mod syntax;
 mod table;
+mod transports_file;
 pub mod units;
 mod users_file;
 mod value;
@@ -74,3 +75,4 @@ pub use settings::{
 };
 pub use source::decode_text;
 pub use stores_file::{META_STORE, NONFAILSAFE_STORE, StoreConfig};
+pub use transports_file::{NatsLogin, NatsTransport};

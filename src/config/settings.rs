@@ -10,6 +10,7 @@ use foldhash::HashSet;
 
 use super::catalog::Catalog;
 use super::entry::{Declared, Entry};
+use super::transports_file::NatsTransport;
 use super::units::{GB, MB};
 use super::{Access, Alias, Definition, DurableConfig, Failover, Secret, StoreConfig};
 use crate::Idle;
@@ -82,6 +83,8 @@ pub struct Config {
     pub factories: Arc<[Definition]>,
     pub routes: Arc<[Definition]>,
     pub transports: Arc<[Definition]>,
+    /// Those of `transports` that are started.
+    pub nats_transports: Arc<[NatsTransport]>,
     /// What `create jndiname` made.
     pub aliases: Arc<[Alias]>,
     /// The destinations that are being deleted, which no client may use meanwhile.
@@ -130,6 +133,7 @@ impl Default for Config {
             factories: Arc::default(),
             routes: Arc::default(),
             transports: Arc::default(),
+            nats_transports: Arc::default(),
             aliases: Arc::default(),
             condemned: Arc::default(),
         }

@@ -20,9 +20,11 @@ pub const ORIGIN: &str = "JMS_RINGCAST_ORIGIN";
 pub const ORIGIN_KIND: &str = "JMS_RINGCAST_ORIGIN_KIND";
 /// With [`ORIGIN`]: `expired` or `max_redelivery`.
 pub const REASON: &str = "JMS_RINGCAST_REASON";
+/// With [`IMPORTED`]: the names of the transports that it has crossed, with commas between them.
+pub const TRANSPORTS: &str = "JMS_RINGCAST_TRANSPORTS";
 
 /// Only the broker sets these, and it removes them from what producers send.
-pub const BROKERS_OWN: [&str; 5] = [SENDER, IMPORTED, ORIGIN, ORIGIN_KIND, REASON];
+pub const BROKERS_OWN: [&str; 6] = [SENDER, IMPORTED, TRANSPORTS, ORIGIN, ORIGIN_KIND, REASON];
 
 /// The header that holds the property called `name`.
 #[inline]

@@ -147,6 +147,7 @@ impl Connection {
     fn open(&mut self, client_id: &str, host: &mut Host) -> Result<(), Refusal> {
         let mut identity = Identity::new(&self.peer, client_id, self.credentials.user());
         identity.is_privileged = self.credentials.is_privileged();
+        identity.is_transport = self.credentials.is_transport();
         let limit = host.config.max_connections.filter(|_| !self.credentials.is_internal());
         self.phase = Phase::Open { _seat: host.admission.admit(client_id, limit)? };
         self.last_received = host.now;

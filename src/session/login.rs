@@ -10,6 +10,8 @@ use crate::wire::{ErrorCode, Hello, Refusal};
 
 /// How long a login may wait to be checked.
 pub const LOGIN_TIME: Duration = Duration::from_secs(10);
+/// Goes before a transport's name to make its user. No other user's name can have a colon.
+pub const TRANSPORT_USER_PREFIX: &str = "transport:";
 
 #[derive(Debug)]
 pub(super) enum Credentials {
@@ -48,6 +50,10 @@ impl Credentials {
 
     pub fn is_privileged(&self) -> bool {
         matches!(self, Self::Internal { is_privileged: true, .. })
+    }
+
+    pub fn is_transport(&self) -> bool {
+        self.is_internal() && self.user().starts_with(TRANSPORT_USER_PREFIX)
     }
 
     pub fn unchecked(&self) -> Option<Login> {

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use admission::Admission;
-pub use login::{LOGIN_TIME, Login, Petition};
+pub use login::{LOGIN_TIME, Login, Petition, TRANSPORT_USER_PREFIX};
 use slotmap::SlotMap;
 
 use self::connection::{Connection, Host};

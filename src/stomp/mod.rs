@@ -4,13 +4,13 @@
 //!
 //! Only this file and `connection` do I/O. `docs/stomp.md` describes what clients see.
 
-mod body;
+pub(crate) mod body;
 mod buffer;
 pub mod codec;
 mod connection;
-mod incoming;
-mod names;
-mod outgoing;
+pub(crate) mod incoming;
+pub(crate) mod names;
+pub(crate) mod outgoing;
 mod session;
 mod websocket;
 
@@ -23,6 +23,7 @@ use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
+pub(crate) use self::session::Publisher;
 use crate::admin::Hub;
 use crate::wire::{ErrorCode, Refusal};
 

@@ -6,7 +6,7 @@ use super::body::{self, MAX_STRUCTURED_BYTES};
 use super::codec::Writer;
 use super::names::{self, PROPERTY_PREFIX, is_reserved};
 use crate::message::header::{self, Header};
-use crate::message::{BodyKind, DeliveryMode, Message};
+use crate::message::{BodyKind, DeliveryMode, Message, Value};
 
 /// Ends the frame. What cannot be read spoils only this message, and `body-error` says why.
 pub fn finish(mut frame: Writer<'_>, mut message: Message<'_>) {
@@ -20,8 +20,11 @@ pub fn finish(mut frame: Writer<'_>, mut message: Message<'_>) {
     }
     frame.number("priority", message.priority().into());
     if !message.envelope(Default::default()).headers.is_empty() {
-        write_headers(&mut frame, &message);
-        write_properties(&mut frame, &message);
+        write_headers(&message, |name, value| frame.header(name, value));
+        match message.properties() {
+            Ok(properties) => write_properties(properties, |name, value| frame.header(name, value)),
+            Err(error) => frame.header("body-error", &error.to_string()),
+        }
     }
     let json =
         message.inflate().map_err(|error| error.to_string()).and_then(|()| as_json(&message));
@@ -37,7 +40,8 @@ pub fn finish(mut frame: Writer<'_>, mut message: Message<'_>) {
     frame.finish(Some(body));
 }
 
-fn as_json(message: &Message<'_>) -> Result<Option<String>, String> {
+/// `None` for a body that travels as it is.
+pub fn as_json(message: &Message<'_>) -> Result<Option<String>, String> {
     if !matches!(message.body_kind(), BodyKind::Map | BodyKind::Stream) {
         Ok(None)
     } else if message.body().len() > MAX_STRUCTURED_BYTES {
@@ -47,45 +51,41 @@ fn as_json(message: &Message<'_>) -> Result<Option<String>, String> {
     }
 }
 
-fn write_headers(frame: &mut Writer<'_>, message: &Message<'_>) {
+pub fn write_headers(message: &Message<'_>, mut put: impl FnMut(&str, &str)) {
     if let Some(time) = message.expiration() {
-        frame.number("expires", milliseconds(time));
+        put("expires", itoa::Buffer::new().format(milliseconds(time)));
     }
     if header::find(message.envelope(Default::default()).headers, Header::DeliveryTime).is_some()
         && let Some(time) = message.delivery_time()
     {
-        frame.number("delivery-time", milliseconds(time));
+        put("delivery-time", itoa::Buffer::new().format(milliseconds(time)));
     }
     if let Some(id) = message.correlation_id() {
-        frame.header("correlation-id", id);
+        put("correlation-id", id);
     }
     if let Some(destination) = message.reply_to() {
-        frame.header("reply-to", &names::spell(destination.kind(), destination.name()));
+        put("reply-to", &names::spell(destination.kind(), destination.name()));
     }
     if let Some(name) = message.message_type() {
-        frame.header("type", name);
+        put("type", name);
     }
 }
 
-fn write_properties(frame: &mut Writer<'_>, message: &Message<'_>) {
-    let properties = match message.properties() {
-        Ok(properties) => properties,
-        Err(error) => return frame.header("body-error", &error.to_string()),
-    };
+pub fn write_properties(properties: Vec<(String, Value)>, mut put: impl FnMut(&str, &str)) {
     let mut types = Vec::new();
     for (name, value) in properties.into_iter().filter(|(name, _)| !name.is_empty()) {
         let (type_name, text) = body::spell(value);
         if is_reserved(&name) || name.starts_with(PROPERTY_PREFIX) {
-            frame.header(&[PROPERTY_PREFIX, &name].concat(), &text);
+            put(&[PROPERTY_PREFIX, &name].concat(), &text);
         } else {
-            frame.header(&name, &text);
+            put(&name, &text);
         }
         if type_name != "string" {
             types.push([&name, "=", type_name].concat());
         }
     }
     if !types.is_empty() {
-        frame.header("property-types", &types.join(","));
+        put("property-types", &types.join(","));
     }
 }
 

@@ -25,7 +25,7 @@ fn properties_are_inherited_from_every_matching_pattern_and_own_values_win() {
             prefetch,
             exclusive,
             secure: false,
-        global: false,
+            global: false,
             is_confidential: false,
             channel: None,
             store: NONFAILSAFE_STORE,

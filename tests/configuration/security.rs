@@ -70,7 +70,7 @@ fn the_abort_list_makes_what_is_missing_stop_the_start() {
     assert!(load(files.path()).unwrap_err().starts_with("g.conf: no such file, and"));
     let files =
         folder(&[(MAIN, "startup_abort_list=transports"), ("transports.conf", "[RV]\ntype=tibrv")]);
-    assert!(load(files.path()).unwrap_err().contains("starts no transport"));
+    assert!(load(files.path()).unwrap_err().contains("has TRANSPORTS"));
     let files = folder(&[(MAIN, "startup_abort_list=DB_FILES\nstore=data")]);
     let config = load(files.path()).unwrap().0;
     fs::create_dir_all(config.missing_store_folder().unwrap().0).unwrap();

@@ -47,3 +47,4 @@ mod topic_limits;
 mod topic_messages;
 mod topics;
 mod transactions;
+mod transports;

@@ -78,6 +78,7 @@ impl Caller<'_> {
                 "messages_sent": peer.map_or(0, |peer| peer.messages_sent),
                 "messages_received": peer.map_or(0, |peer| peer.messages_received),
                 "messages_dropped": peer.map_or(0, |peer| peer.messages_dropped),
+                "last_drop": peer.and_then(|peer| peer.last_drop.as_ref()),
                 "settings": settings,
             })
         });

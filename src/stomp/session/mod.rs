@@ -19,7 +19,7 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use self::output::Output;
-use self::publisher::Publisher;
+pub use self::publisher::Publisher;
 use self::pulse::Pulse;
 use self::receipts::{Last, Receipts};
 use self::subscriptions::{Pick, Subscriptions};

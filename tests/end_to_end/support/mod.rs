@@ -38,7 +38,7 @@ pub fn assert_contains(text: impl ToString, part: &str) {
 }
 
 /// Says what the running test leaves out. The harness would hide an `eprintln!`.
-fn note_skip(why: &str) {
+pub fn note_skip(why: &str) {
     let line = format!("{}: skipped: {why}\n", test_name());
     io::stderr().write_all(line.as_bytes()).unwrap();
 }

@@ -1,6 +1,6 @@
 //! TLS: traffic through it, who is let in, and the files that set it up.
 
-mod authority;
+pub mod authority;
 mod files;
 mod handshakes;
 mod traffic;
