@@ -28,10 +28,19 @@ impl ClientFiles {
     pub fn prepare(&self, host: &str) -> io::Result<ClientConnection> {
         let name = ServerName::try_from(host.to_owned())
             .map_err(|_| io::Error::other("no certificate can have that host name"))?;
-        let roots = match &self.trusted[..] {
-            [] => system_roots(),
-            paths => files::roots(paths).map_err(io::Error::other)?.into(),
-        };
+        let config = self.trusting(self.roots()?)?;
+        ClientConnection::new(config.into(), name).map_err(io::Error::other)
+    }
+
+    pub fn roots(&self) -> io::Result<Arc<RootCertStore>> {
+        match &self.trusted[..] {
+            [] => Ok(system_roots()),
+            paths => files::roots(paths).map(Arc::new).map_err(io::Error::other),
+        }
+    }
+
+    /// Settings with this identity, for a library that shakes hands itself.
+    pub fn trusting(&self, roots: Arc<RootCertStore>) -> io::Result<ClientConfig> {
         let builder = ClientConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()
             .map_err(io::Error::other)?
@@ -41,7 +50,7 @@ impl ClientFiles {
             None => builder.with_no_client_auth(),
         };
         config.resumption = Resumption::disabled();
-        ClientConnection::new(config.into(), name).map_err(io::Error::other)
+        Ok(config)
     }
 
     fn read_identity(&self) -> Result<Option<SingleCertAndKey>, FileError> {
