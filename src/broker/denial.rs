@@ -8,6 +8,8 @@ use crate::wire::{ErrorCode, Refusal};
 pub enum Denial {
     DiskFull,
     StoreUnwritable,
+    DatabaseDown,
+    DatabaseSilent,
     DurableInUse,
     DurableSharingDiffers,
     NoSuchDurable,
@@ -38,13 +40,15 @@ impl Denial {
     pub fn from_io(kind: ErrorKind) -> Self {
         match kind {
             ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Self::DiskFull,
+            ErrorKind::NotConnected => Self::DatabaseDown,
             _ => Self::StoreUnwritable,
         }
     }
 
     pub fn code(self) -> ErrorCode {
         match self {
-            Self::DiskFull | Self::StoreUnwritable => ErrorCode::STORE_FULL,
+            Self::DiskFull | Self::StoreUnwritable | Self::DatabaseDown => ErrorCode::STORE_FULL,
+            Self::DatabaseSilent => ErrorCode::STORE_FAILED,
             Self::DurableInUse | Self::DurableSharingDiffers => ErrorCode::DURABLE_IN_USE,
             Self::NoSuchDurable | Self::DurableDeleted => ErrorCode::NO_SUCH_DURABLE,
             Self::NotAuthorized => ErrorCode::NOT_AUTHORIZED,
@@ -77,6 +81,10 @@ impl Denial {
             }
             Self::StoreUnwritable => {
                 "the store cannot make a new file; the broker's log has the cause"
+            }
+            Self::DatabaseDown => "the store's database is down; the broker's log has the cause",
+            Self::DatabaseSilent => {
+                "a store's database is down, and what is unconfirmed may or may not be stored"
             }
             Self::DurableInUse => {
                 "the subscription has a consumer, and is not shared or has another topic or selector"

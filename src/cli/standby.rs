@@ -5,10 +5,12 @@ use std::time::Duration;
 use anyhow::bail;
 
 use crate::config::Config;
-use crate::runtime::{StartError, Tenure};
+use crate::runtime::{Claimant, StartError, Tenure};
+use crate::store::postgres::ClaimError;
 
-/// A lock that is asked for without waiting lets signals in, and holds no other lock meanwhile.
+/// A lock that is asked for without waiting lets signals in.
 const RETRY_INTERVAL: Duration = Duration::from_millis(20);
+const RECONNECT_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Returns once the stores are this broker's, or `None` once `is_stopping` says so. Calls
 /// `on_standby` if it has to wait.
@@ -18,35 +20,43 @@ pub fn await_turn(
     mut is_stopping: impl FnMut() -> bool,
 ) -> anyhow::Result<Option<Tenure>> {
     let (mut on_standby, mut stranger) = (Some(on_standby), None);
+    let mut claimant = Claimant::new(config)?;
     while !is_stopping() {
-        let (directory, server) = match Tenure::take(config) {
+        let (place, server, pause) = match claimant.claim() {
             Ok(tenure) => {
                 if on_standby.is_none() {
                     tracing::info!("the stores are free: taking over");
                 }
                 return Ok(Some(tenure));
             }
-            Err(StartError::DataInUse { directory, server, .. }) => (directory, server),
+            Err(StartError::DataInUse { directory, server, .. }) => {
+                (format!("the data directory {}", directory.display()), server, RETRY_INTERVAL)
+            }
+            Err(StartError::Database(ClaimError::InUse { address, server, .. })) => {
+                (format!("the database {address}"), Some(server), RETRY_INTERVAL)
+            }
+            Err(StartError::Database(ClaimError::Unreachable(_))) => {
+                ("a database".into(), None, RECONNECT_INTERVAL)
+            }
             Err(error) => return Err(error.into()),
         };
         // Seen twice, since a new holder takes a moment to replace the last one's name.
-        let other = server.filter(|name| *name != config.server_name);
+        let other = server.filter(|name| !name.is_empty() && *name != config.server_name);
         if let Some(name) = std::mem::replace(&mut stranger, other)
             && stranger.as_ref() == Some(&name)
         {
             bail!(
-                "the data directory {} is in use by the server {name:?}, and this one is {:?}; \
-                 both of a pair have the same `server`",
-                directory.display(),
+                "{place} is in use by the server {name:?}, and this one is {:?}; both of a pair \
+                 have the same `server`",
                 config.server_name
             );
         }
         if let Some(on_standby) = on_standby.take() {
             let partner = config.failover.partner.as_deref().unwrap_or_default();
-            tracing::info!("standing by for {partner}: {} is locked", directory.display());
+            tracing::info!("standing by for {partner}: waiting for {place}");
             on_standby();
         }
-        std::thread::sleep(RETRY_INTERVAL);
+        std::thread::sleep(pause);
     }
     Ok(None)
 }

@@ -20,6 +20,7 @@ use crate::runtime::{DataLock, StartError};
 use crate::selector::Selector;
 use crate::store::format::Head;
 use crate::store::inspect::{self, Step, Survey};
+use crate::store::postgres::{Disks, Snapshot};
 use crate::store::{Attempts, Definition, Disk, Files, Holder, Receipt, Settings};
 use crate::{Destination, Message};
 
@@ -56,20 +57,24 @@ impl Store {
     pub fn run(self) -> anyhow::Result<()> {
         let (Self::Verify(location) | Self::Dump { location, .. } | Self::Salvage(location)) =
             &self;
-        let (stores, _locks) = location.lock()?;
+        let config = location.configure()?;
+        let snapshots = config.databases().into_iter().map(|url| Snapshot::take(&url));
+        let snapshots = snapshots.collect::<Result<Vec<_>, _>>()?;
+        let disk = &Disks(&snapshots);
+        let (stores, _locks) = lock_stores(disk, &config)?;
         let out = &mut BufWriter::new(io::stdout().lock());
         let mut surveys = stores
             .into_iter()
-            .map(|settings| Survey::read(&Files, settings))
+            .map(|settings| Survey::read(disk, settings))
             .collect::<Result<Vec<_>, _>>()?;
         Survey::settle(&mut surveys);
         let printed = match self {
             Self::Verify(_) => verify(&surveys, out),
-            Self::Dump { records: false, .. } => dump(&surveys, out),
+            Self::Dump { records: false, .. } => dump(disk, &surveys, out),
             Self::Dump { records: true, .. } => {
-                surveys.iter().try_for_each(|survey| dump_records(&survey.settings, out))
+                surveys.iter().try_for_each(|survey| dump_records(disk, &survey.settings, out))
             }
-            Self::Salvage(_) => return salvage(&mut surveys, out),
+            Self::Salvage(_) => return salvage(disk, &mut surveys, out),
         };
         let printed = printed.and_then(|()| Ok(out.flush()?));
         match surveys.iter().find_map(|survey| survey.damage.first()) {
@@ -80,31 +85,35 @@ impl Store {
 }
 
 impl Location {
-    /// The stores that a broker would open, and locks that keep one from doing so.
-    fn lock(&self) -> anyhow::Result<(Vec<Settings>, Vec<DataLock>)> {
+    fn configure(&self) -> anyhow::Result<Config> {
         let mut config = match &self.config {
             None => Config::standalone(),
             Some(path) => Config::load(path)?.config,
         };
         config.data_dir = self.data.clone().unwrap_or(config.data_dir);
-        let folder = StoreConfig::folder(&config.data_dir);
-        if !folder.is_dir() {
-            bail!(
-                "{} is no broker's data directory: it has no {}",
-                config.data_dir.display(),
-                folder.display()
-            );
-        }
-        let stores = Storage::find_stores(&Files, &config)?;
-        let folders: BTreeSet<_> =
-            stores.iter().filter_map(|store| store.directory.parent()).chain([&*folder]).collect();
-        let locks = folders
-            .into_iter()
-            .filter(|folder| folder.is_dir())
-            .map(lock)
-            .collect::<Result<_, _>>()?;
-        Ok((stores, locks))
+        Ok(config)
     }
+}
+
+/// The stores that a broker would open, and locks that keep one from opening their files.
+fn lock_stores(disk: &dyn Disk, config: &Config) -> anyhow::Result<(Vec<Settings>, Vec<DataLock>)> {
+    let folder = StoreConfig::folder(&config.data_dir);
+    if !folder.is_dir() && config.stores.iter().any(|store| store.database.is_none()) {
+        bail!(
+            "{} is no broker's data directory: it has no {}",
+            config.data_dir.display(),
+            folder.display()
+        );
+    }
+    let stores = Storage::find_stores(disk, config)?;
+    if stores.iter().all(|store| disk.is_database(&store.directory)) {
+        return Ok((stores, Vec::new()));
+    }
+    let folders: BTreeSet<_> =
+        stores.iter().filter_map(|store| store.directory.parent()).chain([&*folder]).collect();
+    let locks =
+        folders.into_iter().filter(|folder| folder.is_dir()).map(lock).collect::<Result<_, _>>()?;
+    Ok((stores, locks))
 }
 
 fn lock(folder: &Path) -> anyhow::Result<DataLock> {
@@ -144,11 +153,11 @@ fn print(object: &Json, out: &mut impl Write) -> io::Result<()> {
     out.write_all(b"\n")
 }
 
-fn dump(surveys: &[Survey], out: &mut impl Write) -> anyhow::Result<()> {
+fn dump(disk: &dyn Disk, surveys: &[Survey], out: &mut impl Write) -> anyhow::Result<()> {
     let meta = &surveys[usize::from(META_STORE)];
     let mut durables = BTreeMap::new();
     for Definition { id, name, pattern, is_shared, selector, no_local, .. } in
-        meta.definitions(&Files)?
+        meta.definitions(disk)?
     {
         let object = json!({
             "kind": "durable",
@@ -164,10 +173,11 @@ fn dump(surveys: &[Survey], out: &mut impl Write) -> anyhow::Result<()> {
         durables.insert(id, name);
     }
     // Otherwise the messages of a durable without a definition are those of one that was deleted.
-    let may_lack_definitions = !meta.damage.is_empty() || !meta.settings.directory.is_dir();
+    let may_lack_definitions =
+        !meta.damage.is_empty() || disk.list(&meta.settings.directory)?.is_empty();
     for survey in surveys.iter().filter(|survey| !std::ptr::eq(*survey, meta)) {
         for stored in survey.messages() {
-            let (bytes, topic) = stored.load(&Files)?;
+            let (bytes, topic) = stored.load(disk)?;
             for &(lane, deliveries) in &stored.shares {
                 let (queue, durable) = match survey.holder(lane) {
                     Some(Holder::Queue(queue)) => (Some(queue), None),
@@ -208,8 +218,8 @@ fn merge(object: &mut Json, more: Json) {
     }
 }
 
-fn dump_records(settings: &Settings, out: &mut impl Write) -> anyhow::Result<()> {
-    inspect::walk(&Files, &settings.directory, |step| {
+fn dump_records(disk: &dyn Disk, settings: &Settings, out: &mut impl Write) -> anyhow::Result<()> {
+    inspect::walk(disk, &settings.directory, |step| {
         match step {
             Step::Record(file, found, head) => {
                 let mut object = json!({
@@ -275,8 +285,16 @@ fn record_object(head: Head<'_>, body: Option<&[u8]>) -> Json {
     }
 }
 
-fn salvage(surveys: &mut [Survey], out: &mut impl Write) -> anyhow::Result<()> {
-    Survey::adopt_orphans(&Files, surveys, META_STORE.into())?;
+fn salvage(disk: &dyn Disk, surveys: &mut [Survey], out: &mut impl Write) -> anyhow::Result<()> {
+    Survey::adopt_orphans(disk, surveys, META_STORE.into())?;
+    let is_in_database = |survey: &&Survey| disk.is_database(&survey.settings.directory);
+    if let Some(survey) = surveys.iter().filter(is_in_database).find(|it| !it.damage.is_empty()) {
+        bail!(
+            "store {} is in a database, and only files can be salvaged; restore the database from \
+             a backup, or keep what `ringcast store dump` can read",
+            survey.settings.name
+        );
+    }
     // Printed at the end, so that a reader that goes away does not leave the work half done.
     let mut report = String::new();
     let outcome = surveys.iter_mut().try_for_each(|survey| {

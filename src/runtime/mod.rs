@@ -24,4 +24,4 @@ pub use data_directory::DataLock;
 pub use driver::probe_uring;
 pub use remote::{Petitions, Remote};
 pub use server::{Server, StartError};
-pub use tenure::Tenure;
+pub use tenure::{Claimant, Tenure};

@@ -7,7 +7,7 @@ use super::tenure::Tenure;
 use crate::broker::{Batch, Memory, Shard, ShardId, Station, Storage};
 use crate::clock::wall_clock_ms;
 use crate::config::Config;
-use crate::store::{Files, StoreError};
+use crate::store::{Disk, StoreError};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// How long the start waits for backlogs to be counted toward their topics' limits.
@@ -30,16 +30,21 @@ pub fn open_stores(
             );
         }
     };
-    let stores = Storage::find_stores(&Files, &tenure.placed)?;
+    let disks = tenure.disks();
+    let stores = Storage::find_stores(&disks, &tenure.placed)?;
     let mut storage =
-        Storage::open(&Files, stores, config.clone(), memory, core_count, started, progress)?;
+        Storage::open(&disks, stores, config.clone(), memory, core_count, started, progress)?;
     storage.peers = tenure.peers.clone();
     Ok(storage)
 }
 
 /// Tells the shards what the stores hold. Only a subscription's messages say which topics they are
 /// of, so where topics have limits, this goes on until those are read, or its time is up.
-pub fn restore(storage: &mut Storage, shards: &mut [&mut Shard]) -> Result<(), StoreError> {
+pub fn restore(
+    disk: &dyn Disk,
+    storage: &mut Storage,
+    shards: &mut [&mut Shard],
+) -> Result<(), StoreError> {
     let (until, mut batch) = (Instant::now() + COUNTING_TIME, Batch::default());
     let ids: Vec<_> = ShardId::all(shards.len()).collect();
     let mut is_busy = true;
@@ -65,7 +70,7 @@ pub fn restore(storage: &mut Storage, shards: &mut [&mut Shard]) -> Result<(), S
         }
         storage.end_turn(Instant::now())?;
         while let Some((store, mut task)) = storage.poll_task() {
-            let outcome = task.perform(&Files);
+            let outcome = task.perform(disk);
             storage.complete(store, task, outcome, Instant::now())?;
             is_busy = true;
         }

@@ -29,6 +29,7 @@ use crate::config::{Config, Io};
 use crate::peers::Peers;
 use crate::session::{Admission, Sessions};
 use crate::store::StoreError;
+use crate::store::postgres::ClaimError;
 use crate::tls::server::{self as tls, SetupError};
 use crate::wire::{ErrorCode, Refusal};
 
@@ -56,6 +57,8 @@ pub enum StartError {
     Uring(io::Error),
     #[error(transparent)]
     Store(#[from] StoreError),
+    #[error(transparent)]
+    Database(#[from] ClaimError),
     #[error(transparent)]
     Tls(#[from] SetupError),
     #[error("cannot start the thread for TLS handshakes: {0}")]
@@ -114,6 +117,7 @@ impl Server {
         let (mut cores, runners, petitions) =
             build_cores(&config, &memory, nodes, &cpus, !spare_cpus.is_empty(), &stop)?;
         restore(
+            &tenure.disks(),
             &mut storage,
             &mut Vec::from_iter(cores.iter_mut().map(|core| core.sessions.shard())),
         )?;

@@ -12,13 +12,14 @@ use std::time::{Duration, Instant};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::sync::mpsc;
-use tokio::task::LocalSet;
+use tokio::task::{LocalSet, spawn_local};
 
 use super::errands::Errands;
 use super::file_pool::{FilePool, Finished};
 use super::mesh::Node;
 use super::tenure::Tenure;
 use crate::broker::{Batch, Storage};
+use crate::store::postgres::{Database, Volume};
 use crate::store::{Op, StoreError};
 
 /// A write this short is a copy into the page cache that takes a few microseconds. Most file systems
@@ -69,6 +70,11 @@ impl StorageThread {
         let (report, mut reports) = mpsc::unbounded_channel::<Finished>();
         let (mut finished, mut in_flight, mut close_by) = (Vec::new(), 0, None);
         let (mut has_skipped_park, mut check_at) = (false, Instant::now());
+        let tenure = self.tenure.clone();
+        let homes = Vec::from_iter(self.storage.directories().map(|directory| {
+            tenure.databases.iter().find(|database| directory.starts_with(database.root()))
+        }));
+        let (mut news, mut has_news) = (news_of(&tenure.databases), true);
 
         loop {
             let now = Instant::now();
@@ -81,8 +87,15 @@ impl StorageThread {
             while let Ok(errand) = self.errands.try_recv() {
                 errand(&mut self.storage);
             }
+            if has_news {
+                for (store, home) in homes.iter().enumerate() {
+                    let is_out = home.is_some_and(|database| database.outage().is_some());
+                    self.storage.set_outage(store, is_out, now);
+                }
+            }
             // After the writes and before their confirmations, so whoever takes over finds them.
-            let is_checked = !finished.is_empty() || now >= check_at;
+            let is_checked =
+                std::mem::take(&mut has_news) || !finished.is_empty() || now >= check_at;
             if is_checked {
                 self.tenure.check()?;
                 check_at = now + self.tenure.placed.failover.heartbeat;
@@ -103,7 +116,18 @@ impl StorageThread {
             }
             for (store, task) in tasks {
                 in_flight += 1;
-                if let (Op::Write { offset }, ..=INLINE_WRITE_BYTES) = (task.op, task.buffer.len())
+                if let Some(database) = homes[store] {
+                    if task.op == Op::Sync {
+                        // Its writes have committed.
+                        finished.push((store, task, Ok(())));
+                    } else {
+                        let report = report.clone();
+                        database.submit(task, move |task, outcome| {
+                            drop(report.send((store, task, outcome)))
+                        });
+                    }
+                } else if let (Op::Write { offset }, ..=INLINE_WRITE_BYTES) =
+                    (task.op, task.buffer.len())
                 {
                     let outcome = files.write(&task.path, offset, &task.buffer);
                     finished.push((store, task, outcome));
@@ -122,6 +146,11 @@ impl StorageThread {
             has_skipped_park = false;
             if is_closing && in_flight == 0 && self.storage.is_flushed() {
                 return Ok(());
+            } else if is_closing
+                && self.storage.is_flushed_but_for_outages()
+                && let Some(outage) = tenure.databases.iter().find_map(Database::outage)
+            {
+                return if self.storage.is_flushed() { Ok(()) } else { Err(outage) };
             } else if close_by.is_some_and(|close_by| now >= close_by) {
                 return Err(StoreError::io("flush", "the stores")(io::ErrorKind::TimedOut.into()));
             }
@@ -147,12 +176,29 @@ impl StorageThread {
                 let has_finished =
                     reports.poll_recv_many(context, &mut finished, usize::MAX).is_ready();
                 let is_due = timer.as_mut().poll(context).is_ready();
-                if has_rung || has_finished || is_due { Poll::Ready(()) } else { Poll::Pending }
+                has_news |= matches!(news.poll_recv(context), Poll::Ready(Some(())));
+                if has_rung || has_finished || is_due || has_news {
+                    Poll::Ready(())
+                } else {
+                    Poll::Pending
+                }
             })
             .await;
             self.node.doorbell.wake_up();
         }
     }
+}
+
+/// Tells of each change in a database's condition.
+fn news_of(databases: &[Database]) -> mpsc::Receiver<()> {
+    let (tell, news) = mpsc::channel(1);
+    for database in databases {
+        let (mut condition, tell) = (database.watch(), tell.clone());
+        spawn_local(async move {
+            while condition.changed().await.is_ok() && tell.send(()).await.is_ok() {}
+        });
+    }
+    news
 }
 
 #[allow(unsafe_code)]

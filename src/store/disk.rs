@@ -38,6 +38,11 @@ pub trait Disk: std::fmt::Debug {
     fn sync_directory(&self, _directory: &Path) -> io::Result<()> {
         Ok(())
     }
+
+    /// Whether `directory` is in a database, where each write is whole and safe once it returns.
+    fn is_database(&self, _directory: &Path) -> bool {
+        false
+    }
 }
 
 /// One step of I/O. Whoever does it hands it back to its journal with the outcome.

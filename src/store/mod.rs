@@ -13,6 +13,7 @@ pub mod inspect;
 mod journal;
 mod lane;
 mod log;
+pub mod postgres;
 mod receipts;
 mod recovery;
 pub mod scan;
@@ -133,7 +134,7 @@ pub enum Event<T> {
     Done(T),
     /// The message had been stored before.
     Duplicate(T),
-    /// There is no room, because making a file has failed in this way.
+    /// There is no room, because making a file has failed in this way. `NotConnected` is an outage.
     Full(T, std::io::ErrorKind),
     /// A lane that had been read to its end has more, or has its first unread message with a
     /// schedule.
@@ -211,6 +212,14 @@ pub enum StoreError {
         format::VERSION
     )]
     Newer { path: PathBuf, version: u32 },
+    #[error("cannot use the database {address}: {problem}")]
+    Database { address: String, problem: String },
+    #[error(
+        "$sys.meta is in a database now, and {} has the durable subscriptions from before; move \
+         that folder away to start without them, or make $sys.meta a file store again",
+        path.display()
+    )]
+    MetaLeftBehind { path: PathBuf },
 }
 
 impl StoreError {

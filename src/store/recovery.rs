@@ -118,8 +118,10 @@ impl Recovery {
     /// Makes what was found safe, and what was not found gone for good. Do this for every store
     /// before any of them is opened, since one may hold another's commit.
     pub fn repair(&self, disk: &dyn Disk) -> Result<(), StoreError> {
-        if self.listing.store().is_some() {
-            let directory = &self.replay.settings.directory;
+        let directory = &self.replay.settings.directory;
+        if disk.is_database(directory) && !self.end.is_torn {
+            return Ok(());
+        } else if self.listing.store().is_some() {
             disk.sync_directory(directory).map_err(StoreError::io("sync", directory))?;
         }
         let torn = &self.listing.segments[self.end.segments..];

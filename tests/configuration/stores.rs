@@ -29,6 +29,26 @@ fn the_meta_store_stays_synced_and_checksums_stay_on() {
 }
 
 #[test]
+fn a_database_store_takes_either_form_of_url_and_never_shows_its_password() {
+    let stores = "[$sys.nonfailsafe]\ntype=dbstore\nmode=async\nfile=a.db\n\
+                  dbstore_driver_url=postgres://ems:hush@one,two:6432/db?tcpKeepAlive=hush\n\
+                  [own]\ntype=dbstore\ndbstore_driver_username=ems\ndbstore_driver_password=hush\n\
+                  dbstore_driver_url=jdbc:postgresql://[::1]/db?currentSchema=west&ssl=true";
+    let (config, warnings) = warned(&[(STORES, stores)]);
+    let addresses = Vec::from_iter(config.databases().iter().map(|it| it.address.clone()));
+    let expected =
+        ["postgresql://[::1]:5432/db?currentSchema=west", "postgresql://one:5432,two:6432/db"];
+    assert_eq!(addresses, expected);
+    assert!(config.stores[2].is_failsafe && config.stores[2].kind() == "dbstore");
+    for (warning, part) in
+        ["always synced", "`file` has no effect", "tcpKeepAlive"].iter().enumerate()
+    {
+        assert!(warnings[warning].contains(part), "{warnings:?}");
+    }
+    assert!(!format!("{config:?} {warnings:?}").contains("hush"));
+}
+
+#[test]
 fn a_destination_takes_its_own_store_or_else_a_parents() {
     let queues = ">\na.> store=own\na.safe failsafe\na.plain store=$sys.nonfailsafe";
     let config = clean(&[(STORES, "[own]\nfile=own.db"), (QUEUES, queues)]);
@@ -46,8 +66,18 @@ fn a_bad_store_is_named_with_its_remedy() {
         (STORES, "[a]\nfile=..", 2, "name of a file"),
         (STORES, "[a]\nfile=C:\\ems\\a.db", 2, "Windows path"),
         (STORES, "[a]\nfile=a\nmode=synch", 3, "sync"),
-        (STORES, "[a]\nfile=a\ntype=dbstore", 3, "no database store"),
-        (STORES, "[a]\ntype=dbstore\ndbstore_driver_url=x", 2, "no database store"),
+        (STORES, "[a]\ntype=dbstore", 1, "has no database"),
+        (STORES, "[a]\ntype=dbstore\ndbstore_driver_url=jdbc:oracle:thin:a", 3, "only PostgreSQL"),
+        (STORES, "[a]\ntype=dbstore\ndbstore_driver_url=postgres://u@h", 3, "and a database"),
+        (STORES, "[a]\ntype=dbstore\ndbstore_driver_url=postgres://h/d", 3, "names no user"),
+        (STORES, "[a]\ntype=dbstore\ndbstore_driver_url=postgres://u@h:x/d", 3, "`port`"),
+        (
+            STORES,
+            "[a]\ntype=dbstore\ndbstore_driver_url=postgres://u@h/d?sslmode=1",
+            3,
+            "verify-ca",
+        ),
+        (STORES, "[a/b]\ntype=dbstore\ndbstore_driver_url=postgres://u@h/d", 1, "like a path"),
         (STORES, "[a]\nfile=a\nfile_minimum=lots", 3, "file_minimum"),
         (STORES, "[a]\nfile=a\n[a]\nfile=b", 3, "line 1 already defines"),
         (STORES, "[a]\nfile=./meta.db", 1, "the same `file`"),

@@ -27,6 +27,7 @@ mod multicast;
 mod multicast_faults;
 mod perf_and_demo;
 mod persistence;
+mod postgres;
 mod provider_support;
 mod queue_limits;
 mod queue_order;

@@ -99,7 +99,7 @@ pub fn stores(config: &Config, statistics: &[Statistic]) -> Vec<Json> {
         let count = |name| total(statistics, name, Some(&store.name));
         json!({
             "name": store.name,
-            "type": if store.keeps_index { "mstore" } else { "file" },
+            "type": store.kind(),
             "mode": if store.is_failsafe { "sync" } else { "async" },
             "file": store.file.to_string_lossy(),
             "live_bytes": count("store_live_bytes"),

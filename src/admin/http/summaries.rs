@@ -105,6 +105,7 @@ pub fn stores(config: &Config, rows: &[Statistic]) -> Json {
     let stores = config.stores.iter().map(|store| {
         let object = json!({
             "name": store.name,
+            "type": store.kind(),
             "file": store.file.to_string_lossy(),
             "mode": if store.is_failsafe { "sync" } else { "async" },
         });

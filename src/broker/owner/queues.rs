@@ -13,6 +13,7 @@ use crate::broker::Denial;
 use crate::broker::context::Context;
 use crate::broker::ids::ConsumerId;
 use crate::broker::mail::{Applicant, Listed};
+use crate::broker::storage::mail::StoreSet;
 use crate::broker::subject::Subject;
 use crate::destination::{Destination, is_temporary};
 use crate::message::header::NEVER;
@@ -222,17 +223,17 @@ impl Queues {
         self.consumers.insert(purger, (id, slot));
     }
 
-    /// Returns whether the consumer may have acknowledged stored messages.
+    /// Returns the stores whose messages the consumer may have acknowledged.
     pub fn detach(
         &mut self,
         consumer: ConsumerId,
         first_unread: Option<u64>,
         context: &mut Context,
-    ) -> bool {
-        let Some((id, slot)) = self.consumers.remove(&consumer) else { return false };
+    ) -> Option<StoreSet> {
+        let (id, slot) = self.consumers.remove(&consumer)?;
         let queue = self.touch(id);
         queue.detach(slot, first_unread, context);
-        queue.backing().is_in_use()
+        queue.backing().sources()
     }
 
     /// Returns the ids of the subscriptions that are to end, having lost their last consumer.

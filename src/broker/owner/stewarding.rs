@@ -9,7 +9,7 @@ use crate::broker::context::Context;
 use crate::broker::ids::{ConsumerId, ShardId};
 use crate::broker::rows::{DestinationRow, DurableRow, Purge};
 use crate::broker::steward::Chore;
-use crate::broker::storage::mail::{Caller, ToStorage};
+use crate::broker::storage::mail::{Caller, StoreSet, ToStorage};
 use crate::destination::{Destination, DestinationKind};
 use crate::selector::Selector;
 use crate::store::Holder;
@@ -174,7 +174,7 @@ impl Owner {
                 self.durables.create(definition, caller, queues, context)
             }
             Chore::DeleteDurable(name) => self.durables.abolish(&name, caller, queues, context),
-            Chore::Flush => context.tell_storage(ToStorage::Flush(caller), None),
+            Chore::Flush => context.tell_storage(ToStorage::Flush(caller, StoreSet::ALL), None),
         }
     }
 }

@@ -105,13 +105,12 @@ impl Owner {
         context: &mut Context,
     ) {
         let first_unread = parting.map(|parting| parting.first_unread);
-        let has_acks_to_store = self.destinations.queues.detach(consumer, first_unread, context);
-        match parting.map(|Parting { asker, .. }| Caller { edge: consumer.home, asker }) {
-            Some(caller) if has_acks_to_store => {
-                context.tell_storage(ToStorage::Flush(caller), None)
-            }
-            Some(caller) => context.answer(caller, Ok(())),
-            None => {}
+        let stores = self.destinations.queues.detach(consumer, first_unread, context);
+        let Some(Parting { asker, .. }) = parting else { return };
+        let caller = Caller { edge: consumer.home, asker };
+        match stores {
+            Some(stores) => context.tell_storage(ToStorage::Flush(caller, stores), None),
+            None => context.answer(caller, Ok(())),
         }
     }
 }

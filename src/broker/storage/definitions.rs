@@ -87,6 +87,14 @@ impl Definitions {
         self.changes.push_back((Change::Undefine(id, caller), home));
     }
 
+    /// Those who wait for a change.
+    pub fn callers(&self) -> impl Iterator<Item = Caller> {
+        self.changes.iter().filter_map(|(change, _)| match *change {
+            Change::Define(_, caller) => Some(caller),
+            Change::Undefine(_, caller) => caller,
+        })
+    }
+
     pub fn written(&mut self, result: Result<(), Denial>) {
         self.step = Step::Written(result);
     }

@@ -27,6 +27,22 @@ impl StoredAs {
     }
 }
 
+/// Some stores, and of more than 64, perhaps others too.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct StoreSet(u64);
+
+impl StoreSet {
+    pub const ALL: Self = Self(u64::MAX);
+
+    pub fn insert(&mut self, store: u16) {
+        self.0 |= 1 << (store % 64);
+    }
+
+    pub fn contains(self, store: u16) -> bool {
+        self.0 & 1 << (store % 64) != 0
+    }
+}
+
 /// Whom a message is fetched for, and its place in its queue.
 #[derive(Debug, Clone, Copy)]
 pub struct Claim {
@@ -133,8 +149,8 @@ pub enum ToStorage {
     Unwant(Holder),
     /// Echo this once all that the sender has put since its last `Settle` is safe or refused.
     Settle(ShardId, Ticket),
-    /// Answer once every ack so far is safe.
-    Flush(Caller),
+    /// Answer once every ack so far is safe in these stores.
+    Flush(Caller, StoreSet),
     /// Answer once the subscription is stored, and every shard collects for it.
     Define(Definition, Caller),
     Undefine(u64, Option<Caller>),

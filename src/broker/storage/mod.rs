@@ -10,6 +10,7 @@ mod feeds;
 mod fetches;
 pub(super) mod mail;
 mod opening;
+mod outages;
 mod putting;
 mod stewarding;
 mod transactions;
@@ -24,6 +25,7 @@ use self::definitions::Definitions;
 use self::feeds::Feeds;
 use self::fetches::{Errand, Fetches};
 use self::mail::{FromStorage, Placement, Sender, StoredAs, ToStorage};
+use self::outages::Outages;
 use self::transactions::Transactions;
 use super::Denial;
 use super::copier::Copier;
@@ -75,6 +77,7 @@ pub struct Storage {
     fetches: Fetches,
     definitions: Definitions,
     transactions: Transactions,
+    outages: Outages,
     config: Arc<Config>,
     memory: Memory,
     /// With swapping off, what is stored counts as if it were in memory.
@@ -139,12 +142,10 @@ impl Storage {
                 self.echo_after(stores.drain(..), from, FromStorage::Settled(edge, ticket));
                 self.unsettled[from.index()] = stores;
             }
-            ToStorage::Flush(caller) => {
-                self.echo_after(
-                    (0..self.desk.stores.len() as u16).map(|store| (store, true)),
-                    from,
-                    FromStorage::Flushed(caller),
-                );
+            ToStorage::Flush(caller, wanted) => {
+                let stores = (0..self.desk.stores.len() as u16).filter(|&it| wanted.contains(it));
+                let stores = Vec::from_iter(stores.map(|store| (store, true)));
+                self.echo_after(stores.into_iter(), from, FromStorage::Flushed(caller));
             }
             ToStorage::Define(definition, caller) => {
                 self.definitions.define(definition, from, caller)
@@ -192,6 +193,7 @@ impl Storage {
         loop {
             self.definitions.advance(&mut self.desk)?;
             self.transactions.advance(&mut self.desk, &self.definitions, &mut self.echoes);
+            self.endure_outages(now);
             let mut has_news = false;
             for store in 0..self.desk.stores.len() {
                 self.desk.stores[store].work(now)?;
@@ -273,7 +275,7 @@ impl Storage {
 
     /// When a turn is next needed even if nothing comes.
     pub fn deadline(&self) -> Option<Instant> {
-        self.desk.stores.iter().filter_map(Journal::deadline).min()
+        self.desk.stores.iter().filter_map(Journal::deadline).chain(self.outages.deadline).min()
     }
 
     /// No more mail will come: syncs everything.

@@ -2,6 +2,7 @@
 //! that uses a disk itself.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -24,7 +25,7 @@ use crate::store::{
 };
 
 impl Storage {
-    /// The stores of `config`, then any others that are in its data directory. Those are opened
+    /// The stores of `config`, then any others in its data directory or databases. Those are opened
     /// too, so that dropping a store from the configuration loses none of its messages.
     pub fn find_stores(disk: &dyn Disk, config: &Config) -> Result<Vec<Settings>, StoreError> {
         let mut stores: Vec<_> =
@@ -36,14 +37,27 @@ impl Storage {
             .into_iter()
             .map(|(name, _)| name)
             .collect();
-        for name in names {
-            let settings = StoreConfig::new(&name, &name, true).settings(&config.data_dir);
+        let mut found = Vec::from_iter(names.iter().map(|name| StoreConfig::new(name, name, true)));
+        for database in config.databases() {
+            let root = Path::new(&database.address);
+            let names = disk.list(root).map_err(StoreError::io("list", root))?;
+            let store = |name: &str| StoreConfig::new(name, "", true).in_database(database.clone());
+            found.extend(names.iter().map(|(name, _)| store(name)));
+        }
+        let meta_file = &StoreConfig::built_in()[usize::from(META_STORE)].file;
+        let is_meta_in_database = config.stores[usize::from(META_STORE)].database.is_some();
+        for store in found {
+            let settings = store.settings(&config.data_dir);
             let is_journal = |files: Vec<(String, u64)>| {
                 files.iter().any(|(file, _)| file.ends_with(".journal"))
             };
             if stores.iter().all(|store| store.directory != settings.directory)
                 && disk.list(&settings.directory).is_ok_and(is_journal)
             {
+                // Its durables would be unknown, and their messages taken for deleted ones'.
+                if is_meta_in_database && store.file == *meta_file {
+                    return Err(StoreError::MetaLeftBehind { path: settings.directory });
+                }
                 tracing::warn!(
                     "no store is configured for {}; its messages are still delivered",
                     settings.directory.display()
@@ -95,6 +109,7 @@ impl Storage {
             fetches: Fetches::default(),
             definitions: Definitions::default(),
             transactions: Transactions::new(),
+            outages: Default::default(),
             config,
             memory: memory.clone(),
             stored_charge: Charge::new(memory),

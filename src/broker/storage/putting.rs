@@ -22,7 +22,8 @@ impl Storage {
         sender: Option<Sender>,
     ) {
         let (store, length) = (placement.store, content.bytes().len());
-        let must_be_safe = match self.admit(&placement, content, Keeping::InMemory, receipt) {
+        let admitted = self.admit(&placement, content, Keeping::InMemory, receipt);
+        let must_be_safe = match admitted.and_then(|message| self.check_reach(store, message)) {
             Ok(mut message) => {
                 let is_on_disk = message.keeping != Keeping::InMemory;
                 if self.definitions.prune(&mut message) {
@@ -32,11 +33,10 @@ impl Storage {
                 is_on_disk
             }
             Err(denial) => {
+                // The store has no part in it, so its sender need not wait for that.
                 let denial = Some(denial);
-                self.desk
-                    .postbox
-                    .post(owner, FromStorage::NotStored { placement, length, sender, denial });
-                false
+                let notice = FromStorage::NotStored { placement, length, sender, denial };
+                return self.desk.postbox.post(owner, notice);
             }
         };
         let unsettled = &mut self.unsettled[owner.index()];

@@ -98,6 +98,13 @@ impl Transactions {
         }
     }
 
+    /// The stores and the other transactions that cannot go on until `id` has ended.
+    pub fn held_up_by(&self, id: TransactionId) -> (&[u16], impl Iterator<Item = &TransactionId>) {
+        let prepared = self.open.get(&id).map_or(&[][..], |transaction| &transaction.prepared);
+        let is_first = self.line.front() == Some(&id);
+        (prepared, self.line.iter().skip(1).filter(move |_| is_first))
+    }
+
     /// Takes a store's answer for its share.
     pub fn written(&mut self, id: TransactionId, store: u16, result: Result<(), Denial>) {
         let Some(transaction) = self.open.get_mut(&id) else { return };

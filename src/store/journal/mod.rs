@@ -3,6 +3,7 @@
 
 mod compaction;
 mod lanes;
+mod outage;
 mod reading;
 mod writing;
 

@@ -22,7 +22,7 @@ pub(super) struct Group<T> {
     acks: Vec<Ack>,
     /// `None` once prepared.
     ending: Option<Ending>,
-    token: Option<T>,
+    pub token: Option<T>,
     first_id: u64,
     first_segment: u32,
     /// What takes effect at the commit.

@@ -11,6 +11,7 @@ use ringcast::{ConnectOptions, Connection, Consumer, Statistic, Subscription};
 use rustix::process::Signal;
 use tempfile::TempDir;
 
+use super::postgres::{hosted, hosting_database};
 use super::{PATIENCE, Process, note_skip, ringcast, wait_until};
 
 /// The first elements of names that [`Setup::with_stores`] puts in `$sys.failsafe`, in
@@ -36,9 +37,9 @@ fn has_uring() -> bool {
     probe.inspect_err(|error| note_skip(&format!("io_uring is unavailable: {error}"))).is_ok()
 }
 
-/// Both drivers, each with 1, 2 and 4 shards.
+/// Both drivers, each with 1, 2 and 4 shards. A database store is the same to any number.
 pub fn layouts() -> impl Iterator<Item = Setup> {
-    with_cores(&[1, 2, 4])
+    with_cores(if hosting_database().is_some() { &[2] } else { &[1, 2, 4] })
 }
 
 /// Both drivers, with two shards.
@@ -129,7 +130,7 @@ impl Setup {
             ("queues.conf", &self.queues),
             ("topics.conf", &self.topics),
             ("channels.conf", &self.channels),
-            ("stores.conf", &self.stores),
+            ("stores.conf", &hosted(&self.stores, folder)),
             ("durables.conf", &self.durables),
         ] {
             fs::write(folder.join(name), text).unwrap();

@@ -2,6 +2,7 @@
 
 mod broker;
 mod network;
+mod postgres;
 mod process;
 mod security;
 mod sockets;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 
 pub use broker::{Broker, STORES, Setup, drivers, layouts, total};
 pub use network::{Lan, in_loopback_namespace, on_small_disk};
+pub use postgres::*;
 pub use process::{Process, closed_pipe, ringcast, with_failing_call};
 pub use security::*;
 pub use sockets::{RawClient, Relay, mock_server, refusing_socket};

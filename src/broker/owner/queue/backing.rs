@@ -7,7 +7,7 @@ use super::message::Message;
 use crate::broker::context::Context;
 use crate::broker::ids::{ConsumerId, TransactionId};
 use crate::broker::storage::mail::{
-    Arrival, Claim, Placement, Reach, StoredAs, ToStorage, Want, wanted_bytes,
+    Arrival, Claim, Placement, Reach, StoreSet, StoredAs, ToStorage, Want, wanted_bytes,
 };
 use crate::broker::subject::Load;
 use crate::message::header::DEFAULT_PRIORITY;
@@ -29,6 +29,8 @@ pub struct Backing {
     behind: Load,
     /// `None` until the first asking.
     order: Option<Order>,
+    /// The stores that messages have come from.
+    sources: StoreSet,
     /// Whether messages that are yet to come may rank above those that have.
     pub is_sorting: bool,
     /// The number of the latest poll that has been echoed.
@@ -63,6 +65,7 @@ impl Backing {
             is_transient,
             behind: Load::default(),
             order: None,
+            sources: StoreSet::default(),
             is_sorting: false,
             polled: 0,
             acks: Run(None),
@@ -99,6 +102,13 @@ impl Backing {
         self.order.is_some()
     }
 
+    /// The stores that the queue may have written acks to, or buried a message in.
+    pub fn sources(&self) -> Option<StoreSet> {
+        let mut sources = self.sources;
+        self.store.into_iter().for_each(|store| sources.insert(store));
+        self.is_in_use().then_some(sources)
+    }
+
     /// Counts `load` as being with the station, and says where the queue's messages go.
     pub fn add_behind(&mut self, load: Load) -> Placement {
         if self.store.is_some() {
@@ -117,6 +127,7 @@ impl Backing {
         if let Some(order) = self.order.as_mut().filter(|_| priority < DEFAULT_PRIORITY) {
             order.reach = None;
         }
+        arrival.stored.iter().for_each(|stored| self.sources.insert(stored.store));
         self.write_off(arrival.recovered_bytes.map_or(length, |bytes| bytes as usize));
         match &mut self.order {
             Some(order) if arrival.summary.is_some() => order.summaries -= 1,
