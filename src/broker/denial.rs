@@ -33,6 +33,7 @@ pub enum Denial {
     Disconnected,
     DurableExists,
     DurableDeleted,
+    RolledBack,
 }
 
 impl Denial {
@@ -52,6 +53,7 @@ impl Denial {
             Self::DurableInUse | Self::DurableSharingDiffers => ErrorCode::DURABLE_IN_USE,
             Self::NoSuchDurable | Self::DurableDeleted => ErrorCode::NO_SUCH_DURABLE,
             Self::NotAuthorized => ErrorCode::NOT_AUTHORIZED,
+            Self::RolledBack => ErrorCode::ROLLED_BACK,
             Self::TopicMoved => ErrorCode::TOPIC_MOVED,
             Self::Disconnected => ErrorCode::DISCONNECTED_BY_ADMIN,
             Self::DurableExists => ErrorCode::ALREADY_EXISTS,
@@ -124,6 +126,7 @@ impl Denial {
             Self::TopicMoved => "the topic has been given another channel; subscribe again",
             Self::Disconnected => "an administrator has ended the connection",
             Self::DurableExists => "a durable subscription of this name and client id exists",
+            Self::RolledBack => "the commit has not taken effect, and never will",
             Self::DurableDeleted => "an administrator has deleted the subscription",
         }
     }

@@ -4,6 +4,17 @@ use std::hash::BuildHasher;
 use std::sync::{Arc, LazyLock};
 
 use crate::random::random_u64;
+use crate::store::LEASE_PREFIX;
+
+/// JavaScript keeps 53 bits of a number.
+const UNUSED_ID_BITS: u32 = 11;
+
+/// What all the connections of a fault-tolerant client's session have in common.
+#[derive(Debug, Clone, Copy)]
+pub struct SessionIds {
+    pub public: u64,
+    pub secret: u64,
+}
 
 pub struct Identity {
     /// Names the connection in logs and statistics.
@@ -19,7 +30,9 @@ pub struct Identity {
     pub is_privileged: bool,
     /// Of a transport's connection: it has every right, and says that its messages are imported.
     pub is_transport: bool,
-    /// Proves that a multicast NAK comes from this client.
+    /// The source of its commits' receipts, if it has a session. No other client can guess it.
+    pub session: Option<u64>,
+    /// This connection's alone. It proves that a multicast NAK comes from this client.
     pub(super) token: u64,
 }
 
@@ -29,12 +42,25 @@ impl Identity {
             label: label.into(),
             client_id: client_id.into(),
             user: if user.is_empty() { "anonymous" } else { user }.into(),
-            // JavaScript keeps 53 bits.
-            connection_id: random_u64() >> 11,
+            connection_id: random_u64() >> UNUSED_ID_BITS,
+            session: None,
             is_privileged: false,
             is_transport: false,
             mark: mark_for(client_id),
             token: random_u64(),
+        }
+    }
+
+    pub fn join(&mut self, SessionIds { public, secret }: SessionIds) {
+        (self.connection_id, self.session) = (public >> UNUSED_ID_BITS, Some(secret));
+        self.mark = mark_for(&self.lessee());
+    }
+
+    /// The client id of its leased subscriptions, from which `noLocal` has their mark.
+    pub(super) fn lessee(&self) -> Arc<str> {
+        match &*self.client_id {
+            "" => format!("{LEASE_PREFIX}{}", self.connection_id).into(),
+            _ => self.client_id.clone(),
         }
     }
 }

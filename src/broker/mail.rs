@@ -18,7 +18,7 @@ use crate::destination::{Destination, Pattern};
 use crate::message::DeliveryMode;
 use crate::message::envelope::{Envelope, HAS_HEADERS};
 use crate::selector::Selector;
-use crate::store::{Definition, DurableName};
+use crate::store::{Definition, DurableName, Receipt};
 use crate::wire::record::MAX_WHOLE_BYTES;
 use crate::wire::{ChannelInvite, Statistic};
 
@@ -294,6 +294,8 @@ pub struct Preparation {
     pub veto: Option<Denial>,
     /// Whether `flowControl` may hold the commit up.
     pub may_wait: bool,
+    /// What a session may ask about it by.
+    pub receipt: Option<Receipt>,
 }
 
 /// Who must hear a commit's outcome.

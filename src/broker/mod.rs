@@ -45,7 +45,7 @@ use std::time::Instant;
 
 pub use denial::Denial;
 pub use edge::WINDOW_BYTES;
-pub use identity::Identity;
+pub use identity::{Identity, SessionIds};
 pub use ids::{ClientKey, MAX_SHARDS, ShardId};
 pub use memory::Memory;
 pub use meter::Meter;

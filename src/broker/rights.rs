@@ -24,7 +24,7 @@ pub fn to_see(origin: &Destination, only_looks: bool) -> Rights {
 
 /// Those that let a client consume from a subscription.
 pub fn to_share(name: &DurableName) -> Rights {
-    if name.is_transient { &[Right::Subscribe] } else { TO_USE_A_DURABLE }
+    if name.is_permanent() { TO_USE_A_DURABLE } else { &[Right::Subscribe] }
 }
 
 pub fn allows(config: &Config, user: &str, rights: Rights, destination: &Destination) -> bool {

@@ -6,6 +6,8 @@ use super::table::Table;
 use super::value::{self, DAY};
 
 const MIN_HEARTBEAT: Duration = Duration::from_millis(10);
+/// Stores remember for this long what a client may resend or ask about.
+const MAX_RECONNECT_TIMEOUT: Duration = Duration::from_secs(3600);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Failover {
@@ -43,6 +45,11 @@ pub(super) fn read(table: &mut Table<'_>) -> Failover {
         (None, None) => (default.heartbeat, default.activation),
     };
     let reconnect_timeout = time("ft_reconnect_timeout").unwrap_or(default.reconnect_timeout);
+    if reconnect_timeout > MAX_RECONNECT_TIMEOUT {
+        let message = "`ft_reconnect_timeout` is lowered to an hour, the longest there is";
+        table.report.warn(table.line_of("ft_reconnect_timeout"), message);
+    }
+    let reconnect_timeout = reconnect_timeout.min(MAX_RECONNECT_TIMEOUT);
     if activation < heartbeat * 2 {
         let message = format!(
             "`ft_activation` is {activation:?} and `ft_heartbeat` is {heartbeat:?}, so one late \

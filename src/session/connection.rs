@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::admission::{Admission, Seat};
 use super::login::{Credentials, LOGIN_TIME, Login, Petition};
+use super::token::Token;
 use super::{Action, Flow, handshake};
 use crate::broker::{ClientKey, Identity, Shard};
 use crate::config::Config;
@@ -43,6 +44,7 @@ pub struct Connection {
     last_received: Instant,
     last_sent: Instant,
     credentials: Credentials,
+    token: Option<Token>,
     /// While an admin command is open: the frames of its answer that have come and not left.
     answer: Option<VecDeque<Vec<u8>>>,
 }
@@ -58,7 +60,7 @@ enum Phase {
         client_id: Box<str>,
     },
     Open {
-        _seat: Seat,
+        seat: Seat,
     },
     /// Closing a socket with unread input resets it and loses the reason, so input is read and
     /// discarded until the peer hangs up too.
@@ -80,6 +82,7 @@ impl Connection {
             last_received: now,
             last_sent: now,
             credentials,
+            token: None,
             answer: None,
         }
     }
@@ -117,6 +120,7 @@ impl Connection {
                 Phase::Open { .. },
                 ClientFrame::Publish(_)
                 | ClientFrame::Commit { .. }
+                | ClientFrame::NumberedCommit { .. }
                 | ClientFrame::CommitTags { .. },
             ) if !host.takes_messages => Ok(()),
             (Phase::Open { .. } | Phase::Verifying { .. }, ClientFrame::Close(_)) => {
@@ -129,6 +133,7 @@ impl Connection {
             (Phase::Verifying { .. }, _) => Err(impatience()),
             (_, ClientFrame::Hello(hello)) => {
                 handshake::check_version(&hello)?;
+                self.token = Token::of(&hello)?;
                 self.credentials.present(&hello, &self.peer);
                 match self.credentials.unchecked().filter(|_| host.config.authorization) {
                     Some(login) => {
@@ -149,9 +154,16 @@ impl Connection {
         identity.is_privileged = self.credentials.is_privileged();
         identity.is_transport = self.credentials.is_transport();
         let limit = host.config.max_connections.filter(|_| !self.credentials.is_internal());
-        self.phase = Phase::Open { _seat: host.admission.admit(client_id, limit)? };
-        self.last_received = host.now;
-        self.send(BrokerFrame::Welcome(handshake::welcome(&identity, &host.config)), host);
+        if let Some(token) = self.token {
+            identity.join(token.ids(&identity.user));
+        }
+        let seat = host.admission.admit(client_id, identity.session, limit)?;
+        (self.phase, self.last_received) = (Phase::Open { seat }, host.now);
+        let mut welcome = handshake::welcome(&identity, &host.config);
+        if let Some(token) = self.token {
+            token.grant(host.config.failover.reconnect_timeout, &mut welcome);
+        }
+        self.send(BrokerFrame::Welcome(welcome), host);
         tracing::debug!(peer = %self.peer, ?client_id, user = ?identity.user, "connected");
         host.shard.open(self.key, identity);
         Ok(())
@@ -296,6 +308,10 @@ impl Connection {
             }
             Phase::Closing { until, .. } if now >= until => {
                 host.actions.push_back((self.key, Action::Drop))
+            }
+            Phase::Open { ref seat } if seat.is_wanted() => {
+                let reason = "another connection is resuming the session";
+                self.close(Refusal::new(ErrorCode::SESSION_IN_USE, reason), host);
             }
             Phase::Open { .. } => {
                 // Any byte is a sign of life, so a long message may take as long as its link needs.

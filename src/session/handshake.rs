@@ -37,6 +37,7 @@ pub fn welcome(identity: &Identity, config: &Config) -> Welcome {
         },
         connection_id: identity.connection_id,
         publisher_mark: identity.mark,
+        reconnect_timeout_ms: 0,
     }
 }
 

@@ -5,6 +5,7 @@ mod admission;
 mod connection;
 mod handshake;
 mod login;
+mod token;
 
 use std::collections::VecDeque;
 use std::io;

@@ -12,6 +12,8 @@ use crate::destination::Pattern;
 use crate::selector::Selector;
 use crate::wire::codec::{Malformed, Put, Reader};
 
+/// Starts the name of a leased subscription, and no name that a client chooses.
+pub const LEASE_PREFIX: &str = "$FT$.";
 const DURABLE: u8 = 1;
 const SHARED: u8 = 1;
 const NO_LOCAL: u8 = 2;
@@ -27,6 +29,16 @@ pub struct DurableName {
 }
 
 impl DurableName {
+    /// Whether it stands in for a fault-tolerant client's plain subscriber, and so ends by itself.
+    pub fn is_leased(&self) -> bool {
+        self.name.starts_with(LEASE_PREFIX)
+    }
+
+    /// Whether it is kept until someone deletes it, which takes the rights of a durable.
+    pub fn is_permanent(&self) -> bool {
+        !self.is_transient && !self.is_leased()
+    }
+
     /// What statistics call such a subscription.
     pub fn kind(&self) -> &'static str {
         if self.is_transient { "shared" } else { "durable" }

@@ -23,7 +23,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
-pub use definition::{Definition, DurableName};
+pub use definition::{Definition, DurableName, LEASE_PREFIX};
 pub use disk::{Disk, Files, Op, Task};
 pub use journal::Journal;
 pub use recovery::Recovery;

@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, SocketAddrV4};
 
 use super::codec::{Malformed, Put, Reader};
 use super::framing::{self, CLOSE, HEARTBEAT};
-use super::{MAGIC, Refusal};
+use super::{FAULT_TOLERANT, MAGIC, Refusal};
 
 const WELCOME: u8 = 0x81;
 const DONE: u8 = 0x82;
@@ -123,10 +123,12 @@ pub struct Welcome {
     /// How long a silence of the broker the client should bear; 0 for any.
     pub timeout_ms: u32,
     pub confirmation: Confirmation,
-    /// Random. The names of the connection's temporary destinations contain it.
+    /// The same for all of a session's connections. The names of its temporary destinations contain it.
     pub connection_id: u64,
     /// What the `Publisher` header holds on this connection's own messages.
     pub publisher_mark: u64,
+    /// How long the session waits for its client's return. 0 without [`FAULT_TOLERANT`].
+    pub reconnect_timeout_ms: u32,
 }
 
 /// Which NON_PERSISTENT sends the broker confirms.
@@ -301,9 +303,10 @@ impl Welcome {
         if fields.array() != Ok(MAGIC) {
             return Err(Malformed("WELCOME does not start with RCST"));
         }
+        let (version, features) = (fields.u16()?, fields.varint()?);
         Ok(Self {
-            version: fields.u16()?,
-            features: fields.varint()?,
+            version,
+            features,
             server_name: fields.text()?.to_owned(),
             session_token: fields.bytes()?.to_owned(),
             window_bytes: fields.varint32()?,
@@ -318,6 +321,11 @@ impl Welcome {
             },
             connection_id: fields.u64()?,
             publisher_mark: fields.u64()?,
+            reconnect_timeout_ms: if features & FAULT_TOLERANT == 0 {
+                0
+            } else {
+                fields.varint32()?
+            },
         })
     }
 
@@ -332,6 +340,9 @@ impl Welcome {
         out.put_u8(self.confirmation as u8);
         out.put_u64(self.connection_id);
         out.put_u64(self.publisher_mark);
+        if self.features & FAULT_TOLERANT != 0 {
+            out.put_varint(self.reconnect_timeout_ms);
+        }
     }
 }
 

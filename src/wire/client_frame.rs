@@ -33,6 +33,8 @@ const RESOLVE: u8 = 0x16;
 const REJECT: u8 = 0x17;
 const COMMIT_TAGS: u8 = 0x18;
 const RELEASE: u8 = 0x19;
+const NUMBERED_COMMIT: u8 = 0x1a;
+const OUTCOME: u8 = 0x1b;
 
 const WANTS_CONFIRMATION: u8 = 1;
 const NO_ACKNOWLEDGE: u8 = 1;
@@ -42,6 +44,7 @@ const NO_LOCAL: u8 = 8;
 const BROWSES: u8 = 16;
 const WANTS_SNAPSHOT: u8 = 32;
 const TRANSIENT: u8 = 64;
+const LEASED: u8 = 128;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ClientFrame<'a> {
@@ -65,6 +68,18 @@ pub enum ClientFrame<'a> {
         request: u32,
         transaction: u32,
         acks: TagRanges<'a>,
+    },
+    /// As `Commit`, under a `number` by which a later connection of the session may ask about it.
+    NumberedCommit {
+        request: u32,
+        transaction: u32,
+        number: u64,
+        consumed: Consumed<'a>,
+    },
+    /// Has the session's commit of this `number` taken effect? If not, it never will.
+    Outcome {
+        request: u32,
+        number: u64,
     },
     /// Deliver these again. They count as having failed.
     Reject {
@@ -201,6 +216,8 @@ pub struct Subscribe<'a> {
     pub is_shared: bool,
     /// Whether a shared subscription ends with its last consumer.
     pub is_transient: bool,
+    /// Whether a named subscription is the session's own, and ends with its consumer or its session.
+    pub is_leased: bool,
     /// Whether the connection's own messages are left out.
     pub no_local: bool,
     /// Whether this reads a queue without taking from it.
@@ -321,6 +338,13 @@ impl<'a> ClientFrame<'a> {
                 transaction: fields.varint32()?,
                 acks: TagRanges(fields.take_rest()),
             },
+            NUMBERED_COMMIT => Self::NumberedCommit {
+                request: fields.varint32()?,
+                transaction: fields.varint32()?,
+                number: fields.varint()?,
+                consumed: Consumed(fields.take_rest()),
+            },
+            OUTCOME => Self::Outcome { request: fields.varint32()?, number: fields.varint()? },
             REJECT => {
                 Self::Reject { consumer: fields.varint32()?, ranges: AckRanges(fields.take_rest()) }
             }
@@ -395,7 +419,14 @@ impl<'a> ClientFrame<'a> {
                 out.put_varints([request, transaction]);
                 out.put(acks);
             }
-            Self::Recover { consumer, read } => out.put_varints([consumer.into(), read]),
+            Self::NumberedCommit { request, transaction, number, consumed: Consumed(acks) } => {
+                out.put_varints([request.into(), transaction.into(), number]);
+                out.put(acks);
+            }
+            Self::Recover { consumer: first, read: second }
+            | Self::Outcome { request: first, number: second } => {
+                out.put_varints([first.into(), second])
+            }
             Self::DeleteDurable { request, name } => {
                 out.put_varint(request);
                 out.put_text(name);
@@ -459,6 +490,8 @@ impl<'a> ClientFrame<'a> {
             Self::Statistics { .. } => STATISTICS,
             Self::Commit { .. } => COMMIT,
             Self::CommitTags { .. } => COMMIT_TAGS,
+            Self::NumberedCommit { .. } => NUMBERED_COMMIT,
+            Self::Outcome { .. } => OUTCOME,
             Self::Reject { .. } => REJECT,
             Self::RollBack { .. } => ROLL_BACK,
             Self::Recover { .. } => RECOVER,
@@ -508,6 +541,7 @@ impl<'a> Subscribe<'a> {
             name: "",
             is_shared: false,
             is_transient: false,
+            is_leased: false,
             no_local: false,
             browses: false,
             wants_snapshot: false,
@@ -527,6 +561,7 @@ impl<'a> Subscribe<'a> {
             accepts_multicast: flags & ACCEPTS_MULTICAST != 0,
             is_shared: flags & SHARED != 0,
             is_transient: flags & TRANSIENT != 0,
+            is_leased: flags & LEASED != 0,
             no_local: flags & NO_LOCAL != 0,
             browses: flags & BROWSES != 0,
             wants_snapshot: flags & WANTS_SNAPSHOT != 0,
@@ -546,6 +581,7 @@ impl<'a> Subscribe<'a> {
                 | flag(self.accepts_multicast, ACCEPTS_MULTICAST)
                 | flag(self.is_shared, SHARED)
                 | flag(self.is_transient, TRANSIENT)
+                | flag(self.is_leased, LEASED)
                 | flag(self.no_local, NO_LOCAL)
                 | flag(self.browses, BROWSES)
                 | flag(self.wants_snapshot, WANTS_SNAPSHOT),

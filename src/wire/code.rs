@@ -69,6 +69,8 @@ error_codes! {
     TOO_MANY_LOGINS = 17 "too_many_logins",
     /// An administrator has ended the connection.
     DISCONNECTED_BY_ADMIN = 18 "disconnected_by_admin",
+    /// Two connections have one session. The older is ended, and the newer may try again.
+    SESSION_IN_USE = 19 "session_in_use",
     /// A name or pattern breaks the naming rules.
     INVALID_NAME = 100 "invalid_name",
     /// The configuration neither lists the destination nor has a wildcard entry that covers it.
@@ -105,6 +107,8 @@ error_codes! {
     CHANGE_FAILED = 116 "change_failed",
     /// The topic's channel has changed. A new subscription gets its messages.
     TOPIC_MOVED = 117 "topic_moved",
+    /// A transaction that a lost connection interrupted has not taken effect, and never will.
+    ROLLED_BACK = 118 "rolled_back",
 }
 
 impl ErrorCode {

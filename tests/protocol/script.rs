@@ -56,6 +56,7 @@ impl Script {
             confirmation: Confirmation::Never,
             connection_id: 7,
             publisher_mark: 8,
+            reconnect_timeout_ms: 0,
         }));
         script
     }

@@ -12,6 +12,7 @@ use ringcast::wire::*;
 use ringcast::{DeliveryMode, Destination, DestinationKind, Message, MessageId, Value};
 
 const PAGE: &str = include_str!("../../docs/protocol.md");
+const TOKEN: [u8; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
 const ID: u64 = 0x0123_4567_89ab_cdef;
 /// `abc` 20 times, as `java.util.zip.Deflater` compresses it.
 const DEFLATED_BY_JAVA: &[u8] = b"\x78\x9c\x4b\x4c\x4a\x4e\x24\x17\x01\x00\xbc\xbe\x16\xf9";
@@ -132,6 +133,7 @@ fn client_frames(records: &[u8]) -> Vec<(&'static str, ClientFrame<'_>)> {
         ..subscribe
     };
     let snapshot = Subscribe { no_local: true, wants_snapshot: true, selector: "a>1", ..subscribe };
+    let leased = Subscribe { is_shared: false, is_leased: true, prefetch: 0, name: "1", ..durable };
     let shared = Subscribe { is_transient: true, name: "s", ..durable };
     let browser = Subscribe {
         request,
@@ -148,6 +150,21 @@ fn client_frames(records: &[u8]) -> Vec<(&'static str, ClientFrame<'_>)> {
         ("snapshot", ClientFrame::Snapshot { consumer }),
         ("create-temporary", ClientFrame::CreateTemporary { request, kind, name }),
         ("delete-temporary", ClientFrame::DeleteTemporary { request, kind, name }),
+        ("subscribe-leased", ClientFrame::Subscribe(leased)),
+        (
+            "numbered-commit",
+            ClientFrame::NumberedCommit {
+                request,
+                transaction: 1,
+                number: 5,
+                consumed: Consumed(&[3, 0xc8, 1]),
+            },
+        ),
+        ("outcome", ClientFrame::Outcome { request, number: 5 }),
+        (
+            "hello-session",
+            ClientFrame::Hello(Hello { features: 1, session_token: &TOKEN, ..hello }),
+        ),
         ("hello", ClientFrame::Hello(hello)),
         ("heartbeat", ClientFrame::Heartbeat),
         ("close", ClientFrame::Close(Refusal::new(ErrorCode::SHUTTING_DOWN, "bye"))),
@@ -204,6 +221,13 @@ fn broker_frames(records: &[u8]) -> Vec<(&'static str, BrokerFrame<'_>)> {
         confirmation: Confirmation::Always,
         connection_id: 7,
         publisher_mark: 8,
+        reconnect_timeout_ms: 0,
+    };
+    let of_session = Welcome {
+        features: 1,
+        session_token: TOKEN.into(),
+        reconnect_timeout_ms: 60_000,
+        ..welcome.clone()
     };
     let invite = ChannelInvite {
         channel,
@@ -217,6 +241,7 @@ fn broker_frames(records: &[u8]) -> Vec<(&'static str, BrokerFrame<'_>)> {
     };
     let statistic = Statistic::new("queue_messages", &[("queue", "orders")], 5);
     vec![
+        ("welcome-session", BrokerFrame::Welcome(of_session)),
         ("welcome", BrokerFrame::Welcome(welcome)),
         ("heartbeat", BrokerFrame::Heartbeat),
         ("close", BrokerFrame::Close(Refusal::new(ErrorCode::SHUTTING_DOWN, "bye"))),

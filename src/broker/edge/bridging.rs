@@ -93,6 +93,7 @@ impl Bridging {
             participants: self.answers_awaited,
             veto: None,
             may_wait: false,
+            receipt: None,
         };
         owners.iter().for_each(|owner| board.tell(owner, ToOwner::Prepare(preparation)));
     }

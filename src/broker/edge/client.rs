@@ -17,12 +17,13 @@ use crate::broker::Denial;
 use crate::broker::identity::Identity;
 use crate::broker::ids::{Asker, ClientKey, ShardId};
 use crate::broker::mail::{Mail, Parting, ToOwner};
+use crate::broker::storage::mail::ToStorage;
 use crate::broker::switchboard::Switchboard;
 use crate::config::AdminRight;
 use crate::destination::{Destination, DestinationKind, is_temporary};
-use crate::store::DurableName;
+use crate::store::{DurableName, Receipt};
 use crate::wire::record::MAX_WHOLE_BYTES;
-use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Refusal, Statistic};
+use crate::wire::{BrokerFrame, ClientFrame, Consumed, ErrorCode, Refusal, Statistic};
 
 const MAX_OPEN_REQUESTS: usize = 65_536;
 /// Each of these makes every shard list its counters.
@@ -94,11 +95,19 @@ impl Client {
                 self.publishing.open(producer, id, transaction)?
             }
             ClientFrame::Commit { request, transaction, consumed } => {
-                let acks = consumed.map(|pair| pair.map(|(consumer, read)| (consumer, 0..read)));
-                self.commit(request, transaction, acks, board)?
+                self.commit(request, transaction, None, all_read(consumed), board)?
+            }
+            ClientFrame::NumberedCommit { request, transaction, number, consumed } => {
+                let receipt = Some(self.receipt(number)?);
+                self.commit(request, transaction, receipt, all_read(consumed), board)?
+            }
+            ClientFrame::Outcome { request, number } => {
+                let (asker, receipt) = (self.asker(request)?, self.receipt(number)?);
+                self.await_answers(asker, 1, Purpose::Plain);
+                board.context.tell_storage(ToStorage::Outcome(asker, receipt), None);
             }
             ClientFrame::CommitTags { request, transaction, acks } => {
-                self.commit(request, transaction, acks, board)?
+                self.commit(request, transaction, None, acks, board)?
             }
             ClientFrame::Reject { consumer, ranges } => {
                 self.consuming.reject(consumer, ranges, board)?
@@ -206,14 +215,31 @@ impl Client {
         &mut self,
         request: u32,
         transaction: u32,
+        receipt: Option<Receipt>,
         acks: impl Acks,
         board: &mut Switchboard,
     ) -> Result<(), Refusal> {
         let asker = self.asker(request)?;
-        let asked =
-            self.transacting.commit(transaction, asker, acks, &mut self.consuming, board)?;
+        let asked = self.transacting.commit(
+            transaction,
+            receipt,
+            asker,
+            acks,
+            &mut self.consuming,
+            board,
+        )?;
         self.await_answers(asker, asked, Purpose::Plain);
         Ok(())
+    }
+
+    fn receipt(&self, commit_number: u64) -> Result<Receipt, Refusal> {
+        match self.identity.session {
+            None => Err(violation("only a session's commits have numbers")),
+            Some(_) if commit_number == u64::MAX => {
+                Err(violation("a commit's number is too large"))
+            }
+            Some(source) => Ok(Receipt { source, sequence: commit_number }),
+        }
     }
 
     fn asker(&self, request: u32) -> Result<Asker, Refusal> {
@@ -341,6 +367,10 @@ impl Client {
         self.consuming.close_all(&self.identity, board);
         self.temporaries.close_all(board);
     }
+}
+
+fn all_read(consumed: Consumed<'_>) -> impl Acks {
+    consumed.map(|pair| pair.map(|(consumer, read)| (consumer, 0..read)))
 }
 
 /// Returns how many shards will answer `asker`. Only its owner knows whether a temporary exists.

@@ -19,7 +19,7 @@ use crate::destination::{
 };
 use crate::random::random_u64;
 use crate::selector::Selector;
-use crate::store::{Definition, DurableName};
+use crate::store::{Definition, DurableName, LEASE_PREFIX};
 use crate::wire::{
     CONSUMER_WINDOW_BYTES, ErrorCode, MAX_DURABLE_NAME_BYTES, MAX_PREFETCH, PREFETCH_UNCOUNTED,
     Refusal, Subscribe,
@@ -109,18 +109,18 @@ impl Application<'_> {
         match self.request {
             Subscribe { browses: true, .. } => &[Right::Browse],
             Subscribe { kind: DestinationKind::Queue, .. } => &[Right::Receive],
-            Subscribe { name: "", .. } | Subscribe { is_transient: true, .. } => {
-                &[Right::Subscribe]
-            }
+            Subscribe { name: "", .. }
+            | Subscribe { is_transient: true, .. }
+            | Subscribe { is_leased: true, .. } => &[Right::Subscribe],
             _ => TO_USE_A_DURABLE,
         }
     }
 
     fn check_options(&self) -> Result<(), &'static str> {
         let Subscribe { kind, name, is_shared, is_transient, no_local, .. } = self.request;
-        let Subscribe { browses, wants_snapshot, no_acknowledge, .. } = self.request;
+        let Subscribe { browses, wants_snapshot, no_acknowledge, is_leased, .. } = self.request;
         let (is_queue, is_named) = (kind == DestinationKind::Queue, !name.is_empty());
-        let is_anonymous = self.identity.client_id.is_empty();
+        let is_anonymous = self.identity.client_id.is_empty() && !is_leased;
         let faults = [
             (is_queue && is_named, "only a topic subscription can be durable or shared"),
             (!is_queue && browses, "only a queue can be browsed"),
@@ -133,6 +133,11 @@ impl Application<'_> {
                 "a transient subscription is shared, by name",
             ),
             (is_named && !is_transient && no_acknowledge, "a durable subscriber must acknowledge"),
+            (is_leased && self.identity.session.is_none(), "only a session can have a lease"),
+            (
+                is_leased && (is_shared || !is_named),
+                "a leased subscription is named, and not shared",
+            ),
             (is_named && no_local && is_shared, "a shared subscription cannot have noLocal"),
             (is_named && no_local && is_anonymous, "noLocal on a durable needs a client id"),
         ];
@@ -249,12 +254,20 @@ impl Application<'_> {
         if name.len() > MAX_DURABLE_NAME_BYTES || name.contains(char::is_control) {
             let reason = "a subscription's name has at most 255 bytes, and no control character";
             return Err(Refusal::new(ErrorCode::INVALID_NAME, reason));
+        } else if name.starts_with(LEASE_PREFIX) {
+            let reason = "a subscription's name may not start with $FT$.";
+            return Err(Refusal::new(ErrorCode::INVALID_NAME, reason));
         } else if is_system(pattern.as_str()) && !(is_transient && is_temporary(pattern.as_str())) {
             let reason = format!("topic {pattern} can have no durable or shared subscription");
             return Err(Refusal::new(ErrorCode::NOT_PERMITTED, reason));
         }
-        let client_id = self.identity.client_id.clone();
-        let name = DurableName { client_id, name: name.into(), is_transient };
+        let (client_id, name) = if self.request.is_leased {
+            let name = format!("{LEASE_PREFIX}{}.{name}", self.identity.connection_id);
+            (self.identity.lessee(), name.into())
+        } else {
+            (self.identity.client_id.clone(), name.into())
+        };
+        let name = DurableName { client_id, name, is_transient };
         let home = ShardId::of_durable(&name, board.context.shard_count);
         let consumer = board.context.outlets.add_queue_consumer(self.address(), None);
         let request = Box::new(DurableRequest {

@@ -11,6 +11,7 @@ use crate::broker::Denial;
 use crate::broker::ids::{Asker, ClientKey, ShardSet, TransactionId};
 use crate::broker::mail::{Committer, Preparation, ToOwner};
 use crate::broker::switchboard::Switchboard;
+use crate::store::Receipt;
 use crate::wire::codec::Malformed;
 use crate::wire::{ErrorCode, Refusal};
 
@@ -64,6 +65,7 @@ impl Transacting {
     pub fn commit(
         &mut self,
         number: u32,
+        receipt: Option<Receipt>,
         asker: Asker,
         consumed: impl Acks,
         consuming: &mut Consuming,
@@ -95,7 +97,7 @@ impl Transacting {
         let participants = owners.iter().count();
         let (committer, veto) = (Committer::Client(asker), veto.or(cancellation));
         let preparation =
-            Preparation { transaction, number, committer, participants, veto, may_wait };
+            Preparation { transaction, number, committer, participants, veto, may_wait, receipt };
         owners.iter().for_each(|owner| board.tell(owner, ToOwner::Prepare(preparation)));
         Ok(participants)
     }

@@ -33,8 +33,9 @@ pub struct Destinations {
     pub queues: Queues,
     pub channels: Channels,
     stamper: Stamper,
-    /// The temporary destinations that exist. Each is pinned.
-    temporaries: HashMap<Destination, Target>,
+    /// The temporary destinations that exist. Each is pinned, and has a count of the connections
+    /// that have made it: a session's new one may do so before the end of its last is known here.
+    temporaries: HashMap<Destination, (Target, u32)>,
     /// Those whose `flowControl` holds producers back. Each is pinned.
     engaged: BTreeSet<Target>,
 }
@@ -93,7 +94,7 @@ impl Destinations {
     }
 
     pub fn temporary(&self, name: &Destination) -> Option<Target> {
-        self.temporaries.get(name).copied()
+        self.temporaries.get(name).map(|&(target, _)| target)
     }
 
     pub fn look_up(&self, destination: &Destination) -> Result<(), Denial> {
@@ -128,14 +129,20 @@ impl Destinations {
         name: Destination,
         context: &mut Context,
     ) -> Result<(), Denial> {
+        if let Some((_, makers)) = self.temporaries.get_mut(&name) {
+            *makers += 1;
+            return Ok(());
+        }
         let target = self.make(name.clone(), context)?;
         self.set_deleted(target, false);
-        self.temporaries.insert(name, target);
+        self.temporaries.insert(name, (target, 1));
         Ok(())
     }
 
     pub fn delete_temporary(&mut self, name: &Destination, context: &mut Context) {
-        if let Some(target) = self.temporaries.remove(name) {
+        if let Some((_, makers @ 2..)) = self.temporaries.get_mut(name) {
+            *makers -= 1;
+        } else if let Some((target, _)) = self.temporaries.remove(name) {
             self.set_deleted(target, true);
             self.unpin(target, context);
         }

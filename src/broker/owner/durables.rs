@@ -1,7 +1,7 @@
 //! The durable and shared subscriptions whose home is this shard: who may use each, when one is made
 //! anew, and when one ends.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 
@@ -13,8 +13,12 @@ use crate::broker::ids::{ConsumerId, ShardId};
 use crate::broker::mail::{Applicant, DurableRequest, ToEdge};
 use crate::broker::storage::mail::{Caller, ToStorage};
 use crate::config::{Config, Right};
+use crate::message::header::NEVER;
 use crate::store::{Definition, DurableName, Holder};
 use crate::wire::Statistic;
+
+/// How often a lease that has run out is looked at again, while a commit has its messages.
+const PINNED_RETRY_MS: u64 = 100;
 
 #[derive(Debug, Default)]
 pub struct Durables {
@@ -22,21 +26,59 @@ pub struct Durables {
     names: HashMap<u64, DurableName>,
     /// The ids of those that the storage station has yet to confirm.
     pending: HashSet<u64>,
+    /// When each leased one ends unless it has a consumer then, and its id.
+    leases: BTreeSet<(u64, u64)>,
 }
 
 #[derive(Debug)]
 struct Durable {
     definition: Definition,
     queue: QueueId,
-    /// The connection that used it last.
+    /// The token of the connection that used it last.
     connection: u64,
+    lease_ends_ms: u64,
 }
 
 impl Durables {
     pub fn insert(&mut self, definition: Definition, queues: &mut Queues, context: &Context) {
         let queue = queues.make_durable(&definition, context);
-        self.names.insert(definition.id, definition.name.clone());
-        self.by_name.insert(definition.name.clone(), Durable { definition, queue, connection: 0 });
+        let (id, name) = (definition.id, definition.name.clone());
+        self.names.insert(id, name.clone());
+        self.by_name
+            .insert(name, Durable { definition, queue, connection: 0, lease_ends_ms: NEVER });
+        self.note_leaving(id, false, context);
+    }
+
+    /// A leased subscription ends with a consumer that parts, and waits for one that has vanished.
+    pub fn note_leaving(&mut self, id: u64, has_parted: bool, context: &Context) {
+        let patience_ms = context.config.failover.reconnect_timeout.as_millis() as u64;
+        self.end_lease_at(id, context.now_ms + if has_parted { 0 } else { patience_ms });
+    }
+
+    fn end_lease_at(&mut self, id: u64, time_ms: u64) {
+        let name = self.names.get(&id).filter(|name| name.is_leased());
+        if let Some(durable) = name.and_then(|name| self.by_name.get_mut(name)) {
+            self.leases.remove(&(std::mem::replace(&mut durable.lease_ends_ms, time_ms), id));
+            self.leases.insert((time_ms, id));
+        }
+    }
+
+    pub fn timer_ms(&self) -> u64 {
+        self.leases.first().map_or(NEVER, |&(time_ms, _)| time_ms)
+    }
+
+    pub fn end_leases(&mut self, queues: &mut Queues, context: &mut Context) {
+        while self.timer_ms() <= context.now_ms
+            && let Some((_, id)) = self.leases.pop_first()
+        {
+            match self.names.get(&id).and_then(|name| self.by_name.get(name)) {
+                Some(durable) if queues.get(durable.queue).consumers().len() > 0 => {}
+                Some(durable) if queues.is_pinned(durable.queue) => {
+                    self.end_lease_at(id, context.now_ms + PINNED_RETRY_MS)
+                }
+                _ => self.end(id, queues, context),
+            }
+        }
     }
 
     pub fn attach(
@@ -49,7 +91,7 @@ impl Durables {
     ) {
         let DurableRequest { definition, manner, identity } = request;
         let (name, is_shared) = (definition.name.clone(), definition.is_shared);
-        let connection = identity.connection_id;
+        let connection = identity.token;
         if !self.may_define(&definition, &identity, &context.config) {
             return context.answer(caller, Err(Denial::NotAuthorized));
         }
@@ -89,7 +131,7 @@ impl Durables {
     /// Whether `identity` may make, or replace, what it must to have this subscription.
     fn may_define(&self, wanted: &Definition, identity: &Identity, config: &Config) -> bool {
         let existing = self.by_name.get(&wanted.name).map(|durable| &durable.definition);
-        wanted.name.is_transient
+        !wanted.name.is_permanent()
             || existing.is_some_and(|existing| existing.collects_as(wanted))
             || (existing.is_none_or(|existing| identity.may_end(existing, config))
                 && identity.may_match(&[Right::Durable], &wanted.pattern, config))
@@ -171,7 +213,7 @@ impl Durables {
         if !identity.may_end(&durable.definition, &context.config) {
             return context.answer(caller, Err(Denial::NotAuthorized));
         }
-        durable.evict_predecessor(identity.connection_id, queues, context);
+        durable.evict_predecessor(identity.token, queues, context);
         if queues.is_in_use(durable.queue) {
             context.answer(caller, Err(Denial::DurableInUse));
         } else {
@@ -192,7 +234,8 @@ impl Durables {
         queues: &mut Queues,
         context: &mut Context,
     ) {
-        if let Some(Durable { definition, queue, .. }) = self.by_name.remove(name) {
+        if let Some(Durable { definition, queue, lease_ends_ms, .. }) = self.by_name.remove(name) {
+            self.leases.remove(&(lease_ends_ms, definition.id));
             self.pending.remove(&definition.id);
             self.names.remove(&definition.id);
             queues.remove(queue, context);

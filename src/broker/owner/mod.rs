@@ -209,6 +209,7 @@ impl Owner {
         for deserted in self.destinations.queues.dispatch(context) {
             self.durables.end(deserted, &mut self.destinations.queues, context);
         }
+        self.durables.end_leases(&mut self.destinations.queues, context);
         if self.destinations.disengage(context) {
             self.resume_producers(context);
             self.resume_commits(context);
@@ -243,6 +244,7 @@ impl Owner {
             true => 0,
             false => queues.timer_ms().min(topics.timer_ms()).min(channels.timer_ms(context)),
         };
+        let timer_ms = timer_ms.min(self.durables.timer_ms());
         let wait_ms = timer_ms.saturating_sub(context.now_ms).min(LONGEST_WAIT_MS);
         let timer = (timer_ms != NEVER).then(|| context.now + Duration::from_millis(wait_ms));
         timer.into_iter().chain(channels.deadline(context.now)).min()

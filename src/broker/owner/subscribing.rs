@@ -12,6 +12,7 @@ use crate::broker::memory::Charge;
 use crate::broker::storage::mail::{Caller, ToStorage};
 use crate::config::Right;
 use crate::destination::Destination;
+use crate::store::Holder;
 use crate::wire::record::MAX_MESSAGE_BYTES;
 
 impl Owner {
@@ -105,7 +106,13 @@ impl Owner {
         context: &mut Context,
     ) {
         let first_unread = parting.map(|parting| parting.first_unread);
-        let stores = self.destinations.queues.detach(consumer, first_unread, context);
+        let queues = &mut self.destinations.queues;
+        if let Some((queue, _)) = queues.find(consumer)
+            && let &Holder::Durable(id) = queues.get(queue).backing().holder()
+        {
+            self.durables.note_leaving(id, parting.is_some(), context);
+        }
+        let stores = queues.detach(consumer, first_unread, context);
         let Some(Parting { asker, .. }) = parting else { return };
         let caller = Caller { edge: consumer.home, asker };
         match stores {

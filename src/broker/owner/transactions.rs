@@ -163,7 +163,8 @@ impl Owner {
     }
 
     fn stage(&mut self, preparation: Preparation, mut sends: Option<Sends>, context: &mut Context) {
-        let Preparation { transaction, committer, participants, mut veto, .. } = preparation;
+        let Preparation { transaction, committer, participants, mut veto, receipt, .. } =
+            preparation;
         if let (Some(sends), None) = (&mut sends, veto) {
             veto = sends.veto.or_else(|| self.place(transaction, sends, context).err());
             // The edge counts a bridged message when it gives up on it.
@@ -174,7 +175,8 @@ impl Owner {
         let commit = self.transactions.committing.entry(transaction).or_default();
         (commit.sends, commit.committer) = (sends, Some(committer));
         context.awaiting_storage += 1;
-        context.tell_storage(ToStorage::Prepared { transaction, participants, veto }, None);
+        context
+            .tell_storage(ToStorage::Prepared { transaction, participants, veto, receipt }, None);
     }
 
     fn place(

@@ -164,7 +164,10 @@ pub enum ToStorage {
         transaction: TransactionId,
         participants: usize,
         veto: Option<Denial>,
+        receipt: Option<Receipt>,
     },
+    /// From an edge: answer whether the commit with this receipt has taken effect.
+    Outcome(Asker, Receipt),
 }
 
 #[derive(Debug)]

@@ -11,6 +11,7 @@ mod fetches;
 pub(super) mod mail;
 mod opening;
 mod outages;
+mod outcomes;
 mod putting;
 mod stewarding;
 mod transactions;
@@ -24,9 +25,9 @@ use slab::Slab;
 use self::definitions::Definitions;
 use self::feeds::Feeds;
 use self::fetches::{Errand, Fetches};
-use self::mail::{FromStorage, Placement, Sender, StoredAs, ToStorage};
+use self::mail::{Caller, FromStorage, Placement, Sender, StoredAs, ToStorage};
 use self::outages::Outages;
-use self::transactions::Transactions;
+use self::transactions::{Transactions, Vote};
 use super::Denial;
 use super::copier::Copier;
 use super::discard::Reason;
@@ -162,9 +163,15 @@ impl Storage {
                     Ack { holder, ids: stored.ids },
                 );
             }
-            ToStorage::Prepared { transaction, participants, veto } => {
-                self.transactions.prepared(transaction, from, participants, veto)
+            ToStorage::Prepared { transaction, participants, veto, receipt } => {
+                let vote = Vote { shard: from, participants, veto, receipt };
+                self.transactions.prepared(transaction, vote, &self.desk)
             }
+            ToStorage::Outcome(asker, receipt) => self.transactions.outcomes.ask(
+                receipt,
+                Caller { edge: from, asker },
+                &mut self.desk,
+            ),
         }
     }
 

@@ -3,6 +3,7 @@
 //! With one store, a transaction is one group of records there. With several, all but the last
 //! prepare their share and sync it; the last then syncs its own with the transaction's receipt,
 //! which is the commit. A prepared store does nothing else, so such transactions take turns.
+//! A session's transaction brings its own receipt, and is always decided by syncing that.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -10,9 +11,11 @@ use foldhash::HashMap;
 
 use super::definitions::Definitions;
 use super::mail::FromStorage;
+use super::outcomes::Outcomes;
 use super::{Desk, Token};
 use crate::broker::Denial;
 use crate::broker::ids::{ShardId, TransactionId};
+use crate::config::NONFAILSAFE_STORE;
 use crate::random::random_u64;
 use crate::store::{Ack, Changes, Ending, Job, NewMessage, Receipt};
 
@@ -24,6 +27,16 @@ pub struct Transactions {
     /// Those with several stores. The first is under way.
     line: VecDeque<TransactionId>,
     next_receipt: Receipt,
+    pub outcomes: Outcomes,
+}
+
+/// One shard's word that it has staged its part.
+#[derive(Debug)]
+pub struct Vote {
+    pub shard: ShardId,
+    pub participants: usize,
+    pub veto: Option<Denial>,
+    pub receipt: Option<Receipt>,
 }
 
 #[derive(Debug, Default)]
@@ -32,7 +45,7 @@ struct Transaction {
     shares: BTreeMap<u16, Changes>,
     participants: Vec<ShardId>,
     veto: Option<Denial>,
-    /// Present once it has had its turn among those with several stores.
+    /// Its session's, or else present once it has had its turn among those with several stores.
     receipt: Option<Receipt>,
     answers_awaited: usize,
     prepared: Vec<u16>,
@@ -48,6 +61,7 @@ impl Transactions {
             ready: VecDeque::new(),
             line: VecDeque::new(),
             next_receipt,
+            outcomes: Outcomes::default(),
         }
     }
 
@@ -81,17 +95,20 @@ impl Transactions {
         self.open.entry(id).or_default().shares.entry(store).or_default().acks.push(ack);
     }
 
-    pub fn prepared(
-        &mut self,
-        id: TransactionId,
-        shard: ShardId,
-        participants: usize,
-        veto: Option<Denial>,
-    ) {
+    pub(super) fn prepared(&mut self, id: TransactionId, vote: Vote, desk: &Desk) {
         let transaction = self.open.entry(id).or_default();
-        transaction.participants.push(shard);
-        transaction.veto = transaction.veto.or(veto);
-        if transaction.participants.len() == participants {
+        transaction.participants.push(vote.shard);
+        transaction.veto = transaction.veto.or(vote.veto);
+        if transaction.participants.len() == vote.participants {
+            if let (Some(receipt), None) = (vote.receipt, transaction.veto) {
+                match self.outcomes.begin(receipt, desk) {
+                    true => transaction.receipt = Some(receipt),
+                    false => transaction.veto = Some(Denial::RolledBack),
+                }
+                if transaction.shares.is_empty() {
+                    transaction.shares.insert(NONFAILSAFE_STORE, Changes::default());
+                }
+            }
             let must_queue = transaction.shares.len() > 1;
             self.line.extend(must_queue.then_some(id));
             self.ready.extend((!must_queue || self.line.len() == 1).then_some(id));
@@ -132,7 +149,8 @@ impl Transactions {
             let (count, ending) = match (transaction.shares.len(), transaction.receipt) {
                 (1, None) => (1, Ending::Commit),
                 (1, Some(receipt)) => (1, Ending::Decide(receipt)),
-                (stores, _) => {
+                (stores, Some(receipt)) => (stores - 1, Ending::Prepare(receipt)),
+                (stores, None) => {
                     self.next_receipt.sequence += 1;
                     (stores - 1, Ending::Prepare(*transaction.receipt.insert(self.next_receipt)))
                 }
@@ -153,7 +171,7 @@ impl Transactions {
         desk: &mut Desk,
         echoes: &mut Vec<(ShardId, FromStorage)>,
     ) {
-        let Some(Transaction { participants, veto, prepared, duplicates, .. }) =
+        let Some(Transaction { participants, veto, prepared, duplicates, receipt, .. }) =
             self.open.remove(&id)
         else {
             return;
@@ -161,6 +179,7 @@ impl Transactions {
         prepared
             .into_iter()
             .for_each(|store| desk.stores[usize::from(store)].resolve(veto.is_none()));
+        receipt.into_iter().for_each(|receipt| self.outcomes.end(receipt, veto.is_none(), desk));
         echoes.extend(duplicates.into_iter().filter(|_| veto.is_none()));
         echoes.extend(
             participants

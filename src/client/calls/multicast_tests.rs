@@ -56,6 +56,7 @@ impl Rig {
             confirmation: Confirmation::Never,
             connection_id: 7,
             publisher_mark: OWN_MARK,
+            reconnect_timeout_ms: 0,
         }));
         rig
     }

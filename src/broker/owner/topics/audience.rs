@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use crate::broker::context::Context;
 use crate::broker::identity::{Identity, mark_for};
 use crate::broker::ids::{ConsumerId, TopicId};
-use crate::broker::rights::{TO_USE_A_DURABLE, allows};
+use crate::broker::rights::{Rights, allows, to_share};
 use crate::broker::subject::Subject;
 use crate::broker::traits::Filter;
 use crate::config::Right;
@@ -47,13 +47,13 @@ pub struct Collector {
     pattern: Pattern,
     /// The user to whose rights it is held.
     user: Option<Arc<str>>,
+    rights: Rights,
 }
 
 impl Collector {
     /// One for a single topic keeps collecting, in case its rights come back.
     fn may_collect(&self, topic: &Subject, context: &Context) -> bool {
-        let rights = if self.is_transient { &[Right::Subscribe] } else { TO_USE_A_DURABLE };
-        let is_allowed = |user| allows(&context.config, user, rights, &topic.destination);
+        let is_allowed = |user| allows(&context.config, user, self.rights, &topic.destination);
         !topic.is_guarded
             || self.pattern.is_literal()
             || self.user.as_deref().is_none_or(is_allowed)
@@ -100,7 +100,8 @@ impl Audience {
             let filter = Filter::new(selector.clone(), no_local.then(|| mark_for(&name.client_id)));
             let (is_transient, pattern) = (name.is_transient, pattern.clone());
             self.collector_tree.insert(&pattern, id);
-            let collector = Collector { id, filter, is_transient, pattern, user: user.clone() };
+            let (user, rights) = (user.clone(), to_share(name));
+            let collector = Collector { id, filter, is_transient, pattern, user, rights };
             self.collectors.insert(id, collector.into());
         }
         self.generation += 1;

@@ -1,0 +1,70 @@
+//! Tells a session what became of a commit whose answer it has lost. A commit that took effect has
+//! its receipt in a store. Once one is reported as rolled back, it is barred from taking effect.
+
+use std::collections::VecDeque;
+
+use foldhash::{HashMap, HashSet};
+
+use super::Desk;
+use super::mail::Caller;
+use crate::broker::Denial;
+use crate::broker::mail::ToEdge;
+use crate::store::Receipt;
+
+/// A bar matters only while a closed connection's last mail is on its way here.
+const MAX_BARRED: usize = 65_536;
+
+type Key = (u64, u64);
+
+fn key(Receipt { source, sequence }: Receipt) -> Key {
+    (source, sequence)
+}
+
+#[derive(Debug, Default)]
+pub struct Outcomes {
+    /// The commits that are being written, and who waits to hear of each.
+    under_way: HashMap<Key, Vec<Caller>>,
+    barred: HashSet<Key>,
+    barred_in_order: VecDeque<Key>,
+}
+
+impl Outcomes {
+    /// Returns whether the commit may be written. If so, [`Self::end`] must follow.
+    pub(super) fn begin(&mut self, receipt: Receipt, desk: &Desk) -> bool {
+        let key = key(receipt);
+        let is_used = self.under_way.contains_key(&key) || is_stored(receipt, desk);
+        !is_used && !self.barred.contains(&key) && self.under_way.insert(key, Vec::new()).is_none()
+    }
+
+    pub(super) fn end(&mut self, receipt: Receipt, has_committed: bool, desk: &mut Desk) {
+        for caller in self.under_way.remove(&key(receipt)).unwrap_or_default() {
+            answer(caller, has_committed, desk);
+        }
+    }
+
+    pub(super) fn ask(&mut self, receipt: Receipt, caller: Caller, desk: &mut Desk) {
+        let key = key(receipt);
+        if let Some(waiting) = self.under_way.get_mut(&key) {
+            return waiting.push(caller);
+        }
+        let has_committed = is_stored(receipt, desk);
+        if !has_committed && self.barred.insert(key) {
+            self.barred_in_order.push_back(key);
+            if self.barred.len() > MAX_BARRED
+                && let Some(oldest) = self.barred_in_order.pop_front()
+            {
+                self.barred.remove(&oldest);
+            }
+        }
+        answer(caller, has_committed, desk);
+    }
+}
+
+fn is_stored(receipt: Receipt, desk: &Desk) -> bool {
+    desk.stores.iter().any(|store| store.has_receipt(receipt))
+}
+
+fn answer(Caller { edge, asker }: Caller, has_committed: bool, desk: &mut Desk) {
+    let result = has_committed.then_some(()).ok_or(Denial::RolledBack);
+    desk.postbox.post(edge, ToEdge::Answer { asker, result });
+}
