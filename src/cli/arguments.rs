@@ -13,7 +13,7 @@ use crate::{ConnectOptions, DEFAULT_URL, DeliveryMode};
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Connection")]
 pub struct Server {
-    /// The broker's URL; several, joined by commas, are tried in order
+    /// The broker's URL; with several, joined by commas, the connection fails over among them
     #[arg(long, value_name = "URL", env = "RINGCAST_SERVER", default_value = DEFAULT_URL)]
     pub server: String,
     /// The name to log in with

@@ -12,7 +12,7 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use super::arguments::Server;
 use super::compose::{Body, Labels, MAX_BODY_BYTES, Target, Terms, apply_terms, from_input};
 use super::{WrongUsage, notice};
-use crate::{Connection, Destination, Error, Message, Producer};
+use crate::{Connection, Destination, Error, ErrorCode, Message, Producer};
 
 const INPUT_BUFFER_BYTES: usize = 64 * 1024;
 
@@ -99,6 +99,8 @@ struct Sender<'a> {
     out: Option<BufWriter<Stdout>>,
     reported: u64,
     refused: Vec<Range<u64>>,
+    /// Left unconfirmed by a reconnect, and not yet passed by `reported`.
+    doubted: Vec<Range<u64>>,
     /// The first refusal. Nothing more is sent after it.
     refusal: Option<Error>,
 }
@@ -120,6 +122,7 @@ impl<'a> Sender<'a> {
             out,
             reported: 0,
             refused: Vec::new(),
+            doubted: Vec::new(),
             refusal: None,
         }
     }
@@ -150,6 +153,13 @@ impl<'a> Sender<'a> {
     /// Keeps a refusal for the end, and passes any other error on.
     fn note<T>(&mut self, outcome: crate::Result<T>) -> crate::Result<Option<T>> {
         match outcome {
+            Err(Error::SendRefused { sequences, refusal })
+                if refusal.code() == ErrorCode::CONNECTION_LOST =>
+            {
+                notice(format_args!("messages up to {} may be lost: {refusal}", sequences.end));
+                self.doubted.extend(self.out.is_some().then_some(sequences));
+                Ok(None)
+            }
             Err(ref error @ Error::SendRefused { ref sequences, .. }) => {
                 self.refused.push(sequences.clone());
                 self.refusal.get_or_insert_with(|| error.clone());
@@ -181,10 +191,11 @@ impl<'a> Sender<'a> {
         let confirmed = self.persist(Producer::confirmed)?;
         let Some(out) = &mut self.out else { return Ok(()) };
         for sequence in std::mem::replace(&mut self.reported, confirmed)..confirmed {
-            if !self.refused.iter().any(|refused| refused.contains(&sequence)) {
+            if !self.refused.iter().chain(&self.doubted).any(|range| range.contains(&sequence)) {
                 writeln!(out, "{}", sequence + 1)?;
             }
         }
+        self.doubted.retain(|doubted| doubted.end > confirmed);
         Ok(out.flush()?)
     }
 

@@ -154,6 +154,10 @@ impl Intake {
             }
             Event::Gap(gap) => notice(format_args!("gap: {} messages were lost", gap.messages())),
             Event::MovedToTcp(fallback) => notice(format_args!("moved to tcp: {fallback}")),
+            Event::Resubscribed => {
+                self.last_values = 0;
+                notice("reconnected: messages may have been missed");
+            }
             Event::SnapshotEnd => {
                 let last_values = std::mem::take(&mut self.last_values);
                 notice(format_args!("snapshot ended: {last_values} messages"));
@@ -182,6 +186,8 @@ impl Intake {
         let closed = self.consumer.close();
         if let (Some(End::TimedOut), Some(count)) = (self.end, self.count) {
             bail!("timed out after {} of {count} messages", self.received);
+        } else if let Err(error @ Error::Interrupted(_)) = closed {
+            notice(error);
         } else if holds {
             closed?;
         }

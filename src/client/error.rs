@@ -3,6 +3,7 @@
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::destination::NameError;
 use crate::message::{FormatError, ValueError};
@@ -55,6 +56,9 @@ pub enum Error {
     #[error("refused: {0}")]
     Refused(Refusal),
     /// The broker refused messages that a producer had sent. The producer goes on.
+    ///
+    /// With [`ErrorCode::CONNECTION_LOST`], a reconnect has left NON_PERSISTENT messages
+    /// unconfirmed. They may have been delivered, and are not sent again.
     #[error("message refused: {refusal}")]
     #[non_exhaustive]
     SendRefused {
@@ -66,9 +70,14 @@ pub enum Error {
     /// The broker could not commit a transaction, and has rolled it back.
     #[error("the transaction was rolled back: {0}")]
     RolledBack(Refusal),
-    /// The connection ended during a commit. The transaction has taken effect wholly or not at all.
+    /// The answer to a commit was lost, and no broker could be asked for it. The transaction has
+    /// taken effect wholly or not at all.
     #[error("the outcome of the commit is unknown: {0}")]
     CommitUnknown(Box<Error>),
+    /// A fault-tolerant connection lost its broker during a call that cannot be repeated. The
+    /// connection goes on.
+    #[error("the broker was lost, and {0}")]
+    Interrupted(&'static str),
     /// The connection has ended. Every later call fails the same way.
     #[error("disconnected: {0}")]
     Disconnected(Refusal),
@@ -98,6 +107,30 @@ impl Error {
 
     pub(super) fn connect(url: &str, cause: io::Error) -> Self {
         Self::Connect { url: url.to_owned(), cause: cause.into() }
+    }
+
+    /// Whether a later connection, or one to another broker, may fare better.
+    pub(super) fn may_pass(&self) -> bool {
+        const PASSING: [ErrorCode; 11] = [
+            ErrorCode::CONNECTION_LOST,
+            ErrorCode::HEARTBEAT_TIMEOUT,
+            ErrorCode::HANDSHAKE_TIMEOUT,
+            ErrorCode::STALLED_FRAME,
+            ErrorCode::TRUNCATED_FRAME,
+            ErrorCode::SHUTTING_DOWN,
+            ErrorCode::STORE_FAILED,
+            ErrorCode::SESSION_IN_USE,
+            ErrorCode::CLIENT_ID_IN_USE,
+            ErrorCode::TOO_MANY_CONNECTIONS,
+            ErrorCode::TOO_MANY_LOGINS,
+        ];
+        matches!(self, Self::Connect { .. })
+            || self.code().is_some_and(|code| PASSING.contains(&code))
+    }
+
+    pub(super) fn unanswered(timeout: Duration) -> Self {
+        let reason = format!("the server did not answer the handshake within {timeout:?}");
+        Self::Disconnected(Refusal::new(ErrorCode::HANDSHAKE_TIMEOUT, reason))
     }
 
     pub(super) fn lost(cause: impl std::fmt::Display) -> Self {

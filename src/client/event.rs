@@ -23,6 +23,10 @@ pub enum Event<'a> {
     BrowseEnd,
     /// A message whose compressed body cannot be inflated. The consumer goes on.
     Unreadable(Unreadable),
+    /// A fault-tolerant connection has reconnected, and this subscription has begun anew: any number
+    /// of messages may have been missed here. A [snapshot](crate::Subscription::snapshot) follows,
+    /// if it takes those.
+    Resubscribed,
 }
 
 impl<'a> Event<'a> {
@@ -42,6 +46,7 @@ impl<'a> Event<'a> {
             Self::MovedToTcp(fallback) => Event::MovedToTcp(fallback),
             Self::SnapshotEnd => Event::SnapshotEnd,
             Self::BrowseEnd => Event::BrowseEnd,
+            Self::Resubscribed => Event::Resubscribed,
             Self::Unreadable(unreadable) => Event::Unreadable(unreadable),
         }
     }

@@ -1,11 +1,11 @@
-//! Joins an engine to its sockets. Nothing here blocks.
+//! Joins an engine to its sockets. Only connecting blocks.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr};
 use std::os::fd::AsFd;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustix::buffer::spare_capacity;
 use rustix::io::Errno;
@@ -13,14 +13,17 @@ use rustix::net::RecvFlags;
 
 use super::engine::{Engine, SocketChange};
 use super::poller::{Poller, Ready, Source};
+use super::search::{Found, Redial, Search};
 use super::transport::Transport;
-use super::{ConnectOptions, Error, Result};
+use super::{ConnectOptions, Error, Result, url};
 use crate::multicast::ReceiveSockets;
 use crate::wire::ChannelInvite;
 
 const READ_BYTES: usize = 256 * 1024;
 /// Bounds the last reading of a socket, which others may go on filling.
 const FINAL_READS: usize = 4096;
+/// Reconnects begin at least this far apart, in case each new connection ends at once.
+const RECONNECT_SPACING: Duration = Duration::from_millis(100);
 pub const NO_REASON: &str = "the broker ended the connection without a reason";
 
 #[derive(Debug)]
@@ -34,10 +37,34 @@ pub struct Link {
     input: Vec<u8>,
     channels: BTreeMap<u32, ReceiveSockets>,
     interface: Option<Ipv4Addr>,
+    failover: Option<Box<Failover>>,
+    /// It stands in for `transport` in the poller, while there is no broker.
+    redial: Option<Redial>,
+}
+
+/// What a fault-tolerant connection needs to find its next broker.
+#[derive(Debug)]
+struct Failover {
+    options: ConnectOptions,
+    /// The position of the broker's URL.
+    place: usize,
+    connected_at: Instant,
 }
 
 impl Link {
-    pub fn new(transport: Transport, options: &ConnectOptions) -> Result<Self> {
+    /// With one URL, the handshake is still to come.
+    pub fn connect(options: &ConnectOptions) -> Result<Self> {
+        if !url::is_list(&options.url) {
+            let transport = url::dial(&options.url, options)?;
+            return Self::new(transport, Engine::new(options, &[], Instant::now())?, options);
+        }
+        let (place, mut link) = Search::first(options)?;
+        let failover = Failover { options: options.clone(), place, connected_at: Instant::now() };
+        link.failover = link.engine.is_fault_tolerant().then(|| failover.into());
+        Ok(*link)
+    }
+
+    pub fn new(transport: Transport, engine: Engine, options: &ConnectOptions) -> Result<Self> {
         let tcp = &transport.tcp;
         let prepare = || -> io::Result<_> {
             tcp.set_nodelay(true)?;
@@ -47,7 +74,7 @@ impl Link {
             Ok(Arc::new(poller))
         };
         Ok(Self {
-            engine: Engine::new(options, Instant::now())?,
+            engine,
             poller: prepare().map_err(|cause| Error::connect(&options.url, cause))?,
             warning: None,
             transport,
@@ -55,6 +82,8 @@ impl Link {
             input: Vec::with_capacity(READ_BYTES),
             channels: BTreeMap::new(),
             interface: options.interface,
+            failover: None,
+            redial: None,
         })
     }
 
@@ -82,7 +111,7 @@ impl Link {
             };
         }
         if let Err(error) = self.engine.handle_time(now) {
-            self.fail(error);
+            self.lose(error);
         }
         self.engine.channels.poll_repairs(now, &mut self.engine.out, |number, to, nak| {
             // A NAK that cannot be sent is as good as lost, and the receiver asks again.
@@ -95,6 +124,9 @@ impl Link {
     }
 
     fn read_tcp(&mut self, now: Instant) -> bool {
+        if let Some(redial) = &self.redial {
+            return redial.take_outcome().map(|outcome| self.resume(outcome, now)).is_some();
+        }
         self.input.clear();
         let room = spare_capacity(&mut self.input);
         let outcome = match rustix::net::recv(&self.transport.tcp, room, RecvFlags::empty()) {
@@ -104,7 +136,7 @@ impl Link {
             Ok(_) => self.transport.deliver(&self.input, &mut self.engine, now),
         };
         if let Err(error) = outcome {
-            self.fail(error);
+            self.lose(error);
         }
         true
     }
@@ -120,6 +152,9 @@ impl Link {
     pub fn flush(&mut self) {
         self.change_sockets();
         if self.engine.end().is_some() {
+            self.redial.iter().for_each(Redial::call_off);
+            return self.engine.out.clear();
+        } else if self.redial.is_some() {
             return self.engine.out.clear();
         }
         if !self.engine.out.is_empty() {
@@ -132,7 +167,7 @@ impl Link {
                     // The socket has ended. Reading it finds that too, after the broker's reason.
                     ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => {}
                     ErrorKind::WouldBlock | ErrorKind::Interrupted => {}
-                    _ => return self.fail(Error::lost(error)),
+                    _ => return self.lose(Error::lost(error)),
                 },
             }
         }
@@ -151,15 +186,70 @@ impl Link {
 
     /// Ends the connection, and wakes whoever waits on its sockets.
     pub fn fail(&mut self, error: Error) {
+        self.drain_channels();
+        self.engine.fail(error);
+        self.change_sockets();
+        self.transport.shut_down();
+        self.redial.iter().for_each(Redial::call_off);
+    }
+
+    /// The broker is gone: looks for the next one if that may help, and else ends the connection.
+    #[cold]
+    fn lose(&mut self, error: Error) {
+        let (Some(failover), Some(welcome), true) =
+            (&self.failover, self.engine.welcome(), error.may_pass())
+        else {
+            return self.fail(error);
+        };
+        if self.engine.check_open().is_err() {
+            return self.fail(self.engine.end_of_closing(error));
+        }
+        // Before the search begins, so that a broker that is still there sees this end first.
+        self.transport.shut_down();
+        let delay = RECONNECT_SPACING.saturating_sub(failover.connected_at.elapsed());
+        let redial = Redial::start(&failover.options, welcome, failover.place + 1, delay).and_then(
+            |redial| {
+                self.poller.add(redial.as_fd(), Source::Tcp)?;
+                self.poller.remove(&self.transport.tcp).map(|()| redial)
+            },
+        );
+        match redial {
+            Ok(redial) => (self.redial, self.awaits_room) = (Some(redial), false),
+            Err(cause) => return self.fail(Error::lost(format!("cannot reconnect: {cause}"))),
+        }
+        self.drain_channels();
+        self.engine.suspend(error);
+        self.flush();
+    }
+
+    #[cold]
+    fn resume(&mut self, outcome: Result<Found>, now: Instant) {
+        let (place, fresh) = match outcome {
+            Ok(found) => found,
+            Err(error) => return self.fail(error),
+        };
+        let Self { transport, engine, .. } = *fresh;
+        let watched = self
+            .poller
+            .add(transport.tcp.as_fd(), Source::Tcp)
+            .and_then(|()| self.redial.take().map_or(Ok(()), |redial| self.poller.remove(&redial)));
+        self.transport = transport;
+        if let Some(failover) = &mut self.failover {
+            (failover.place, failover.connected_at) = (place, now);
+        }
+        match watched {
+            Ok(()) => self.engine.resume(engine, now),
+            Err(cause) => self.fail(Error::lost(cause)),
+        }
+    }
+
+    fn drain_channels(&mut self) {
         let now = Instant::now();
         for number in self.channels.keys().copied().collect::<Vec<_>>() {
             for socket in 0..2 {
                 (0..FINAL_READS).all(|_| self.read_channel(number, socket, now));
             }
         }
-        self.engine.fail(error);
-        self.change_sockets();
-        self.transport.shut_down();
     }
 
     fn change_sockets(&mut self) {

@@ -5,6 +5,7 @@
 //! blocking, tokio   the public types; they differ only in how they wait
 //! calls             each operation, written once
 //! link              the sockets
+//! search            finding the active one of several brokers
 //! transport         TCP, with or without TLS
 //! engine            the protocol, with no I/O
 //! ```
@@ -17,6 +18,7 @@ mod event;
 mod link;
 mod options;
 mod poller;
+mod search;
 mod setters;
 mod subscription;
 #[cfg(feature = "tokio")]

@@ -27,13 +27,15 @@ pub struct ConnectOptions {
     pub(super) idle: Idle,
     pub(super) interface: Option<Ipv4Addr>,
     pub(super) timeout: Duration,
+    pub(super) reconnect_timeout: Duration,
     #[cfg(feature = "tls")]
     pub(super) tls: crate::tls::client::ClientFiles,
 }
 
 impl ConnectOptions {
     /// `url` is `tcp://HOST:PORT`, or `ssl://HOST:PORT` for TLS. Several, joined by commas, are
-    /// tried in order.
+    /// tried in order, and make the connection fault-tolerant: when it loses its broker, it goes on
+    /// with whichever of them is active. Give one URL twice to reconnect to a single broker.
     pub fn new(url: impl Into<String>) -> Self {
         Self {
             url: url.into(),
@@ -43,6 +45,7 @@ impl ConnectOptions {
             idle: Idle::default(),
             interface: None,
             timeout: Duration::from_secs(10),
+            reconnect_timeout: Duration::MAX,
             #[cfg(feature = "tls")]
             tls: Default::default(),
         }
@@ -92,6 +95,16 @@ impl ConnectOptions {
     /// welcome. The default is 10 seconds.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
+    }
+
+    /// Shortens how long a fault-tolerant connection tries to reconnect, which is otherwise the
+    /// broker's `ft_reconnect_timeout`. With zero, the connection is not fault-tolerant.
+    pub fn reconnect_timeout(self, reconnect_timeout: Duration) -> Self {
+        Self { reconnect_timeout, ..self }
+    }
+
+    pub(super) fn is_fault_tolerant(&self) -> bool {
+        super::url::is_list(&self.url) && !self.reconnect_timeout.is_zero()
     }
 }
 

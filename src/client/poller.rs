@@ -53,6 +53,10 @@ impl Poller {
         Ok(epoll::add(&self.0, socket, source.pack(), EventFlags::IN)?)
     }
 
+    pub fn remove(&self, socket: impl AsFd) -> io::Result<()> {
+        Ok(epoll::delete(&self.0, socket)?)
+    }
+
     /// Sets whether room to write on the TCP socket ends a wait.
     pub fn watch_writable(&self, socket: impl AsFd, is_wanted: bool) -> io::Result<()> {
         let flags = if is_wanted { EventFlags::IN | EventFlags::OUT } else { EventFlags::IN };

@@ -1,7 +1,7 @@
 //! What a consumer asks for.
 
 use super::{Error, Result};
-use crate::destination::{Destination, DestinationKind, NameError, Pattern};
+use crate::destination::{Destination, DestinationKind, NameError, Pattern, is_system};
 use crate::selector::Selector;
 use crate::wire::MAX_DURABLE_NAME_BYTES;
 
@@ -67,6 +67,8 @@ pub struct Subscription {
     pub(super) name: Option<String>,
     pub(super) is_shared: bool,
     pub(super) is_transient: bool,
+    /// The name is the connection's own, for a subscription that outlasts a reconnect.
+    pub(super) is_leased: bool,
     pub(super) no_local: bool,
     pub(super) browses: bool,
     pub(super) wants_snapshot: bool,
@@ -108,6 +110,7 @@ impl Subscription {
             name: None,
             is_shared: false,
             is_transient: false,
+            is_leased: false,
             no_local: false,
             browses: false,
             wants_snapshot: false,
@@ -192,6 +195,14 @@ impl Subscription {
     /// Whether the broker keeps messages until they are acknowledged.
     pub(super) fn is_held(&self) -> bool {
         !self.browses && (self.kind == DestinationKind::Queue || self.name.is_some())
+    }
+
+    pub(super) fn may_be_leased(&self) -> bool {
+        self.kind == DestinationKind::Topic
+            && self.name.is_none()
+            && self.acknowledge != Acknowledge::None
+            && !self.wants_snapshot
+            && !is_system(self.pattern.as_str())
     }
 
     pub(super) fn accepts_multicast(&self) -> bool {

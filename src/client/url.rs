@@ -18,24 +18,33 @@ enum Scheme {
     Ssl,
 }
 
-/// Connects to the first of the comma-separated URLs that accepts, and with TLS, proves its name.
-pub fn dial(options: &ConnectOptions) -> Result<Transport> {
-    let urls = &options.url;
-    let parse = |url| {
-        parse(url)
-            .map(|place| (url, place))
-            .map_err(|problem| Error::Url { url: urls.into(), problem })
+/// Whether `urls` lists more than one broker.
+pub fn is_list(urls: &str) -> bool {
+    urls.contains(',')
+}
+
+/// Checks the comma-separated URLs, and returns each once.
+pub fn distinct(urls: &str) -> Result<Vec<&str>> {
+    let mut distinct = Vec::new();
+    for url in urls.split(',').map(str::trim) {
+        let place = parse(url).map_err(|problem| Error::Url { url: urls.into(), problem })?;
+        if distinct.iter().all(|&earlier| parse(earlier) != Ok(place)) {
+            distinct.push(url);
+        }
+    }
+    Ok(distinct)
+}
+
+/// Connects to one broker, and with TLS, has it prove its name.
+pub fn dial(url: &str, options: &ConnectOptions) -> Result<Transport> {
+    let (scheme, host, port) =
+        parse(url.trim()).map_err(|problem| Error::Url { url: url.into(), problem })?;
+    let dial = || dial_host((host, port), options.timeout);
+    let transport = match scheme {
+        Scheme::Tcp => dial().map(Transport::plain),
+        Scheme::Ssl => Transport::encrypted(host, options, dial),
     };
-    let places = urls.split(',').map(str::trim).map(parse).collect::<Result<Vec<_>>>()?;
-    let attempts = places.into_iter().map(|(url, (scheme, host, port))| {
-        let dial = || dial_host((host, port), options.timeout);
-        let transport = match scheme {
-            Scheme::Tcp => dial().map(Transport::plain),
-            Scheme::Ssl => Transport::encrypted(host, options, dial),
-        };
-        transport.map_err(|cause| Error::connect(url, cause))
-    });
-    first_success(attempts).expect("splitting text yields at least one piece")
+    transport.map_err(|cause| Error::connect(url.trim(), cause))
 }
 
 fn dial_host(place: (&str, u16), timeout: Duration) -> io::Result<TcpStream> {

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use super::{Publisher, Route, Subscriber, Transport};
 use crate::{
     Acknowledge, ConnectOptions, Connection, Consumer, DeliveryMode, Destination, DestinationKind,
-    Event, Message, Multicast, Producer, Subscription,
+    Error, ErrorCode, Event, Message, Multicast, Producer, Subscription,
 };
 
 #[derive(Debug)]
@@ -72,20 +72,43 @@ impl Transport for Ringcast {
     }
 }
 
+impl RingcastPublisher {
+    fn confirmed(&mut self) -> Result<u64> {
+        loop {
+            match self.producer.confirmed() {
+                Ok(confirmed) => return Ok(confirmed),
+                Err(error) => excuse_loss(error)?,
+            }
+        }
+    }
+}
+
+/// What a failover has lost shows in the subscribers' count.
+#[cold]
+fn excuse_loss(error: Error) -> Result<()> {
+    match error {
+        Error::SendRefused { refusal, .. } if refusal.code() == ErrorCode::CONNECTION_LOST => {
+            Ok(())
+        }
+        error => Err(error.into()),
+    }
+}
+
 impl Publisher for RingcastPublisher {
     #[inline]
     fn feed(&mut self, topic: usize, body: &[u8]) -> Result<()> {
-        self.producer.feed(&self.destinations[topic], &Message::bytes(body))?;
-        Ok(())
+        match self.producer.feed(&self.destinations[topic], &Message::bytes(body)) {
+            Ok(_) => Ok(()),
+            Err(error) => excuse_loss(error),
+        }
     }
 
     fn flush(&mut self) -> Result<()> {
-        Ok(self.producer.flush()?)
+        self.producer.flush().or_else(excuse_loss)
     }
 
     fn maintain(&mut self) -> Result<()> {
-        self.producer.confirmed()?;
-        Ok(())
+        self.confirmed().map(drop)
     }
 
     fn unconfirmed(&mut self) -> Result<u64> {
@@ -93,7 +116,7 @@ impl Publisher for RingcastPublisher {
             self.producer.confirms(&self.destinations[0]),
             "--unconfirmed needs sends that the broker confirms; use --mode persistent"
         );
-        Ok(self.producer.next_id().sequence() - self.producer.confirmed()?)
+        Ok(self.producer.next_id().sequence() - self.confirmed()?)
     }
 
     fn socket(&self) -> Option<BorrowedFd<'_>> {

@@ -14,6 +14,7 @@ mod commands;
 mod crashes;
 mod disk_faults;
 mod durables;
+mod failover;
 mod host;
 mod http;
 mod lagging;

@@ -150,8 +150,15 @@ impl Session {
     }
 
     fn ask(&mut self, command: &str) -> anyhow::Result<String> {
-        let outcome = self.connection()?.administer(command);
-        if outcome.as_ref().is_err_and(|error| !matches!(error, Error::Refused(_))) {
+        let connection = self.connection()?;
+        let outcome = match connection.administer(command) {
+            Err(Error::Interrupted(_)) if only_reads(command) => connection.administer(command),
+            outcome => outcome,
+        };
+        if outcome
+            .as_ref()
+            .is_err_and(|it| !matches!(it, Error::Refused(_) | Error::Interrupted(_)))
+        {
             // The next command connects anew. This one may have taken effect, so it is not retried.
             self.connection = None;
         }
@@ -185,6 +192,11 @@ impl Session {
         out.flush()?;
         Ok(Flow::Continue)
     }
+}
+
+fn only_reads(command: &str) -> bool {
+    let verb = command.split_whitespace().next().unwrap_or_default();
+    ["show", "whoami"].iter().any(|reading| verb.eq_ignore_ascii_case(reading))
 }
 
 fn ask_password(prompt: &str) -> anyhow::Result<String> {

@@ -10,7 +10,7 @@ pub use self::requester::Requester;
 use self::wait::{Blocking, finish};
 use super::link::Link;
 use super::setters::send_setters;
-use super::{ConnectOptions, Error, Event, Result, Subscription, Tag, calls, url};
+use super::{ConnectOptions, Error, Event, Result, Subscription, Tag, calls};
 use crate::destination::{Destination, DestinationKind};
 use crate::message::{DeliveryMode, Message, MessageId};
 use crate::wire::{Statistic, Welcome};
@@ -30,7 +30,7 @@ impl Connection {
     /// Connects to a URL such as `tcp://127.0.0.1:7222`, or as [`ConnectOptions`] say.
     pub fn connect(options: impl Into<ConnectOptions>) -> Result<Self> {
         let options = options.into();
-        let link = Link::new(url::dial(&options)?, &options)?;
+        let link = Link::connect(&options)?;
         let wait = Blocking::start(link, options.idle)
             .map_err(|cause| Error::connect(&options.url, cause))?;
         let welcome = finish(calls::handshake(&wait, options.timeout))?.into();
@@ -124,7 +124,8 @@ impl Connection {
     }
 
     /// Closes the connection for all its clones, and wakes calls that are blocked on it. Returns
-    /// once the broker has read all that producers had flushed.
+    /// once the broker has read all that producers had flushed. During a reconnect it gives up at
+    /// once, and fails if any messages were still to be sent or confirmed.
     pub fn close(&self) -> Result<()> {
         finish(calls::close(&self.wait))
     }
@@ -282,7 +283,7 @@ impl Transaction {
 
     /// Delivers what was sent, and acknowledges all that these transacted `consumers` have received.
     ///
-    /// [`Error::CommitUnknown`] says that the connection ended before the answer. After any other
+    /// [`Error::CommitUnknown`] says that the answer was lost for good. After any other
     /// error, nothing has been committed.
     pub fn commit<'a>(
         &mut self,

@@ -7,7 +7,7 @@ use super::{Pending, Wait};
 use crate::client::engine::Answer;
 use crate::client::{Error, Result, subscription};
 use crate::destination::{Destination, DestinationKind, temporary_prefix};
-use crate::wire::{ClientFrame, ErrorCode, Refusal, Statistic, Welcome};
+use crate::wire::{ClientFrame, Statistic, Welcome};
 
 const MAX_COMMAND_BYTES: usize = 128 * 1024;
 
@@ -17,8 +17,7 @@ pub async fn handshake(wait: &impl Wait, timeout: Duration) -> Result<Welcome> {
         link.engine.welcome().cloned().map(Ok)
     });
     welcome.await?.ok_or_else(|| {
-        let reason = format!("the server did not answer the handshake within {timeout:?}");
-        let error = Error::Disconnected(Refusal::new(ErrorCode::HANDSHAKE_TIMEOUT, reason));
+        let error = Error::unanswered(timeout);
         wait.with(|link| link.fail(error.clone()));
         error
     })

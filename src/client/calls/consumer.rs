@@ -4,11 +4,11 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::course::Course;
-use super::reader::Reader;
+use super::reader::{News, Reader};
 use super::{Pending, Wait};
-use crate::client::engine::Allowance;
+use crate::client::engine::{Allowance, Consumers};
 use crate::client::link::Link;
-use crate::client::{Acknowledge, Error, Event, Multicast, Result, Subscription, Tag};
+use crate::client::{Acknowledge, Error, Event, Result, Subscription, Tag};
 use crate::wire::{ClientFrame, Consumed};
 
 /// How long past its timeout a receive on a queue with `prefetch=none` waits for the broker to say
@@ -29,13 +29,20 @@ pub struct Consumer<W: Wait> {
     reported: (u64, u64),
     /// With `prefetch=none`: the tag of the message that has been asked for.
     asked_for: Option<u64>,
+    /// Whether the reader has done with one broker, and not yet heard from the next.
+    is_between_brokers: bool,
+    /// How many messages the application had seen at the last commit or recovery.
+    settled: u64,
+    /// Whether it has seen any since that were lost with a broker.
+    is_doomed: bool,
 }
 
 impl<W: Wait> Consumer<W> {
     /// Returns once the subscription is live, and each of its channels is heard or given up.
-    pub async fn open(wait: W, subscription: Subscription) -> Result<Self> {
+    pub async fn open(wait: W, mut subscription: Subscription) -> Result<Self> {
         let selector = subscription.check()?;
-        let Subscription { acknowledge, multicast, max_messages, .. } = subscription;
+        wait.with(|link| link.engine.lease(&mut subscription));
+        let Subscription { acknowledge, max_messages, .. } = subscription;
         let is_held = subscription.is_held();
         let reader =
             Reader::new(Course::of(&subscription), !is_held && !acknowledge.is_automatic());
@@ -55,22 +62,22 @@ impl<W: Wait> Consumer<W> {
             reader,
             reported: (0, 0),
             asked_for: None,
+            is_between_brokers: false,
+            settled: 0,
+            is_doomed: false,
         };
         Pending { wait: &consumer.wait, request }.answer().await?;
         let live = consumer.wait.wait_for(|link| {
             let consumers = &link.engine.consumers;
-            if let Some(error) = consumers.failure(number).or(link.engine.end()) {
-                return Some(Err(error.clone()));
+            if let Some(error) =
+                consumers.failure(number).cloned().or(link.engine.check_open().err())
+            {
+                return Some(Err(error));
             }
             let is_heard = link.engine.channels.hearing_of(number).all(|heard| heard);
-            is_heard.then(|| consumers.allowance(number).ok_or(Error::Closed))
+            consumers.allowance(number).filter(|_| is_heard).map(Ok)
         });
         consumer.allowance = live.await?;
-        if multicast == Multicast::Require && !consumer.is_multicast() {
-            return Err(Error::NoMulticast(
-                "the broker has no matching topic on a multicast channel".into(),
-            ));
-        }
         Ok(consumer)
     }
 
@@ -138,10 +145,7 @@ impl<W: Wait> Consumer<W> {
     #[inline(always)]
     fn read(&mut self, max: usize, handle: &mut impl FnMut(Event<'_>)) -> Result<usize> {
         if self.reader.progress.is_void.load(Ordering::Relaxed) {
-            return Err(self.wait.with(|Link { engine, .. }| {
-                let failure = engine.consumers.failure(self.number).cloned();
-                failure.or(engine.check_open().err()).unwrap_or(Error::Closed)
-            }));
+            self.pass_void()?;
         }
         let events = self.reader.read(max, handle).map_err(|fault| {
             let error = Error::Disconnected(fault.into());
@@ -149,6 +153,9 @@ impl<W: Wait> Consumer<W> {
             self.wait.with(|link| link.fail(error.clone()));
             error
         })?;
+        if self.reader.news.is_some() {
+            self.follow_reconnect();
+        }
         self.report(events > 0);
         if self.reader.course.take_staleness() {
             self.wait.act(|link| {
@@ -156,6 +163,33 @@ impl<W: Wait> Consumer<W> {
             });
         }
         Ok(events)
+    }
+
+    /// The broker has taken back what is unread. That is the consumer's end, unless it reconnects.
+    #[cold]
+    fn pass_void(&mut self) -> Result<()> {
+        let epoch = self.wait.with(|Link { engine, .. }| {
+            engine.consumers.failure(self.number).cloned().map_or(engine.check_open(), Err)?;
+            engine.consumers.take_interruption(self.number).ok_or(Error::Closed)
+        })?;
+        self.is_doomed |= self.reader.messages_seen() > self.settled;
+        self.reader.discard();
+        self.reader.restart(epoch);
+        self.follow_reconnect();
+        Ok(())
+    }
+
+    #[cold]
+    fn follow_reconnect(&mut self) {
+        let Some(News { restart, allowance }) = self.reader.news.take() else { return };
+        if let Some(restart) = restart {
+            (self.asked_for, self.reported) = (None, (restart.tag, restart.bytes));
+            self.wait.act(|link| {
+                link.engine.consumers.rebase(self.number, restart, &mut link.engine.out)
+            });
+        }
+        self.is_between_brokers = allowance.is_none();
+        self.allowance = allowance.unwrap_or(self.allowance);
     }
 
     /// Acknowledges what the mode says is done, and tops up credit once half of it is used.
@@ -177,10 +211,13 @@ impl<W: Wait> Consumer<W> {
     /// Waits for more to read, and says whether it came.
     async fn refill(&mut self, deadline: Option<Instant>) -> Result<bool> {
         let (consumer, tag) = (self.number, self.reader.next_tag.number);
-        let fetches = self.allowance.prefetch == 0;
+        let fetches = self.allowance.prefetch == 0 && !self.is_between_brokers;
         if fetches && self.asked_for.replace(tag) != Some(tag) {
             self.wait.act(|link| {
-                ClientFrame::Credit { consumer, messages: 1, bytes: 0 }.write(&mut link.engine.out)
+                if link.engine.consumers.live_base(consumer).is_some() {
+                    ClientFrame::Credit { consumer, messages: 1, bytes: 0 }
+                        .write(&mut link.engine.out);
+                }
             });
         }
         let reader = &mut self.reader;
@@ -191,9 +228,11 @@ impl<W: Wait> Consumer<W> {
         }
         // Take the credit back, so that no message waits here for a receive that may never come.
         self.asked_for = None;
-        let request = self
-            .wait
-            .act(|link| link.engine.ask(|request| ClientFrame::Drain { request, consumer }));
+        let request = self.wait.act(|link| {
+            let is_live = link.engine.consumers.live_base(consumer).is_some();
+            is_live.then(|| link.engine.ask(|request| ClientFrame::Drain { request, consumer }))
+        });
+        let Some(request) = request else { return Ok(false) };
         let _pending = Pending { wait: &self.wait, request };
         let drained = self.wait.until_or_end(Some(Instant::now() + DRAIN_TIME), |link| {
             take(link)
@@ -252,9 +291,13 @@ impl<W: Wait> Consumer<W> {
             self.reader.replay();
             return Ok(());
         }
-        let (consumer, read) = (self.number, self.reader.next_tag.number);
+        self.note_settled();
+        let consumer = self.number;
         self.wait.act(|link| {
             link.engine.check_open()?;
+            // After a reconnect, it all comes again anyway.
+            let Some(base) = link.engine.consumers.live_base(consumer) else { return Ok(()) };
+            let read = self.reader.next_tag.number - base;
             link.engine.consumers.report(consumer, &mut link.engine.out);
             ClientFrame::Recover { consumer, read }.write(&mut link.engine.out);
             self.reader.await_restart();
@@ -270,19 +313,36 @@ impl<W: Wait> Consumer<W> {
         ))
     }
 
-    pub(super) fn note_consumed(&self, consumed: &mut Vec<u8>) {
-        Consumed::append(consumed, self.number, self.reader.next_tag.number);
+    /// Whether the open transaction has received a message that was then lost with its broker.
+    pub(super) fn is_doomed(&self, consumers: &Consumers) -> bool {
+        let has_yet_to_restart = self.is_held && consumers.base(self.number).is_none();
+        self.is_doomed || (has_yet_to_restart && self.reader.messages_seen() > self.settled)
+    }
+
+    pub(super) fn note_consumed(&self, consumers: &Consumers, consumed: &mut Vec<u8>) {
+        if let Some(base) = consumers.live_base(self.number) {
+            Consumed::append(consumed, self.number, self.reader.next_tag.number - base);
+        }
     }
 
     pub(super) fn note_committed(&mut self) {
         self.reader.forget(0..u64::MAX);
+        self.note_settled();
+    }
+
+    fn note_settled(&mut self) {
+        (self.settled, self.is_doomed) = (self.reader.messages_seen(), false);
     }
 
     /// Returns once the broker has taken the acks, and has the unread messages back.
     pub async fn close(self) -> Result<()> {
-        let request = self
-            .wait
-            .act(|link| link.engine.check_open().map(|()| link.engine.unsubscribe(self.number)))?;
+        let request = self.wait.act(|Link { engine, .. }| {
+            engine.check_open()?;
+            if engine.is_suspended() {
+                engine.consumers.outcome_of_lost_close(self.number)?;
+            }
+            Ok::<_, Error>(engine.unsubscribe(self.number))
+        })?;
         match request {
             Some(request) => Pending { wait: &self.wait, request }.answer().await.map(drop),
             None => Ok(()),

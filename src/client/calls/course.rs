@@ -39,6 +39,13 @@ impl Course {
         }
     }
 
+    /// The subscription begins anew.
+    pub fn restart(&mut self) {
+        if matches!(self, Self::InSnapshot { .. } | Self::Current | Self::Stale) {
+            *self = Self::NEW_SNAPSHOT;
+        }
+    }
+
     /// Whether the caller must now ask for a snapshot.
     #[inline]
     pub fn take_staleness(&mut self) -> bool {

@@ -42,7 +42,7 @@ fn quotes() -> Subscription {
 impl Rig {
     fn new() -> Self {
         let now = Instant::now();
-        let engine = Engine::new(&ConnectOptions::new(""), now).unwrap();
+        let engine = Engine::new(&ConnectOptions::new(""), &[], now).unwrap();
         let mut rig = Self { engine, now, next_datagram: 0, readers: Vec::new() };
         rig.frame(BrokerFrame::Welcome(Welcome {
             version: VERSION,

@@ -65,9 +65,9 @@ impl<W: Wait> Producer<W> {
             return Err(Error::Usage("a producer cannot resume from so high a sequence number"));
         }
         let number = wait.with(|link| {
-            link.engine
-                .check_open()
-                .map(|()| link.engine.producers.open(first, is_transacted, &mut link.engine.out))
+            link.engine.check_open().map(|()| {
+                link.engine.producers.open(first, mode, is_transacted, &mut link.engine.out)
+            })
         })?;
         Ok(Self {
             wait,
@@ -230,6 +230,7 @@ impl<W: Wait> Producer<W> {
     fn define(&mut self, alias: u32, destination: &Destination) -> u32 {
         Record::Name { alias, kind: destination.kind(), name: destination.name() }
             .write(&mut self.batch.records);
+        self.batch.has_names = true;
         alias
     }
 
@@ -244,7 +245,9 @@ impl<W: Wait> Producer<W> {
         let message = Batch {
             records: envelope.to_vec(),
             first_sequence: self.next_sequence,
+            end_sequence: self.next_sequence + 1,
             wants_confirmation,
+            has_names: false,
         };
         self.wait.with(|link| {
             link.engine.producers.submit_long(self.number, alias, message, &mut link.engine.out)
@@ -257,6 +260,7 @@ impl<W: Wait> Producer<W> {
     /// Hands the batch to the engine, unless it would say nothing.
     fn submit(&mut self) -> Result<()> {
         let wants_confirmation = self.batch.wants_confirmation;
+        self.batch.end_sequence = self.next_sequence;
         let outcome = self.wait.with(|link| {
             link.engine.check_open()?;
             if wants_confirmation || !self.batch.records.is_empty() {

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::course::Course;
 use super::stream::Stream;
-use crate::client::engine::{Consumers, Inbox, Mark, Origin, Progress};
+use crate::client::engine::{Allowance, Consumers, Inbox, Mark, Origin, Progress, Restart};
 use crate::client::{Delivery, Event, Gap, Tag};
 use crate::wire::codec::{self, Malformed};
 use crate::wire::record::{Record, read_message};
@@ -43,6 +43,15 @@ pub struct Reader {
     /// A plain topic subscription's unacknowledged messages, if they can be asked for again. The
     /// broker keeps none.
     unacknowledged: Option<Unacknowledged>,
+    /// What it has passed of a reconnect, for its consumer to act on.
+    pub news: Option<News>,
+}
+
+#[derive(Debug, Default)]
+pub struct News {
+    pub restart: Option<Restart>,
+    /// From a broker that has confirmed the subscription since.
+    pub allowance: Option<Allowance>,
 }
 
 #[derive(Debug, Default)]
@@ -82,6 +91,7 @@ impl Reader {
             restarts_awaited: 0,
             skipped: 0,
             unacknowledged: keeps_unacknowledged.then(Unacknowledged::default),
+            news: None,
         }
     }
 
@@ -94,6 +104,20 @@ impl Reader {
 
     pub fn await_restart(&mut self) {
         (self.restarts_awaited, self.is_direct) = (self.restarts_awaited + 1, false);
+    }
+
+    /// Drops the inbox that is in hand.
+    pub fn discard(&mut self) {
+        (self.inbox, self.position, self.end, self.counted) = Default::default();
+    }
+
+    /// What follows comes from another broker.
+    pub fn restart(&mut self, epoch: u64) {
+        (self.stream, self.other_stream) = Default::default();
+        (self.restarts_awaited, self.is_direct) = (0, self.unacknowledged.is_none());
+        self.course.restart();
+        let restart = Restart { epoch, tag: self.next_tag.number, bytes: self.bytes_read };
+        self.news = Some(News { restart: Some(restart), allowance: None });
     }
 
     pub fn replay(&mut self) {
@@ -253,6 +277,13 @@ impl Reader {
                 std::mem::swap(&mut self.stream, &mut self.other_stream);
             }
             Mark::Origin(_) => {}
+            Mark::Restart { epoch } => self.restart(epoch),
+            Mark::Resubscribed { allowance, may_have_missed } => {
+                self.news.get_or_insert_default().allowance = Some(allowance);
+                if may_have_missed {
+                    return Step::Event(Event::Resubscribed);
+                }
+            }
         }
         Step::Nothing
     }

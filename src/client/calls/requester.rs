@@ -50,11 +50,11 @@ impl<W: Wait> Requester<W> {
             (&self.queue.wait, self.producer.number(), self.replies.number());
         // So that requests for a full destination do not pile up here.
         let has_room = wait.until_or_end(deadline, |link| {
-            (!link.engine.producers.has_waiting(producer)).then_some(Ok(()))
+            let must_wait =
+                link.engine.producers.has_waiting(producer) || link.engine.is_suspended();
+            (!must_wait).then(|| Ok(link.engine.losses()))
         });
-        if has_room.await?.is_none() {
-            return Ok(None);
-        }
+        let Some(losses) = has_room.await? else { return Ok(None) };
         // Some repliers copy the correlation id and others the message id, so they are the same.
         let id = self.producer.next_id();
         let message_id = id.to_string();
@@ -71,6 +71,12 @@ impl<W: Wait> Requester<W> {
                 Some(Event::Message(reply)) if is_answer(&reply) => Ok(Some(reply)),
                 Some(Event::Unreadable(reply)) if is_answer(reply.delivery()) => {
                     Err(reply.cause().clone().into())
+                }
+                // The reply may still come, but that cannot be waited for without a limit.
+                Some(Event::Resubscribed)
+                    if deadline.is_none() && wait.with(|link| link.engine.losses()) != losses =>
+                {
+                    return Err(Error::Interrupted("the reply may never come"));
                 }
                 Some(_) if deadline.is_some_and(|deadline| Instant::now() >= deadline) => {
                     return Ok(None);

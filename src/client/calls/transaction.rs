@@ -2,9 +2,10 @@
 //! together with its consumers' acknowledgements.
 
 use super::{Consumer, Pending, Producer, Wait};
+use crate::client::engine::Engine;
 use crate::client::{Error, Result};
 use crate::message::DeliveryMode;
-use crate::wire::{ClientFrame, Consumed, Welcome};
+use crate::wire::{Consumed, ErrorCode, Refusal, Welcome};
 
 /// So that a COMMIT fits a frame.
 const MAX_CONSUMERS: usize = 10_000;
@@ -42,13 +43,18 @@ impl<W: Wait> Transaction<W> {
         }
         // If this fails, no COMMIT has been sent, and the broker rolls back.
         self.producer.flush().await?;
-        let mut consumed = Vec::new();
-        consumers.iter().for_each(|consumer| consumer.note_consumed(&mut consumed));
-        let (transaction, consumed) = (self.producer.number(), Consumed(&consumed));
-        let commit = |request| ClientFrame::Commit { request, transaction, consumed };
-        let request =
-            self.wait.act(|link| link.engine.check_open().map(|()| link.engine.ask(commit)))?;
-        let outcome = Pending { wait: &self.wait, request }.answer().await;
+        let transaction = self.producer.number();
+        let sent = self.wait.wait_for(|link| {
+            let sent = (!link.engine.is_suspended())
+                .then(|| send_commit(&mut link.engine, transaction, consumers));
+            link.flush();
+            sent
+        });
+        let outcome = match sent.await {
+            Ok(request) => Pending { wait: &self.wait, request }.answer().await,
+            Err(doomed @ Error::Refused(_)) => Err(doomed),
+            Err(error) => return Err(error),
+        };
         self.is_ending = false;
         match outcome {
             Ok(_) => {
@@ -60,6 +66,10 @@ impl<W: Wait> Transaction<W> {
                 consumers.iter_mut().for_each(|consumer| drop(consumer.recover()));
                 Err(Error::RolledBack(refusal))
             }
+            Err(unknown @ Error::CommitUnknown(_)) => {
+                consumers.iter_mut().for_each(|consumer| drop(consumer.recover()));
+                Err(unknown)
+            }
             Err(error) => Err(Error::CommitUnknown(error.into())),
         }
     }
@@ -70,7 +80,26 @@ impl<W: Wait> Transaction<W> {
         self.producer.flush().await?;
         self.is_ending = false;
         let transaction = self.producer.number();
-        self.wait.act(|link| ClientFrame::RollBack { transaction }.write(&mut link.engine.out));
+        self.wait.act(|link| link.engine.producers.roll_back(transaction, &mut link.engine.out));
         consumers.iter_mut().try_for_each(|consumer| consumer.recover())
     }
+}
+
+/// Returns the request's number. A transaction that has lost anything with a broker is rolled back.
+fn send_commit<W: Wait>(
+    engine: &mut Engine,
+    transaction: u32,
+    consumers: &[&mut Consumer<W>],
+) -> Result<u32> {
+    engine.check_open()?;
+    if engine.producers.is_doomed(transaction)
+        || consumers.iter().any(|consumer| consumer.is_doomed(&engine.consumers))
+    {
+        engine.producers.roll_back(transaction, &mut engine.out);
+        let reason = "the broker was lost during the transaction";
+        return Err(Error::Refused(Refusal::new(ErrorCode::ROLLED_BACK, reason)));
+    }
+    let mut consumed = Vec::new();
+    consumers.iter().for_each(|it| it.note_consumed(&engine.consumers, &mut consumed));
+    Ok(engine.commit(transaction, Consumed(&consumed)))
 }

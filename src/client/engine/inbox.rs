@@ -3,6 +3,7 @@
 
 use std::collections::VecDeque;
 
+use super::Allowance;
 use crate::client::Fallback;
 
 const KEPT_BYTES: usize = 4 << 20;
@@ -22,6 +23,15 @@ pub enum Mark {
     Fallback(Box<Fallback>),
     /// The end of a snapshot, or of browsing.
     End,
+    /// The broker was lost here. The next one has tags and aliases of its own.
+    Restart {
+        epoch: u64,
+    },
+    /// The next broker has confirmed the subscription.
+    Resubscribed {
+        allowance: Allowance,
+        may_have_missed: bool,
+    },
 }
 
 #[derive(Debug, Default)]

@@ -69,6 +69,17 @@ impl Listener {
         self.hold.as_deref_mut()
     }
 
+    /// Forgets a lost broker's channels. What is in the inbox stays.
+    pub fn restart(&mut self, wants_snapshot: bool) {
+        self.report_gap();
+        self.aliases.clear();
+        self.replace_hold(wants_snapshot.then(Box::default));
+    }
+
+    pub fn change_own_mark(&mut self, mark: u64) {
+        self.filter.own_mark = self.filter.own_mark.and(Some(mark));
+    }
+
     /// A snapshot is being asked for.
     pub fn begin_hold(&mut self) {
         self.report_gap();

@@ -6,23 +6,29 @@ mod consumers;
 mod dictionary;
 mod hold;
 mod inbox;
+mod ledger;
 mod listener;
 mod producers;
+mod requests;
+mod session;
 
 use std::time::{Duration, Instant};
 
 pub use channels::{Channels, SocketChange};
-pub use consumers::{Allowance, Consumers, Progress};
+pub use consumers::{Allowance, Consumers, Progress, Restart};
 use foldhash::HashMap;
 pub use inbox::{Inbox, Mark, Origin};
 use listener::Filter;
 pub use producers::{Batch, Producers};
+pub use requests::Answer;
+use requests::{Errand, Request};
+use session::Session;
 
 use super::{ConnectOptions, Error, Result, Subscription};
 use crate::selector::Selector;
 use crate::wire::framing::{Deframer, MAX_HANDSHAKE_BYTES};
 use crate::wire::{
-    BrokerFrame, ClientFrame, ErrorCode, Hello, Refusal, Statistic, VERSION, Welcome,
+    BrokerFrame, ClientFrame, ErrorCode, FAULT_TOLERANT, Hello, Refusal, VERSION, Welcome,
 };
 
 /// How often timers are checked, and a slow consumer's progress is reported. The broker drops a
@@ -40,6 +46,8 @@ pub struct Engine {
     pub out: Vec<u8>,
     welcome: Option<Welcome>,
     phase: Phase,
+    /// Only if the connection is fault-tolerant.
+    session: Option<Box<Session>>,
     deframer: Deframer,
     requests: HashMap<u32, Request>,
     last_request: u32,
@@ -58,24 +66,9 @@ enum Phase {
     Ended(Error),
 }
 
-#[derive(Debug, Default)]
-struct Request {
-    /// The consumer that this subscribes or unsubscribes.
-    consumer: Option<u32>,
-    is_abandoned: bool,
-    answer: Answer,
-    outcome: Option<Result<(), Refusal>>,
-}
-
-/// What has come for a request ahead of its DONE.
-#[derive(Debug, Default)]
-pub struct Answer {
-    pub statistics: Vec<Statistic>,
-    pub bytes: Vec<u8>,
-}
-
 impl Engine {
-    pub fn new(options: &ConnectOptions, now: Instant) -> Result<Self> {
+    /// `session_token` is empty, unless this is to be handed to [`Self::resume`].
+    pub fn new(options: &ConnectOptions, session_token: &[u8], now: Instant) -> Result<Self> {
         let ConnectOptions { client_id, user, password, .. } = options;
         if client_id.len() + user.len() + password.len() > MAX_HANDSHAKE_BYTES - 64 {
             return Err(Error::Usage(
@@ -89,7 +82,8 @@ impl Engine {
             client_id,
             user,
             password,
-            ..Hello::default()
+            features: if options.is_fault_tolerant() { FAULT_TOLERANT } else { 0 },
+            session_token,
         };
         ClientFrame::Hello(hello).write(&mut out);
         Ok(Self {
@@ -99,6 +93,7 @@ impl Engine {
             out,
             welcome: None,
             phase: Phase::Open,
+            session: None,
             deframer: Deframer::default(),
             requests: HashMap::default(),
             last_request: UNHEEDED,
@@ -156,11 +151,11 @@ impl Engine {
         match frame {
             BrokerFrame::Deliver { consumer, records } => self.consumers.deliver(consumer, records),
             BrokerFrame::Welcome(welcome) => {
-                self.producers.widen_window(welcome.window_bytes);
-                self.tick = from_ms(welcome.heartbeat_interval_ms)
-                    .map_or(TICK, |interval| TICK.min(interval / 2));
-                self.next_tick = now + self.tick;
-                self.welcome = Some(welcome);
+                if welcome.features & FAULT_TOLERANT != 0 {
+                    self.session.get_or_insert_default();
+                    self.producers.keep_ledgers = true;
+                }
+                self.accept(welcome, now);
             }
             BrokerFrame::Heartbeat => {}
             BrokerFrame::SnapshotAt { consumer, channel, sequence } => self
@@ -178,7 +173,8 @@ impl Engine {
                 {
                     self.channels.dismiss_guest(consumer, &mut self.consumers);
                     let allowance = Allowance { prefetch, window_bytes: window_bytes.max(1) };
-                    self.consumers.start(consumer, allowance, &mut self.out);
+                    let is_multicast = self.channels.hearing_of(consumer).next().is_some();
+                    self.consumers.start(consumer, allowance, is_multicast, &mut self.out);
                 }
                 self.conclude(request, Ok(()));
             }
@@ -216,6 +212,14 @@ impl Engine {
         Ok(())
     }
 
+    fn accept(&mut self, welcome: Welcome, now: Instant) {
+        self.producers.widen_window(welcome.window_bytes);
+        self.tick =
+            from_ms(welcome.heartbeat_interval_ms).map_or(TICK, |interval| TICK.min(interval / 2));
+        self.next_tick = now + self.tick;
+        self.welcome = Some(welcome);
+    }
+
     fn pass_end(&mut self, number: u32) {
         self.channels.dismiss_guest(number, &mut self.consumers);
         let Some(consumer) = self.consumers.get(number) else { return };
@@ -236,7 +240,13 @@ impl Engine {
     /// Sends the request that `frame` makes of its number, and returns that number.
     pub fn ask<'a>(&mut self, frame: impl FnOnce(u32) -> ClientFrame<'a>) -> u32 {
         let request = self.open_request(None);
-        frame(request).write(&mut self.out);
+        let frame = frame(request);
+        frame.write(&mut self.out);
+        if self.is_fault_tolerant() {
+            let last_tick = self.next_tick - self.tick;
+            let errand = Some(Errand::of(&frame, last_tick).into());
+            self.requests.entry(request).and_modify(|open| open.errand = errand);
+        }
         request
     }
 
@@ -248,13 +258,29 @@ impl Engine {
 
     fn conclude(&mut self, request: u32, outcome: Result<(), Refusal>) {
         let Some(open) = self.requests.get_mut(&request) else { return };
-        // Unless an UNSUBSCRIBE is under way, a refused subscription frees its number itself.
-        if let Some(consumer) = open.consumer.take()
-            && (outcome.is_ok() || self.consumers.stop(consumer, &mut self.out).is_some())
-        {
-            self.channels.leave(consumer);
-            self.consumers.release(consumer);
+        let (consumer, errand) = (open.consumer.take(), open.errand.take());
+        if let Some(consumer) = consumer {
+            if outcome.as_ref().is_err_and(|it| self.consumers.refuse_again(consumer, it)) {
+                self.channels.leave(consumer);
+            // Unless an UNSUBSCRIBE is under way, a refused subscription frees its number itself.
+            } else if outcome.is_ok() || self.consumers.stop(consumer, &mut self.out).is_some() {
+                self.channels.leave(consumer);
+                self.consumers.release(consumer);
+            }
         }
+        let outcome = match (outcome, errand, &mut self.session) {
+            (Ok(()), Some(errand), Some(session)) => {
+                session.note_done(errand.purpose);
+                Ok(())
+            }
+            (Err(refusal), Some(errand), _) => errand.judge(refusal),
+            (outcome, ..) => outcome.map_err(Error::Refused),
+        };
+        self.settle(request, outcome);
+    }
+
+    fn settle(&mut self, request: u32, outcome: Result<()>) {
+        let Some(open) = self.requests.get_mut(&request) else { return };
         open.outcome = Some(outcome);
         if open.is_abandoned {
             self.requests.remove(&request);
@@ -265,7 +291,7 @@ impl Engine {
     pub fn take_answer(&mut self, request: u32) -> Option<Result<Answer>> {
         self.requests.get(&request)?.outcome.as_ref()?;
         let Request { outcome, answer, .. } = self.requests.remove(&request)?;
-        Some(outcome?.map(|()| answer).map_err(Error::Refused))
+        Some(outcome?.map(|()| answer))
     }
 
     /// Says that nobody will take the answer to a request.
@@ -294,10 +320,14 @@ impl Engine {
         (consumer, request)
     }
 
-    /// Ends a consumer in good order. Returns the request's number, unless it had ended already.
+    /// Ends a consumer in good order. Returns the request's number, unless no broker knows it.
     pub fn unsubscribe(&mut self, consumer: u32) -> Option<u32> {
         let read = self.consumers.stop(consumer, &mut self.out)?;
         self.channels.leave(consumer);
+        if self.is_suspended() || !self.consumers.is_known(consumer) {
+            self.let_go(consumer, Err(Error::Closed));
+            return None;
+        }
         let request = self.open_request(Some(consumer));
         ClientFrame::Unsubscribe { request, consumer, read }.write(&mut self.out);
         Some(request)
@@ -310,7 +340,10 @@ impl Engine {
                 self.unsubscribe(consumer);
             }
             self.phase = Phase::Closing;
-            self.advance();
+            match self.absence().cloned() {
+                Some(cause) => self.fail(self.end_of_closing(cause)),
+                None => self.advance(),
+            }
         }
     }
 
@@ -333,7 +366,7 @@ impl Engine {
             return Ok(());
         }
         self.next_tick = now + self.tick;
-        let Some(welcome) = &self.welcome else { return Ok(()) };
+        let (Some(welcome), false) = (&self.welcome, self.is_suspended()) else { return Ok(()) };
         if let Some(timeout) =
             from_ms(welcome.timeout_ms).filter(|&timeout| now - self.last_received >= timeout)
         {
@@ -346,6 +379,9 @@ impl Engine {
             ClientFrame::Heartbeat.write(&mut self.out);
         }
         self.consumers.report_all(&mut self.out);
+        if self.is_fault_tolerant() {
+            self.resubscribe();
+        }
         self.channels.check_health(&mut self.consumers, &mut self.out, now);
         Ok(())
     }

@@ -6,21 +6,26 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use super::ledger::Ledger;
 use crate::client::Error;
-use crate::message::MessageId;
+use crate::message::{DeliveryMode, MessageId};
 use crate::wire::codec::Reader;
 use crate::wire::record::{Part, Record};
-use crate::wire::{ClientFrame, Publish, Refusal};
+use crate::wire::{ClientFrame, ErrorCode, Publish, Refusal};
 
 /// Past this many unreported refusals, the last one is stretched over those that follow.
 const MAX_REFUSALS: usize = 65_536;
 
 /// Records that make one PUBLISH frame.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub struct Batch {
     pub records: Vec<u8>,
     pub first_sequence: u64,
+    /// That of the message after the last.
+    pub end_sequence: u64,
     pub wants_confirmation: bool,
+    /// Whether any of the records defines an alias.
+    pub has_names: bool,
 }
 
 #[derive(Debug, Default)]
@@ -30,6 +35,7 @@ pub struct Producers {
     window: usize,
     /// The producers that have something waiting, the next in turn first.
     waiting: VecDeque<u32>,
+    pub(super) keep_ledgers: bool,
 }
 
 #[derive(Debug, Default)]
@@ -40,10 +46,11 @@ struct Producer {
     is_transacted: bool,
     confirmed: u64,
     refusals: VecDeque<(Range<u64>, Refusal)>,
+    ledger: Option<Box<Ledger>>,
 }
 
 #[derive(Debug)]
-enum Waiting {
+pub(super) enum Waiting {
     Batch(Batch),
     /// `batch.records` is one encoded message, to be cut into parts.
     Long {
@@ -51,16 +58,36 @@ enum Waiting {
         alias: u32,
         offset: usize,
     },
+    /// Aliases that an earlier broker knew.
+    Names(Batch),
     Close,
+}
+
+impl Waiting {
+    /// What the application has sent.
+    pub fn batch(&self) -> Option<&Batch> {
+        match self {
+            Self::Batch(batch) | Self::Long { batch, .. } => Some(batch),
+            Self::Names(_) | Self::Close => None,
+        }
+    }
 }
 
 impl Producers {
     /// A transacted producer's number is its transaction's too.
-    pub fn open(&mut self, first: MessageId, is_transacted: bool, out: &mut Vec<u8>) -> u32 {
+    pub fn open(
+        &mut self,
+        first: MessageId,
+        mode: DeliveryMode,
+        is_transacted: bool,
+        out: &mut Vec<u8>,
+    ) -> u32 {
         self.last_number = self.last_number.checked_add(1).unwrap_or(1);
+        let ledger =
+            self.keep_ledgers.then(|| Ledger::new(first.producer(), mode, is_transacted).into());
         self.producers.insert(
             self.last_number,
-            Producer { is_transacted, confirmed: first.sequence(), ..Producer::default() },
+            Producer { is_transacted, confirmed: first.sequence(), ledger, ..Producer::default() },
         );
         let transaction = if is_transacted { self.last_number } else { 0 };
         ClientFrame::OpenProducer { producer: self.last_number, id: first.producer(), transaction }
@@ -70,10 +97,13 @@ impl Producers {
 
     /// Sends `batch`, or keeps it until it may be sent. Either way it is left empty.
     pub fn submit(&mut self, number: u32, batch: &mut Batch, out: &mut Vec<u8>) {
-        let Some(producer) = self.producers.get(&number) else { return };
+        let Some(producer) = self.producers.get_mut(&number) else { return };
         if self.waiting.is_empty() && producer.try_send(number, batch, &mut self.window, out) {
+            if let Some(ledger) = &mut producer.ledger {
+                ledger.note_batch(batch);
+            }
             batch.records.clear();
-            batch.wants_confirmation = false;
+            (batch.wants_confirmation, batch.has_names) = (false, false);
         } else {
             self.enqueue(number, Waiting::Batch(std::mem::take(batch)), out);
         }
@@ -104,7 +134,9 @@ impl Producers {
             && let Some(number) = self.waiting.pop_front()
         {
             let Some(producer) = self.producers.get_mut(&number) else { continue };
-            if matches!(producer.waiting.front(), Some(Waiting::Close)) {
+            if matches!(producer.waiting.front(), Some(Waiting::Close))
+                && !producer.has_unconfirmed()
+            {
                 if producer.is_transacted {
                     ClientFrame::RollBack { transaction: number }.write(out);
                 }
@@ -120,7 +152,48 @@ impl Producers {
     }
 
     pub fn are_idle(&self) -> bool {
-        self.waiting.is_empty()
+        self.waiting.is_empty() && !self.producers.values().any(Producer::has_unconfirmed)
+    }
+
+    /// Whether no message is still to be sent, or to be sent again.
+    pub(super) fn have_delivered(&self) -> bool {
+        self.producers.values().all(|producer| {
+            !producer.has_unconfirmed() && producer.waiting.iter().all(|it| it.batch().is_none())
+        })
+    }
+
+    /// The broker has been lost. Nothing is sent until the next one gives a window.
+    pub(super) fn suspend(&mut self) {
+        self.window = 0;
+        self.producers.values_mut().for_each(Producer::rewind);
+        let waiting = self.producers.iter().filter(|(_, producer)| !producer.waiting.is_empty());
+        self.waiting = waiting.map(|(&number, _)| number).collect();
+    }
+
+    pub(super) fn reopen(&self, out: &mut Vec<u8>) {
+        for (&producer, Producer { is_transacted, ledger, .. }) in &self.producers {
+            let transaction = if *is_transacted { producer } else { 0 };
+            if let Some(ledger) = ledger {
+                ClientFrame::OpenProducer { producer, id: ledger.id, transaction }.write(out);
+            }
+        }
+    }
+
+    /// Whether some of the open transaction's messages have been lost with a broker.
+    pub fn is_doomed(&self, number: u32) -> bool {
+        let ledger = self.producers.get(&number).and_then(|producer| producer.ledger.as_ref());
+        ledger.is_some_and(|ledger| ledger.is_doomed)
+    }
+
+    pub fn roll_back(&mut self, transaction: u32, out: &mut Vec<u8>) {
+        self.end_transaction(transaction);
+        ClientFrame::RollBack { transaction }.write(out);
+    }
+
+    pub(super) fn end_transaction(&mut self, number: u32) {
+        if let Some(ledger) = self.producers.get_mut(&number).and_then(|it| it.ledger.as_mut()) {
+            (ledger.has_sent, ledger.is_doomed) = (false, false);
+        }
     }
 
     pub fn has_waiting(&self, number: u32) -> bool {
@@ -134,7 +207,7 @@ impl Producers {
 
     /// Reports the oldest refusal that has not been reported yet.
     pub fn check_refusals(&mut self, number: u32) -> Result<(), Error> {
-        match self.producers.get_mut(&number).and_then(|producer| producer.refusals.pop_front()) {
+        match self.producers.get_mut(&number).and_then(Producer::take_refusal) {
             Some((sequences, refusal)) => Err(Error::SendRefused { sequences, refusal }),
             None => Ok(()),
         }
@@ -145,19 +218,16 @@ impl Producers {
     }
 
     pub(super) fn confirm(&mut self, number: u32, next_sequence: u64) {
-        self.producers.entry(number).and_modify(|producer| producer.confirmed = next_sequence);
+        let Some(producer) = self.producers.get_mut(&number) else { return };
+        producer.confirmed = next_sequence;
+        if let Some(ledger) = &mut producer.ledger {
+            ledger.confirm(next_sequence);
+        }
     }
 
     pub(super) fn refuse(&mut self, number: u32, sequences: Range<u64>, refusal: Refusal) {
-        let Some(Producer { refusals, .. }) = self.producers.get_mut(&number) else { return };
-        let is_full = refusals.len() == MAX_REFUSALS;
-        match refusals.back_mut() {
-            Some((last, reason))
-                if is_full || (last.end == sequences.start && *reason == refusal) =>
-            {
-                *last = last.start.min(sequences.start)..last.end.max(sequences.end);
-            }
-            _ => refusals.push_back((sequences, refusal)),
+        if let Some(producer) = self.producers.get_mut(&number) {
+            producer.refuse(sequences, refusal);
         }
     }
 
@@ -176,6 +246,54 @@ impl Producers {
 }
 
 impl Producer {
+    fn has_unconfirmed(&self) -> bool {
+        self.ledger.as_ref().is_some_and(|ledger| ledger.has_unconfirmed())
+    }
+
+    fn refuse(&mut self, sequences: Range<u64>, refusal: Refusal) {
+        let is_full = self.refusals.len() >= MAX_REFUSALS;
+        match self.refusals.back_mut() {
+            Some((last, reason))
+                if is_full || (last.end == sequences.start && *reason == refusal) =>
+            {
+                *last = last.start.min(sequences.start)..last.end.max(sequences.end);
+            }
+            _ => self.refusals.push_back((sequences, refusal)),
+        }
+    }
+
+    /// Until its confirmation, a refused message may yet be sent again and accepted.
+    fn take_refusal(&mut self) -> Option<(Range<u64>, Refusal)> {
+        if !self.ledger.as_ref().is_some_and(|ledger| ledger.resends) {
+            return self.refusals.pop_front();
+        }
+        let index = self.refusals.iter().position(|(it, _)| it.start < self.confirmed)?;
+        let (sequences, refusal) = &mut self.refusals[index];
+        if sequences.end <= self.confirmed {
+            return self.refusals.remove(index);
+        }
+        let start = std::mem::replace(&mut sequences.start, self.confirmed);
+        Some((start..self.confirmed, refusal.clone()))
+    }
+
+    fn rewind(&mut self) {
+        let Some(ledger) = &mut self.ledger else { return };
+        self.paused.clear();
+        ledger.rewind(&mut self.waiting);
+        if ledger.resends {
+            self.refusals.retain_mut(|(sequences, _)| {
+                sequences.end = sequences.end.min(self.confirmed);
+                !sequences.is_empty()
+            });
+        } else if ledger.asked > self.confirmed {
+            let unanswered = std::mem::replace(&mut self.confirmed, ledger.asked)..ledger.asked;
+            if ledger.mode != DeliveryMode::Reliable {
+                let reason = "the broker was lost before it confirmed, and may not have delivered";
+                self.refuse(unanswered, Refusal::new(ErrorCode::CONNECTION_LOST, reason));
+            }
+        }
+    }
+
     fn try_send(&self, number: u32, batch: &Batch, window: &mut usize, out: &mut Vec<u8>) -> bool {
         let frame = Publish {
             producer: number,
@@ -207,7 +325,9 @@ impl Producer {
     /// Sends the next waiting frame if that is allowed, and says whether it was.
     fn send_next(&mut self, number: u32, window: &mut usize, out: &mut Vec<u8>) -> bool {
         let (was_sent, next_offset) = match self.waiting.front() {
-            Some(Waiting::Batch(batch)) => (self.try_send(number, batch, window, out), None),
+            Some(Waiting::Batch(batch) | Waiting::Names(batch)) => {
+                (self.try_send(number, batch, window, out), None)
+            }
             Some(&Waiting::Long { ref batch, alias, offset }) => {
                 let part = Part::of(alias, &batch.records, offset);
                 let mut piece = Batch { records: Vec::new(), ..*batch };
@@ -220,7 +340,11 @@ impl Producer {
         match (self.waiting.front_mut(), next_offset) {
             _ if !was_sent => {}
             (Some(Waiting::Long { offset, .. }), Some(next_offset)) => *offset = next_offset,
-            _ => drop(self.waiting.pop_front()),
+            _ => {
+                if let (Some(sent), Some(ledger)) = (self.waiting.pop_front(), &mut self.ledger) {
+                    ledger.note(sent);
+                }
+            }
         }
         was_sent
     }

@@ -29,7 +29,7 @@ pub use self::requester::Requester;
 use self::wait::Yielding;
 use super::link::Link;
 use super::setters::send_setters;
-use super::{ConnectOptions, Error, Event, Result, Subscription, Tag, calls, url};
+use super::{ConnectOptions, Error, Event, Result, Subscription, Tag, calls};
 use crate::destination::{Destination, DestinationKind};
 use crate::message::{DeliveryMode, Message, MessageId};
 use crate::wire::{Statistic, Welcome};
@@ -50,9 +50,9 @@ impl Connection {
         let options = options.into();
         let failed = |cause| Error::connect(&options.url, cause);
         let (copy, timeout) = (options.clone(), options.timeout);
-        let dialled = tokio::task::spawn_blocking(move || url::dial(&copy)).await;
-        let transport = dialled.map_err(|error| failed(error.into()))??;
-        let wait = Yielding::start(Link::new(transport, &options)?).map_err(failed)?;
+        let dialled = tokio::task::spawn_blocking(move || Link::connect(&copy)).await;
+        let link = dialled.map_err(|error| failed(error.into()))??;
+        let wait = Yielding::start(link).map_err(failed)?;
         let welcome = calls::handshake(&wait, timeout).await?.into();
         Ok(Self { wait, welcome })
     }
@@ -258,7 +258,7 @@ impl Transaction {
 
     /// Delivers what was sent, and acknowledges all that these transacted `consumers` have received.
     ///
-    /// [`Error::CommitUnknown`] says that the connection ended before the answer. After any other
+    /// [`Error::CommitUnknown`] says that the answer was lost for good. After any other
     /// error, nothing has been committed.
     pub async fn commit<'a>(
         &mut self,

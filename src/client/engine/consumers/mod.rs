@@ -1,9 +1,13 @@
 //! The connection's consumers: their inboxes, and the credit and acks that their progress earns.
 
+mod restoring;
+
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+pub use restoring::Restart;
+use restoring::Standing;
 use slab::Slab;
 
 use super::hold::{Hold, Move};
@@ -54,6 +58,9 @@ pub(super) struct Consumer {
     /// Known once subscribed; `None` again once unsubscribed.
     allowance: Option<Allowance>,
     is_stopped: bool,
+    standing: Standing,
+    /// The reader's tag for this broker's first delivery, once the reader has said.
+    base: Option<u64>,
     /// Who still uses the number: the application, and the broker.
     holders: u8,
     failure: Option<Error>,
@@ -82,6 +89,8 @@ impl Consumers {
             listener,
             allowance: None,
             is_stopped: false,
+            standing: Standing::default(),
+            base: Some(0),
             holders: 2,
             failure: None,
             granted_messages: 0,
@@ -102,8 +111,9 @@ impl Consumers {
         self.consumers.iter().map(|(number, _)| number as u32).collect()
     }
 
-    pub(super) fn write_subscribe(&self, consumer: u32, request: u32, out: &mut Vec<u8>) {
-        let subscription = &self.consumers[consumer as usize].subscription;
+    pub(super) fn write_subscribe(&mut self, consumer: u32, request: u32, out: &mut Vec<u8>) {
+        let Consumer { subscription, standing, .. } = &mut self.consumers[consumer as usize];
+        standing.is_known = true;
         let subscribe = Subscribe {
             request,
             consumer,
@@ -113,6 +123,7 @@ impl Consumers {
             name: subscription.name.as_deref().unwrap_or_default(),
             is_shared: subscription.is_shared,
             is_transient: subscription.is_transient,
+            is_leased: subscription.is_leased,
             no_local: subscription.no_local,
             browses: subscription.browses,
             wants_snapshot: subscription.wants_snapshot,
@@ -123,9 +134,20 @@ impl Consumers {
     }
 
     /// The broker has confirmed the subscription.
-    pub(super) fn start(&mut self, number: u32, allowance: Allowance, out: &mut Vec<u8>) {
+    pub(super) fn start(
+        &mut self,
+        number: u32,
+        allowance: Allowance,
+        is_multicast: bool,
+        out: &mut Vec<u8>,
+    ) {
         if let Some(consumer) = self.get(number) {
+            if consumer.subscription.multicast == Multicast::Require && !is_multicast {
+                let reason = "the broker has no matching topic on a multicast channel";
+                consumer.failure.get_or_insert(Error::NoMulticast(reason.into()));
+            }
             consumer.allowance = Some(allowance);
+            consumer.note_start();
             consumer.report(number, out);
         }
     }
@@ -137,7 +159,11 @@ impl Consumers {
         consumer.write_acks(number, out);
         (consumer.is_stopped, consumer.allowance) = (true, None);
         consumer.listener = Listener::new(Filter::default());
-        Some(consumer.progress.messages.load(Ordering::SeqCst))
+        Some(
+            consumer
+                .base
+                .map_or(0, |base| consumer.progress.messages.load(Ordering::SeqCst) - base),
+        )
     }
 
     /// The application, or the broker, is done with the consumer's number.
@@ -166,7 +192,7 @@ impl Consumers {
 
     /// Asks for a fresh snapshot. The last one must have ended.
     pub fn ask_for_snapshot(&mut self, number: u32, out: &mut Vec<u8>) {
-        if let Some(consumer) = self.get(number) {
+        if let Some(consumer) = self.get(number).filter(|it| it.base.is_some()) {
             consumer.listener.begin_hold();
             ClientFrame::Snapshot { consumer: number }.write(out);
         }
@@ -191,7 +217,11 @@ impl Consumers {
     pub fn take_inbox(&mut self, number: u32, spent: &mut Inbox) -> Option<Result<()>> {
         let Some(consumer) = self.get(number) else { return Some(Err(Error::Closed)) };
         consumer.listener.report_gap();
-        if consumer.listener.inbox.is_empty() {
+        if consumer.base.is_none() && consumer.is_taken_back() {
+            // The reader finds that it is void, and restarts.
+            spent.clear();
+            return Some(Ok(()));
+        } else if consumer.listener.inbox.is_empty() {
             return consumer.failure.clone().map(Err);
         }
         spent.clear();
@@ -206,6 +236,8 @@ impl Consumers {
     /// Notes single acks, to be sent with the next report.
     pub fn acknowledge(&mut self, number: u32, tag: u64, out: &mut Vec<u8>) {
         let Some(consumer) = self.get(number) else { return };
+        // A lost broker's delivery comes again, with another tag.
+        let Some(tag) = consumer.base.and_then(|base| tag.checked_sub(base)) else { return };
         if consumer.open_ack.end != tag {
             consumer.close_ack_range();
             consumer.open_ack = tag..tag;
@@ -243,15 +275,22 @@ impl Consumers {
 }
 
 impl Consumer {
+    /// Whether its unacknowledged messages are delivered again if it vanishes.
+    fn is_taken_back(&self) -> bool {
+        self.subscription.is_held() && self.subscription.acknowledge != Acknowledge::None
+    }
+
     fn void_unacknowledged(&mut self) {
-        if self.subscription.is_held() && self.subscription.acknowledge != Acknowledge::None {
+        if self.is_taken_back() {
             self.progress.is_void.store(true, Ordering::Relaxed);
             self.listener.inbox.clear();
         }
     }
 
     fn report(&mut self, number: u32, out: &mut Vec<u8>) {
-        let Some(Allowance { prefetch, window_bytes }) = self.allowance else { return };
+        let Some(Allowance { prefetch, window_bytes }) = self.base.and(self.allowance) else {
+            return;
+        };
         self.write_acks(number, out);
         let wanted_messages = match prefetch {
             0 => 0,
@@ -259,11 +298,13 @@ impl Consumer {
             PREFETCH_UNCOUNTED => self.progress.messages.load(Ordering::Relaxed),
             _ => self.progress.messages.load(Ordering::Relaxed) + u64::from(prefetch),
         };
-        let messages = wanted_messages.min(
-            self.subscription
-                .max_messages
-                .saturating_add(self.progress.skipped.load(Ordering::Relaxed)),
-        ) - self.granted_messages;
+        let messages = wanted_messages
+            .min(
+                self.subscription
+                    .max_messages
+                    .saturating_add(self.progress.skipped.load(Ordering::Relaxed)),
+            )
+            .saturating_sub(self.granted_messages);
         let bytes = self.progress.bytes.load(Ordering::Relaxed) + u64::from(window_bytes)
             - self.granted_bytes;
         if messages > 0 || bytes > 0 {
@@ -285,10 +326,11 @@ impl Consumer {
     }
 
     fn write_acks(&mut self, number: u32, out: &mut Vec<u8>) {
+        let Some(base) = self.base else { return };
         self.close_ack_range();
-        let acknowledged = self.progress.acknowledged.load(Ordering::Relaxed);
-        self.open_ack =
-            std::mem::replace(&mut self.reported_acknowledged, acknowledged)..acknowledged;
+        let acknowledged = self.progress.acknowledged.load(Ordering::Relaxed).max(base);
+        let reported = std::mem::replace(&mut self.reported_acknowledged, acknowledged);
+        self.open_ack = reported - base..acknowledged - base;
         self.close_ack_range();
         // A plain topic subscription keeps nothing that an ack could release.
         if !self.acks.is_empty() && self.subscription.is_held() {

@@ -1,0 +1,134 @@
+//! The requests that the broker has yet to answer, and what becomes of each if the connection is
+//! lost and restored.
+
+use std::time::{Duration, Instant};
+
+use crate::client::{Error, Result};
+use crate::destination::DestinationKind;
+use crate::wire::{ClientFrame, ErrorCode, Refusal, Statistic};
+
+#[derive(Debug, Default)]
+pub struct Request {
+    /// The consumer that this subscribes or unsubscribes.
+    pub consumer: Option<u32>,
+    pub is_abandoned: bool,
+    pub answer: Answer,
+    pub outcome: Option<Result<()>>,
+    /// Only on a fault-tolerant connection.
+    pub errand: Option<Box<Errand>>,
+}
+
+/// What has come for a request ahead of its DONE.
+#[derive(Debug, Default)]
+pub struct Answer {
+    pub statistics: Vec<Statistic>,
+    pub bytes: Vec<u8>,
+}
+
+/// A request as the next broker is to get it.
+#[derive(Debug)]
+pub struct Errand {
+    frame: Vec<u8>,
+    pub purpose: Purpose,
+    /// Whether an earlier broker may have carried it out.
+    is_in_doubt: bool,
+    asked_at: Instant,
+    /// Whether the brokers may have forgotten that since.
+    is_stale: bool,
+}
+
+#[derive(Debug)]
+pub enum Purpose {
+    CreateTemporary(DestinationKind, String),
+    DeleteTemporary(DestinationKind, String),
+    DeleteDurable,
+    Commit {
+        number: u64,
+    },
+    Drain,
+    Admin,
+    /// It changes nothing.
+    Inquiry,
+}
+
+impl Errand {
+    pub fn of(request: &ClientFrame<'_>, asked_at: Instant) -> Self {
+        let purpose = match *request {
+            ClientFrame::CreateTemporary { kind, name, .. } => {
+                Purpose::CreateTemporary(kind, name.into())
+            }
+            ClientFrame::DeleteTemporary { kind, name, .. } => {
+                Purpose::DeleteTemporary(kind, name.into())
+            }
+            ClientFrame::DeleteDurable { .. } => Purpose::DeleteDurable,
+            ClientFrame::NumberedCommit { number, .. } => Purpose::Commit { number },
+            ClientFrame::Drain { .. } => Purpose::Drain,
+            ClientFrame::Admin { .. } => Purpose::Admin,
+            _ => Purpose::Inquiry,
+        };
+        let mut frame = Vec::new();
+        request.write(&mut frame);
+        Self { frame, purpose, is_in_doubt: false, asked_at, is_stale: false }
+    }
+
+    /// It goes to a broker that vouches for the session's commits of the last `memory`.
+    pub fn repeat(&mut self, now: Instant, memory: Duration, out: &mut Vec<u8>) {
+        self.is_stale = now - self.asked_at >= memory;
+        out.extend(&self.frame);
+    }
+
+    /// The answer has been lost. Returns the outcome, unless the next broker is to give it.
+    pub fn interrupt(&mut self, request: u32) -> Option<Result<()>> {
+        self.is_in_doubt = true;
+        match self.purpose {
+            Purpose::Drain => return Some(Ok(())),
+            Purpose::Admin => {
+                return Some(Err(Error::Interrupted("the command may or may not have been run")));
+            }
+            Purpose::Commit { number } => {
+                self.frame.clear();
+                ClientFrame::Outcome { request, number }.write(&mut self.frame);
+            }
+            _ => {}
+        }
+        None
+    }
+
+    /// What the broker's refusal means to the caller.
+    pub fn judge(&self, refusal: Refusal) -> Result<()> {
+        match (&self.purpose, refusal.code()) {
+            (Purpose::DeleteDurable, ErrorCode::NO_SUCH_DURABLE) if self.is_in_doubt => Ok(()),
+            (Purpose::Commit { .. }, code)
+                if self.is_in_doubt && (code != ErrorCode::ROLLED_BACK || self.is_stale) =>
+            {
+                Err(Error::CommitUnknown(Error::Refused(refusal).into()))
+            }
+            _ => Err(Error::Refused(refusal)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wire::Consumed;
+
+    #[test]
+    fn a_commit_in_doubt_is_rolled_back_only_on_the_word_of_a_broker_that_would_remember_it() {
+        let (start, memory) = (Instant::now(), Duration::from_secs(60));
+        for (waited, code, is_known) in [
+            (memory / 2, ErrorCode::ROLLED_BACK, true),
+            (memory / 2, ErrorCode::STORE_FULL, false),
+            (memory, ErrorCode::ROLLED_BACK, false),
+        ] {
+            let consumed = Consumed(&[]);
+            let commit =
+                ClientFrame::NumberedCommit { request: 1, transaction: 1, number: 1, consumed };
+            let mut errand = Errand::of(&commit, start);
+            assert!(errand.interrupt(1).is_none());
+            errand.repeat(start + waited, memory, &mut Vec::new());
+            let error = errand.judge(Refusal::new(code, "")).unwrap_err();
+            assert_eq!(matches!(error, Error::Refused(_)), is_known, "{error}");
+        }
+    }
+}
