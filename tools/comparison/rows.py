@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from . import administration, aeron, backlogs, features, jms, persistence
+from . import administration, aeron, backlogs, failover, features, jms, persistence
 from .queues import BODY_BYTES, IN_FLIGHT, Artemis, JetStream, QueueServer, RingcastQueue, Traffic
 from .servers import Nats, Relay, Ringcast
 from .stomp import ArtemisStomp, RingcastStomp
@@ -352,6 +352,35 @@ def _restart() -> Row:
     )
 
 
+def _failover() -> Row:
+    stored = 100_000
+    trials = {"files, kill -9": failover.takeover(failover.SharedFolder(), failover.Kill(), stored)}
+    return Row(
+        "failover",
+        f"From the active broker's failure to the next confirmed send, with {stored:,} messages "
+        "of {stored_size} bytes stored",
+        trials,
+        ("failover_s",),
+        tuple(Target("failover_s", "<=", 1, subject=name) for name in trials),
+        uses_disk=True,
+    )
+
+
+def _failovers() -> Row:
+    rounds, counts = 100, ("lost", "stored_twice")
+    trials = {
+        "files, kill -9": failover.takeovers(failover.SharedFolder(), failover.Kill(), rounds),
+    }
+    return Row(
+        "failovers",
+        f"Messages lost or stored twice over {rounds} failovers under load, on a sync store",
+        trials,
+        ("confirmed", *counts, "failover_s"),
+        tuple(Target(count, "<=", 0, subject=name) for name in trials for count in counts),
+        uses_disk=True,
+    )
+
+
 def _watched() -> Row:
     return Row(
         "watched",
@@ -410,5 +439,7 @@ ROWS = {
         _quotes_beside_orders(),
         _backlog(),
         _restart(),
+        _failover(),
+        _failovers(),
     )
 }
