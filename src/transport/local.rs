@@ -41,6 +41,7 @@ pub async fn serve(transport: Rc<Transport>) {
         if let Ok(stream) = transport.hub.remote.connect(&user, false).await {
             let mut connection = Connection::new(&transport);
             let Err(cause) = connection.run(&stream).await;
+            transport.is_aligned.send_replace(false);
             connection.importer.into_iter().for_each(Importer::abandon);
             if cause.code() != ErrorCode::SHUTTING_DOWN && transport.hub.is_ready() {
                 tracing::warn!("transport {name:?} connects to the broker again: {cause}");
@@ -52,7 +53,6 @@ pub async fn serve(transport: Rc<Transport>) {
 
 impl<'a> Connection<'a> {
     fn new(transport: &'a Transport) -> Self {
-        transport.is_aligned.send_replace(false);
         let mut output = Vec::new();
         let hello = Hello { oldest_version: VERSION, newest_version: VERSION, ..Hello::default() };
         ClientFrame::Hello(hello).write(&mut output);

@@ -54,7 +54,7 @@ struct Transport {
     local_work: Notify,
     /// The outbox has something, or the server is back.
     nats_work: Notify,
-    /// Whether the broker has answered for the subscriptions that the configuration calls for.
+    /// Whether it is connected to the broker, with the subscriptions that the configuration wants.
     is_aligned: watch::Sender<bool>,
 }
 

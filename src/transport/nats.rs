@@ -104,8 +104,9 @@ impl Nats {
         }
     }
 
-    /// Returns once the outbox has gone to the server, or at once if that is down.
+    /// Returns once the broker's last exports have gone to the server, unless that is down.
     pub async fn finish(&self) {
+        let _ = self.transport.is_aligned.subscribe().wait_for(|&is_aligned| !is_aligned).await;
         while let Some(client) = self.connected() {
             let is_empty = self.transport.outbox.borrow().is_empty();
             if client.flush().await.is_err() || is_empty {
