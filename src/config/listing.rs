@@ -69,10 +69,16 @@ impl Config {
             }
         };
         if let Some(own) = own.first() {
-            self.spell(&own.declared)
-                .into_iter()
-                .chain(own.idle.clone())
-                .for_each(|it| add(it, false));
+            // Transports add up, where any other value replaces the inherited one.
+            let (mut declared, all) = (own.declared.clone(), own.declared.over(&handed_down));
+            for (names, all) in
+                [(&mut declared.imports, all.imports), (&mut declared.exports, all.exports)]
+            {
+                if !names.is_empty() {
+                    *names = all;
+                }
+            }
+            self.spell(&declared).into_iter().chain(own.idle.clone()).for_each(|it| add(it, false));
         }
         let idle = parents.iter().flat_map(|entry| entry.idle.clone());
         self.spell(&handed_down).into_iter().chain(idle).for_each(|it| add(it, true));

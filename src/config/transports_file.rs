@@ -9,7 +9,7 @@ use super::diagnostic::{Report, quote};
 use super::main_file::path;
 use super::password::Secret;
 use super::source::Line;
-use super::syntax::Section;
+use super::syntax::{self, Section};
 use super::table::Table;
 use super::units::{GB, KB, MB};
 use super::value;
@@ -17,7 +17,6 @@ use crate::message::DeliveryMode;
 
 /// Each has a connection to the broker, and one to its server.
 const MAX_TRANSPORTS: usize = 256;
-const MAX_URL_LINES: usize = 64;
 const DEFAULT_BACKLOG_BYTES: u64 = 64 * MB;
 const DELIVERY_MODES: [(&str, DeliveryMode); 3] = [
     ("TIBEMS_PERSISTENT", DeliveryMode::Persistent),
@@ -142,24 +141,26 @@ fn pass_over(section: &Section<'_>, kind: Option<&str>, aborts: bool, report: &m
 
 /// No error repeats the value, which may hold a password.
 fn urls(table: &mut Table<'_>, section: &Section<'_>) -> Vec<String> {
-    let lines = table.get_all("url", MAX_URL_LINES, |text| Ok(text.to_owned()));
-    let mut last = Vec::new();
-    for (line, text) in lines {
-        last = text.split(',').flat_map(str::split_whitespace).map(String::from).collect();
-        if text.contains('@') {
-            let remedy = "write `user` and `password`, or `token`, on lines of their own";
-            table.report.error(line, format!("`url` cannot hold a login; {remedy}"));
-        } else if !last.iter().all(|url: &String| is_server(url)) {
-            let remedy = "write nats://HOST:PORT or tls://HOST:PORT, with commas between several";
-            table.report.error(line, format!("bad value for `url`: {remedy}"));
-        }
-    }
-    if last.is_empty() {
+    // Listings show the lines that the last one replaces too.
+    let with_login = syntax::assignments(section.body, table.report)
+        .into_iter()
+        .find(|found| found.key.eq_ignore_ascii_case("url") && found.value.contains('@'));
+    let text = table.get_secret("url");
+    let urls =
+        text.iter().flat_map(|text| text.expose().split(',')).flat_map(str::split_whitespace);
+    let urls = Vec::from_iter(urls.map(String::from));
+    if let Some(found) = with_login {
+        let remedy = "write `user` and `password`, or `token`, on lines of their own";
+        table.report.error(found.line, format!("`url` cannot hold a login; {remedy}"));
+    } else if !urls.iter().all(|url| is_server(url)) {
+        let remedy = "write nats://HOST:PORT or tls://HOST:PORT, with commas between several";
+        table.report.error(table.line_of("url"), format!("bad value for `url`: {remedy}"));
+    } else if urls.is_empty() {
         let name = quote(section.name);
         let remedy = "add a line such as `url = nats://127.0.0.1:4222`";
         table.report.error(section.line(), format!("transport {name} has no `url`; {remedy}"));
     }
-    last
+    urls
 }
 
 fn is_server(url: &str) -> bool {

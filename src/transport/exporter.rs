@@ -12,7 +12,7 @@ use crate::destination::{Destination, DestinationKind, Pattern};
 use crate::peers::Peer;
 use crate::wire::codec::Reader;
 use crate::wire::record::Record;
-use crate::wire::{BrokerFrame, ClientFrame, Refusal, Subscribe};
+use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Refusal, Subscribe};
 
 pub struct Exporter {
     transport: String,
@@ -89,10 +89,11 @@ impl Exporter {
                     self.refused.insert(pattern);
                 }
             }
-            BrokerFrame::Cancel { consumer, .. } => {
+            BrokerFrame::Cancel { consumer, refusal } => {
                 if let Some(Consumer { pattern, .. }) = self.consumers.get(&consumer) {
                     self.coverage.remove(pattern);
-                    self.has_cancelled = true;
+                    // A deleted topic takes its entry with it.
+                    self.has_cancelled |= refusal.code() != ErrorCode::NO_SUCH_DESTINATION;
                     self.unsubscribe(consumer, out);
                 }
             }

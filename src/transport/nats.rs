@@ -231,7 +231,7 @@ async fn connect(settings: &NatsTransport, events: mpsc::Sender<Event>) -> Resul
             ConnectOptions::with_user_and_password(user.clone(), password.expose().into())
         }
         NatsLogin::Token(token) => ConnectOptions::with_token(token.expose().into()),
-        NatsLogin::CredentialsFile(path) => ConnectOptions::with_credentials_file(path)
+        NatsLogin::CredentialsFile(path) => ConnectOptions::with_credentials_file(readable(path)?)
             .await
             .map_err(|error| unreadable(path, &error))?,
     };

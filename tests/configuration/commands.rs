@@ -44,7 +44,7 @@ fn check_looks_up_no_host_and_shows_no_password() {
     let main = "listen=tcp://broker.invalid\nssl_password=s3cret\npassword=s3cret\nrouting=on";
     let (status, report, _) = run("check --config .", folder(&[(MAIN, main)]).path(), "");
     assert!(status == 0 && report.contains("listen = tcp://broker.invalid"), "{report}");
-    assert!(!report.contains("s3cret") && !report.contains("routing ="), "{report}");
+    assert!(!report.contains("s3cret") && report.contains("routing = on"), "{report}");
 }
 
 #[test]

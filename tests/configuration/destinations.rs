@@ -69,17 +69,6 @@ fn a_subscription_spans_the_channels_and_prefetch_of_what_it_overlaps() {
 }
 
 #[test]
-fn each_known_property_without_an_effect_says_so() {
-    let (on_queues, on_topics) = ("global import=\"a,b\"", "export=RV");
-    for (file, properties) in [(QUEUES, on_queues), (TOPICS, on_topics)] {
-        let names = properties.split(' ').map(|property| property.split('=').next().unwrap());
-        let expected: Vec<_> =
-            names.map(|name| format!("{file}:1: `{name}` has no effect in this version")).collect();
-        assert_eq!(warned(&[(file, &format!("a {properties}"))]).1, expected);
-    }
-}
-
-#[test]
 fn a_bad_destination_line_is_named_with_its_remedy() {
     for (file, text, cause) in [
         (QUEUES, "a.>.b", "at character 3"),

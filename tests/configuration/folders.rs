@@ -35,7 +35,8 @@ fn an_untidy_ems_folder_loads_with_warnings_that_hold_no_values() {
             "tibemsd.conf:8: `max_msg_memory` is set again on line 9, and that line wins",
             "queues.conf:1: `secure` has no effect while authorization is off; write \
              `authorization = enabled` in the main file to use it (and on 1 more line)",
-            "queues.conf:3: `global` has no effect in this version",
+            "queues.conf:3: `global` has no effect while routing is off; write \
+             `routing = enabled` in the main file to use it",
             "queues.conf:3: a routed queue (`name@SERVER`) has no effect in this version",
             "queues.conf:4: `$sys.admin` has no effect; of the `$` names, only `$sys.undelivered`, \
              `$sys.redelivery.delay` and `$TMP$.>` take properties",

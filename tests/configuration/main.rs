@@ -17,3 +17,4 @@ mod security;
 mod stores;
 mod support;
 mod system_names;
+mod transports;

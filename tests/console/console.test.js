@@ -129,6 +129,24 @@ test("a queue is browsed, with and without a selector, and keeps its messages", 
   await photograph(page, "browse");
 });
 
+test("a peer that is down shows its problem, and what it has dropped and why", async (t) => {
+  const page = await rig.open(t);
+  await logIn(page);
+  await visit(page, "Peers");
+  const peer = row(panel(page, "Routes, transports and databases"), "nats://127.0.0.1:4222");
+  await shows(peer, "transport");
+  await shows(peer, "down");
+  await peer.getByText("Connection refused").waitFor();
+  assert.equal(await peer.locator(".danger").count(), 0);
+  rig.run(
+    ["send", "--topic", "exported"],
+    lines(4, () => "x".repeat(40_000)),
+  );
+  await peer.locator(".danger", { hasText: /^3$/ }).waitFor();
+  await peer.getByText("max_backlog").waitFor();
+  await photograph(page, "peers");
+});
+
 test("a user with a right to one queue sees that queue, and why not the rest", async (t) => {
   const page = await rig.open(t);
   await logIn(page, "desk");

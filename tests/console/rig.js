@@ -19,7 +19,9 @@ const FILES = {
   "ringcast.conf": `server = fx-london\nlisten = ${SERVER}\nstore = data\ncores = 2\nidle = sleep
 multicast = enabled\nmonitor_listen = http://127.0.0.1:0\nmax_subscriber_backlog = 1MB`,
   "queues.conf": ">",
-  "topics.conf": ">\nquotes.> channel=quotes",
+  "topics.conf": ">\nquotes.> channel=quotes\nexported export=nats",
+  // Nothing listens there, on this host of the test LAN.
+  "transports.conf": "[nats]\ntype = nats\nurl = nats://127.0.0.1:4222\nmax_backlog = 64KB",
   "channels.conf": "[quotes]\naddress = 239.77.0.1:7300\ninterface = 10.77.0.1",
   "users.conf": `admin::\nops:${PASSWORD}:\ndesk:${PASSWORD}:`,
   "acl.conf": "ADMIN USER=ops PERM=view-all\nQUEUE=orders.fx USER=desk PERM=view",

@@ -4,6 +4,7 @@
 mod api;
 mod guards;
 mod metrics;
+mod peers;
 mod ports;
 mod rights;
 

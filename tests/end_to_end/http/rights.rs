@@ -4,10 +4,11 @@ use super::{PASSWORD, start_with_users};
 use crate::support::*;
 
 /// Each resource, and the admin right that it needs.
-const RESOURCES: [(&str, &str); 8] = [
+const RESOURCES: [(&str, &str); 9] = [
     ("server", "view-server"),
     ("channels", "view-server"),
     ("stores", "view-server"),
+    ("peers", "view-server"),
     ("queues", "view-destination"),
     ("topics", "view-destination"),
     ("durables", "view-durable"),

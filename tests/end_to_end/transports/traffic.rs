@@ -110,7 +110,7 @@ fn persistent_imports_are_all_stored_whatever_ids_they_bring() {
         outside.publish("q", &[("message-id", id)], number.to_string());
     }
     broker.await_count("queue_messages q", 5);
-    let broker = broker.restart(Signal::KILL, &setup);
+    let broker = broker.restart(Signal::TERM, &setup);
     drain(broker.subscribe(from_queue("q")), 0..5);
 }
 

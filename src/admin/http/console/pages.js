@@ -53,6 +53,7 @@ function peers() {
     number("messages_sent", "Sent"),
     number("messages_received", "Received"),
     number("messages_dropped", "Dropped", count, "danger"),
+    text("last_drop", "Last drop"),
   ];
   const rows = table(columns, "No routes, transports or databases.");
   return {
