@@ -22,6 +22,7 @@ public final class PropertyRules {
           DELIVERY_COUNT,
           "JMS_TIBCO_SENDER",
           "JMS_TIBCO_IMPORTED",
+          "JMS_RINGCAST_TRANSPORTS",
           "JMS_RINGCAST_ORIGIN",
           "JMS_RINGCAST_ORIGIN_KIND",
           "JMS_RINGCAST_REASON");
