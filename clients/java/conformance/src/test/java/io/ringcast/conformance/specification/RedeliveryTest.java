@@ -64,8 +64,8 @@ class RedeliveryTest extends WithBroker {
     MessageConsumer consumer = receiving.createConsumer(queue);
     Message message = next(consumer);
     consumer.close();
+    assertEquals(List.of("b"), drain(queue), "what was only prefetched goes back at once");
     settle(receiving, message);
-    assertEquals("b#1", delivery(next(session.createConsumer(queue))));
     receiving.close();
     assertEquals(List.of(), drain(queue));
   }
