@@ -3,6 +3,7 @@ package io.ringcast.jms;
 import io.ringcast.jms.context.RingcastContext;
 import io.ringcast.jms.link.Dialer;
 import io.ringcast.jms.link.Login;
+import io.ringcast.jms.link.Retries;
 import io.ringcast.jms.link.Tls;
 import io.ringcast.jms.session.Preferences;
 import io.ringcast.jms.session.RingcastConnection;
@@ -50,6 +51,9 @@ public class RingcastConnectionFactory
   private int connectAttempts = 2;
   private int connectDelay = 500;
   private int connectTimeout = 10_000;
+  private int reconnectAttempts = Integer.MAX_VALUE;
+  private int reconnectDelay = 500;
+  private int reconnectTimeout = 10_000;
   private int prefetch;
   private boolean compression;
   private MulticastMode multicastMode = MulticastMode.AUTO;
@@ -137,7 +141,12 @@ public class RingcastConnectionFactory
   private RingcastConnection connect(String userName, String secret, boolean isForQueues)
       throws JMSException {
     Tls tls = new Tls(sslContext, caFile, certificateFile, keyFile);
-    Dialer dialer = new Dialer(url, connectAttempts, connectDelay, connectTimeout, tls);
+    Dialer dialer =
+        new Dialer(
+            url,
+            new Retries(connectAttempts, connectDelay, connectTimeout),
+            new Retries(reconnectAttempts, reconnectDelay, reconnectTimeout),
+            tls);
     ObjectInputFilter filter =
         objectFilter != null || objectFilterPattern == null
             ? objectFilter
@@ -184,7 +193,7 @@ public class RingcastConnectionFactory
 
   /**
    * {@code tcp://HOST:PORT} or {@code ssl://HOST:PORT}, or several joined by commas, which are
-   * tried in order.
+   * tried in order. A connection with several is fault-tolerant: it reconnects by itself.
    */
   public void setUrl(String url) {
     this.url = url;
@@ -238,6 +247,39 @@ public class RingcastConnectionFactory
   /** Milliseconds to reach one address, and as long again to log in. The default is 10,000. */
   public void setConnectTimeout(int connectTimeout) {
     this.connectTimeout = within("connectTimeout", connectTimeout, 1, Integer.MAX_VALUE);
+  }
+
+  public int getReconnectAttempts() {
+    return reconnectAttempts;
+  }
+
+  /**
+   * A fault-tolerant connection gives up once each URL has failed this many times, and this many
+   * delays have passed. With 0 it does not reconnect. By default only the broker's {@code
+   * ft_reconnect_timeout} ends the attempts.
+   */
+  public void setReconnectAttempts(int reconnectAttempts) {
+    this.reconnectAttempts = within("reconnectAttempts", reconnectAttempts, 0, Integer.MAX_VALUE);
+  }
+
+  public int getReconnectDelay() {
+    return reconnectDelay;
+  }
+
+  /** The most milliseconds between those attempts, which start quicker. The default is 500. */
+  public void setReconnectDelay(int reconnectDelay) {
+    this.reconnectDelay = within("reconnectDelay", reconnectDelay, 0, Integer.MAX_VALUE);
+  }
+
+  public int getReconnectTimeout() {
+    return reconnectTimeout;
+  }
+
+  /**
+   * As {@link #setConnectTimeout}, for one of those attempts. 0 is no limit. The default is 10,000.
+   */
+  public void setReconnectTimeout(int reconnectTimeout) {
+    this.reconnectTimeout = within("reconnectTimeout", reconnectTimeout, 0, Integer.MAX_VALUE);
   }
 
   public int getPrefetch() {
@@ -378,6 +420,9 @@ public class RingcastConnectionFactory
     add.accept("connectAttempts", connectAttempts);
     add.accept("connectDelay", connectDelay);
     add.accept("connectTimeout", connectTimeout);
+    add.accept("reconnectAttempts", reconnectAttempts);
+    add.accept("reconnectDelay", reconnectDelay);
+    add.accept("reconnectTimeout", reconnectTimeout);
     add.accept("prefetch", prefetch);
     add.accept("compression", compression);
     add.accept("multicastMode", multicastMode);

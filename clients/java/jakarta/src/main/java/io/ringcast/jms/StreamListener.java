@@ -10,7 +10,8 @@ public interface StreamListener {
   /**
    * Messages were lost here. A stream with a snapshot is stale until the next one ends.
    *
-   * @param messages how many; a multicast loss counts those of all the channel's topics
+   * @param messages how many; a multicast loss counts those of all the channel's topics. It is 0
+   *     for a lost connection, which leaves the number unknown
    */
   default void onGap(long messages) {}
 

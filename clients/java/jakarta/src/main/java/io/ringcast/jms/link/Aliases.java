@@ -15,17 +15,17 @@ final class Aliases {
   private static final int MAX_OF_PUBLISHER = 65_536;
 
   /** The broker allows 1,048,576, and each of its 65,536 producers must be able to have one. */
-  private static final int MAX_OF_LINK = 1_048_576 - 2 * 65_536;
+  private static final int MAX_OF_LINE = 1_048_576 - 2 * 65_536;
 
-  private final AtomicInteger ofLink;
+  private final AtomicInteger ofLine;
   private final Map<RingcastDestination, Integer> numbers = new HashMap<>();
   private final List<RingcastDestination> destinations = new ArrayList<>();
   private int lastReplaced;
   private RingcastDestination recent;
   private int recentAlias;
 
-  Aliases(AtomicInteger ofLink) {
-    this.ofLink = ofLink;
+  Aliases(AtomicInteger ofLine) {
+    this.ofLine = ofLine;
   }
 
   /** The destination's alias, or -1. */
@@ -44,7 +44,7 @@ final class Aliases {
   /** The alias for the next new destination: an unused one, or else one that is not paused. */
   int choose(Set<Integer> paused) {
     int count = destinations.size();
-    if (count == 0 || count < MAX_OF_PUBLISHER && ofLink.get() < MAX_OF_LINK) {
+    if (count == 0 || count < MAX_OF_PUBLISHER && ofLine.get() < MAX_OF_LINE) {
       return count;
     }
     for (int tried = 0; tried < count; tried++) {
@@ -59,7 +59,7 @@ final class Aliases {
   void define(int alias, RingcastDestination destination) {
     if (alias == destinations.size()) {
       destinations.add(destination);
-      ofLink.incrementAndGet();
+      ofLine.incrementAndGet();
     } else {
       numbers.remove(destinations.set(alias, destination));
     }
@@ -68,7 +68,7 @@ final class Aliases {
   }
 
   void clear() {
-    ofLink.addAndGet(-destinations.size());
+    ofLine.addAndGet(-destinations.size());
     destinations.clear();
     numbers.clear();
     recent = null;

@@ -8,7 +8,8 @@ public sealed interface Arrival {
   /**
    * An encoded message, in an array that nobody changes.
    *
-   * @param tag its number among the consumer's deliveries by TCP, or -1 if it came otherwise
+   * @param tag its number among the consumer's deliveries by TCP, on all lines, or -1 if it came
+   *     otherwise
    * @param cost the byte credit that reading it earns
    */
   record Delivery(

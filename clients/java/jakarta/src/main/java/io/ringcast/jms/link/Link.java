@@ -3,88 +3,92 @@ package io.ringcast.jms.link;
 import io.ringcast.jms.wire.BrokerFrame;
 import io.ringcast.jms.wire.ClientFrames;
 import io.ringcast.jms.wire.ErrorCode;
-import io.ringcast.jms.wire.MalformedException;
 import io.ringcast.jms.wire.Output;
 import io.ringcast.jms.wire.Refusal;
 import jakarta.jms.JMSException;
-import java.io.ByteArrayOutputStream;
-import java.io.IOException;
+import java.util.LinkedHashSet;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.Condition;
+import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
 import java.util.function.ObjIntConsumer;
 
 /**
- * One connection to a broker. Its reader thread routes each frame to the request, publisher or
- * subscription that it is for, and at the end tells them all why, so that no call is left waiting.
+ * A connection as the application sees it. It runs over one {@link Line}, or if it is
+ * fault-tolerant, over one after another, and calls wait while it is between two. At its end it
+ * tells everyone why, so that no call is left waiting.
  */
 public final class Link {
-  /** How long a close waits for a broker that shows no sign of life. */
-  private static final long PATIENCE_MS = 2_000;
+  /**
+   * The owner of some subscriptions. It is called on the reader thread of a line that has ended.
+   */
+  public interface Tenant {
+    /** The line has ended, and another may follow. It may be said twice. */
+    void suspend(Refusal reason);
 
-  /** More than heartbeats could account for within that time. */
-  private static final long PROGRESS_BYTES = 1024;
+    /** Subscribes again, and returns what waits for the answers. */
+    Runnable resume(Line line);
 
-  private static final int MAX_ANSWER_BYTES = 1 << 20;
-  private static final Refusal CLOSED = new Refusal(ErrorCode.CLOSED, "the connection is closed");
+    /** The link has ended. */
+    void fail(Refusal reason);
+  }
 
-  final Outbox outbox;
-  final Streams streams;
+  /** Guards this, its publishers, and what its lines have yet to write. Taken after any other. */
+  final ReentrantLock lock = new ReentrantLock();
+
+  /** Signalled when a call that waits for a line, or for room on it, may have reason to go on. */
+  final Condition room = lock.newCondition();
+
   final Map<Integer, Publisher> publishers = new ConcurrentHashMap<>();
-  final Map<Integer, Subscription> subscriptions = new ConcurrentHashMap<>();
+  final Set<Tenant> tenants = ConcurrentHashMap.newKeySet();
+  final Commits commits = new Commits(this);
 
-  /** How many aliases the publishers have between them. */
-  final AtomicInteger aliases = new AtomicInteger();
+  private final Temporaries temporaries = new Temporaries(this);
 
-  private final ServerUrl url;
-  private final Transport transport;
-  private final FrameReader frames;
-  private final BrokerFrame.Welcome welcome;
-  private final Pulse pulse;
-  private final Map<Integer, Request> requests = new ConcurrentHashMap<>();
-  private final AtomicInteger lastRequest = new AtomicInteger();
+  /** Null unless it is fault-tolerant. */
+  private final Failover failover;
+
+  private final Consumer<JMSException> onFailure;
   private final AtomicInteger lastNumber = new AtomicInteger();
-  private final AtomicReference<Refusal> end = new AtomicReference<>();
   private final CompletableFuture<Void> finished = new CompletableFuture<>();
-  private volatile boolean isClosing;
 
-  /** What had been read when a wait last ran out of patience. */
-  private volatile long readWhenOverdue = -1;
+  /** The publishers that have yet to send some message again. */
+  private final Set<Publisher> resending = new LinkedHashSet<>();
 
-  /** Completes with DONE, FAILED or SUBSCRIBED, or with CLOSE if the link ends first. */
-  static final class Request extends CompletableFuture<BrokerFrame> {
-    private final ByteArrayOutputStream pieces = new ByteArrayOutputStream(0);
+  /** During an outage, the line that was lost. */
+  private volatile Line line;
+
+  private volatile Refusal end;
+
+  private Link(Redialer redialer, Consumer<JMSException> onFailure) {
+    this.onFailure = onFailure;
+    failover = redialer == null ? null : new Failover(this, redialer);
   }
 
-  Link(ServerUrl url, Transport transport, FrameReader frames, BrokerFrame.Welcome welcome) {
-    this.url = url;
-    this.transport = transport;
-    this.frames = frames;
-    this.welcome = welcome;
-    streams = new Streams(this, transport);
-    outbox = new Outbox(transport, welcome.window());
-    pulse = new Pulse(welcome.heartbeatMillis(), welcome.timeoutMillis());
+  /** The redialer is null for a link that ends with its first line. */
+  static Link start(
+      Attempt.Greeting greeting, Redialer redialer, Consumer<JMSException> onFailure) {
+    Link link = new Link(redialer, onFailure);
+    link.line = new Line(link, greeting);
+    link.line.start();
+    return link;
   }
 
-  Link start(Consumer<JMSException> onFailure) {
-    Future<?> ticks = Clock.every(pulse.tickMs(), this::tick);
-    finished.thenRun(() -> ticks.cancel(false));
-    Thread writer = new Thread(outbox::run, "ringcast-writer " + url);
-    writer.setDaemon(true);
-    writer.start();
-    // An open connection keeps the JVM alive, for the sake of its listeners.
-    Thread reader = new Thread(() -> read(onFailure), "ringcast-reader " + url);
-    reader.setDaemon(false);
-    reader.start();
-    return this;
+  public boolean isFaultTolerant() {
+    return failover != null;
   }
 
   public BrokerFrame.Welcome welcome() {
-    return welcome;
+    return line.welcome();
+  }
+
+  public Temporaries temporaries() {
+    return temporaries;
   }
 
   /** A number that no producer, consumer or transaction of this link has had. */
@@ -92,194 +96,183 @@ public final class Link {
     return lastNumber.incrementAndGet();
   }
 
-  /** Throws the reason if the link has ended. */
+  public void add(Tenant tenant) {
+    tenants.add(tenant);
+  }
+
+  public void remove(Tenant tenant) {
+    tenants.remove(tenant);
+  }
+
+  /** Throws the reason if the link has ended. An outage is not its end. */
   public void check() throws JMSException {
-    Refusal reason = end.get();
+    Refusal reason = end;
     if (reason != null) {
       throw reason.toException();
     }
   }
 
-  /** Sends a frame that has no answer. */
-  public void tell(Consumer<Output> frame) {
-    outbox.send(frame);
+  /** The present line, which may have ended. */
+  Line line() {
+    return line;
   }
 
-  /**
-   * Sends a frame, which is given its request number. The answer is CLOSE if the link ends first.
-   */
-  public CompletableFuture<BrokerFrame> ask(ObjIntConsumer<Output> frame) {
-    return ask(new Request(), frame);
-  }
-
-  Request ask(Request request, ObjIntConsumer<Output> frame) {
-    int number = lastRequest.incrementAndGet() & Integer.MAX_VALUE;
-    requests.put(number, request);
-    if (end.get() == null) {
-      outbox.send(out -> frame.accept(out, number));
-    } else {
-      answer(number, new BrokerFrame.Close(end.get()));
+  /** Waits out an outage. Throws if the link ends instead. */
+  public Line awaitLine() throws JMSException {
+    lock.lock();
+    try {
+      while (!line.isUp()) {
+        check();
+        room.await();
+      }
+      return line;
+    } catch (InterruptedException interrupt) {
+      throw Failures.interrupted(interrupt);
+    } finally {
+      lock.unlock();
     }
-    return request;
   }
 
-  /** Asks, waits for the answer, and throws it if it is a failure. */
-  public BrokerFrame call(ObjIntConsumer<Output> frame) throws JMSException {
-    return succeeded(ask(frame).join());
+  /** Sends a frame that has no answer, and that means nothing to a later line. */
+  public void tell(Consumer<Output> frame) {
+    line.tell(frame);
+  }
+
+  /** Asks, on as many lines as it takes to be answered, and throws an answer that is a failure. */
+  public void call(ObjIntConsumer<Output> frame) throws JMSException {
+    Line.succeeded(insist(frame).join());
+  }
+
+  private Line.Request insist(ObjIntConsumer<Output> frame) throws JMSException {
+    while (true) {
+      Line.Request request = awaitLine().ask(frame);
+      if (!(request.join() instanceof BrokerFrame.Close)) {
+        return request;
+      }
+    }
   }
 
   /** Returns the encoded map that describes a JNDI name. */
   public byte[] resolve(String name) throws JMSException {
-    Request request = ask(new Request(), (out, number) -> ClientFrames.resolve(out, number, name));
-    succeeded(request.join());
-    return request.pieces.toByteArray();
+    Line.Request request = insist((out, number) -> ClientFrames.resolve(out, number, name));
+    Line.succeeded(request.join());
+    return request.pieces();
   }
 
-  private static BrokerFrame succeeded(BrokerFrame answer) throws JMSException {
-    if (answer instanceof BrokerFrame.Failed failed) {
-      throw failed.refusal().toException();
-    } else if (answer instanceof BrokerFrame.Close close) {
-      throw close.refusal().toException();
+  public void deleteDurable(String name) throws JMSException {
+    ObjIntConsumer<Output> frame = (out, number) -> ClientFrames.deleteDurable(out, number, name);
+    BrokerFrame answer = awaitLine().ask(frame).join();
+    if (answer instanceof BrokerFrame.Close) {
+      answer = insist(frame).join();
+      if (answer instanceof BrokerFrame.Failed failed
+          && failed.refusal().code() == ErrorCode.NO_SUCH_DURABLE) {
+        // The request whose answer was lost has done it.
+        return;
+      }
     }
-    return answer;
+    Line.succeeded(answer);
+  }
+
+  /**
+   * Commits the work that a transaction has done on a line. Returns DONE, FAILED if none of it has
+   * taken effect, or CLOSE if that cannot be learned.
+   */
+  public BrokerFrame commit(Line on, int transaction, long[] reads) {
+    return commits.send(on, transaction, reads).join();
   }
 
   /** Waits for the answer to some kind of close, but only while the broker shows signs of life. */
   public void awaitWhileAlive(CompletableFuture<?> answer) {
-    while (!answer.isDone() && frames.bytesRead() != readWhenOverdue) {
-      long read = frames.bytesRead();
-      long written = outbox.bytesWritten();
-      CompletableFuture<?> either = answer.copy();
-      Future<?> deadline = Clock.after(PATIENCE_MS, () -> either.complete(null));
-      either.join();
-      deadline.cancel(false);
-      if (!answer.isDone() && outbox.bytesWritten() - written < PROGRESS_BYTES) {
-        readWhenOverdue = read;
-      }
+    line.awaitWhileAlive(answer);
+  }
+
+  /** A close has begun, which waits for listeners and sends. Bounds what an outage adds to that. */
+  public void expectClose() {
+    if (failover != null) {
+      Future<?> deadline = Clock.after(Line.PATIENCE_MS, failover::stop);
+      finished.thenRun(() -> deadline.cancel(false));
     }
   }
 
   /** Says goodbye, and waits for the broker to show that it has read everything. */
   public void close() {
-    isClosing = true;
-    outbox.send(out -> ClientFrames.close(out, ErrorCode.CLOSED, ""));
-    awaitWhileAlive(finished);
-    fail(CLOSED);
+    if (failover != null) {
+      failover.stop();
+    }
+    line.close();
     finished.join();
   }
 
-  /** Ends the link. The reader thread then tells everyone. */
-  private void fail(Refusal reason) {
-    if (end.compareAndSet(null, isClosing ? CLOSED : reason)) {
-      outbox.end();
-      transport.close();
+  /** A line's reader thread has routed its last frame, and is free to make the next line. */
+  void lose(Line lost) {
+    if (!isPresent(lost)) {
+      return;
+    }
+    Refusal reason = failover == null ? lost.awaitEnd() : failover.replace(lost);
+    if (reason != null) {
+      fail(reason);
     }
   }
 
-  private void tick() {
-    boolean isAwaited =
-        !requests.isEmpty()
-            || !subscriptions.isEmpty()
-            || publishers.values().stream().anyMatch(Publisher::isWaiting);
-    switch (pulse.tick(frames.bytesRead(), outbox.bytesWritten(), isAwaited)) {
-      case SEND_HEARTBEAT -> outbox.send(ClientFrames::heartbeat);
-      case PROBE ->
-          ask((out, request) -> ClientFrames.lookup(out, request, true, "$sys.undelivered"));
-      case GIVE_UP ->
-          fail(
-              new Refusal(
-                  ErrorCode.HEARTBEAT_TIMEOUT,
-                  "the broker at " + url + " has been silent for " + pulse.timeoutMs() + " ms"));
-      case NOTHING -> {}
-    }
-    subscriptions.values().forEach(subscription -> subscription.receiver.tick());
-    outbox.sendReceipts();
-  }
-
-  private void read(Consumer<JMSException> onFailure) {
+  /** False for a line that ends while it is being restored, which its restorer attends to. */
+  private boolean isPresent(Line some) {
+    lock.lock();
     try {
-      while (end.get() == null) {
-        route(frames.next());
+      return some == line;
+    } finally {
+      lock.unlock();
+    }
+  }
+
+  /** Moves the publishers to a restored line, and lets calls go on. False if it has ended. */
+  boolean moveTo(Line next) {
+    lock.lock();
+    try {
+      if (!next.isUp()) {
+        return false;
       }
-    } catch (MalformedException malformed) {
-      fail(
-          new Refusal(
-              ErrorCode.MALFORMED_FRAME,
-              "the broker at " + url + " sent a bad frame: " + malformed.getMessage()));
-    } catch (IOException | RuntimeException | Error cause) {
-      // An Error is most likely a message too large for the heap. No call may hang for that either.
-      fail(new Refusal(ErrorCode.CONNECTION_LOST, "lost the connection to " + url + ": " + cause));
+      line = next;
+      publishers.values().forEach(publisher -> publisher.moveTo(next));
+      resending.addAll(publishers.values());
+      room.signalAll();
+    } finally {
+      lock.unlock();
     }
-    streams.channels.finish();
-    Refusal reason = end.get();
-    requests.keySet().forEach(number -> answer(number, new BrokerFrame.Close(reason)));
+    resend();
+    return true;
+  }
+
+  /** Sends as much of what an outage left unconfirmed as the window and the pauses now allow. */
+  void resend() {
+    if (failover == null) {
+      return;
+    }
+    lock.lock();
+    try {
+      if (!resending.isEmpty()) {
+        resending.removeIf(Publisher::resend);
+        room.signalAll();
+        line.outbox.flush();
+      }
+    } finally {
+      lock.unlock();
+    }
+  }
+
+  private void fail(Refusal reason) {
+    lock.lock();
+    try {
+      end = reason;
+      room.signalAll();
+    } finally {
+      lock.unlock();
+    }
+    commits.fail(reason);
     publishers.values().forEach(publisher -> publisher.fail(reason));
-    subscriptions.values().forEach(subscription -> subscription.receiver.fail(reason, false));
+    tenants.forEach(tenant -> tenant.fail(reason));
     finished.complete(null);
-    if (reason != CLOSED) {
+    if (reason != Line.CLOSED) {
       onFailure.accept(reason.toException());
-    }
-  }
-
-  private void route(BrokerFrame frame) {
-    if (frame instanceof BrokerFrame.Deliver deliver) {
-      toSubscription(deliver.consumer(), it -> it.deliver(deliver.records()));
-    } else if (frame instanceof BrokerFrame.Confirm confirm) {
-      toPublisher(confirm.producer(), it -> it.confirm(confirm.nextSequence()));
-    } else if (frame instanceof BrokerFrame.Window window) {
-      outbox.widen(window.bytes());
-    } else if (frame instanceof BrokerFrame.Done done) {
-      answer(done.request(), frame);
-    } else if (frame instanceof BrokerFrame.Failed failed) {
-      answer(failed.request(), frame);
-    } else if (frame instanceof BrokerFrame.Subscribed subscribed) {
-      answer(subscribed.request(), frame);
-    } else if (frame instanceof BrokerFrame.Answer answer) {
-      addPiece(answer);
-    } else if (frame instanceof BrokerFrame.Refuse refuse) {
-      toPublisher(
-          refuse.producer(),
-          it -> it.refuse(refuse.firstSequence(), refuse.count(), refuse.refusal()));
-    } else if (frame instanceof BrokerFrame.Pause pause) {
-      toPublisher(pause.producer(), it -> it.pause(pause.alias(), 1));
-    } else if (frame instanceof BrokerFrame.Resume resume) {
-      toPublisher(resume.producer(), it -> it.pause(resume.alias(), -1));
-    } else if (frame instanceof BrokerFrame.Cancel cancel) {
-      streams.toSubscriber(cancel.consumer(), streams.channels::leave);
-      toSubscription(cancel.consumer(), it -> it.receiver.fail(cancel.refusal(), true));
-    } else if (frame instanceof BrokerFrame.Close close) {
-      fail(close.refusal());
-    } else {
-      streams.route(frame);
-    }
-  }
-
-  private void answer(int number, BrokerFrame frame) {
-    Request request = requests.remove(number);
-    if (request != null) {
-      request.complete(frame);
-    }
-  }
-
-  private void addPiece(BrokerFrame.Answer answer) {
-    Request request = requests.get(answer.request());
-    if (request == null || request.pieces.size() > MAX_ANSWER_BYTES) {
-      throw new MalformedException("an answer was not asked for, or is over 1 MB");
-    }
-    request.pieces.writeBytes(answer.piece());
-  }
-
-  private void toPublisher(int number, Consumer<Publisher> action) {
-    Publisher publisher = publishers.get(number);
-    if (publisher != null) {
-      action.accept(publisher);
-    }
-  }
-
-  private void toSubscription(int number, Consumer<Subscription> action) {
-    Subscription subscription = subscriptions.get(number);
-    if (subscription != null) {
-      action.accept(subscription);
     }
   }
 }

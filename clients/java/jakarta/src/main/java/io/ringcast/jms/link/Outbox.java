@@ -10,7 +10,7 @@ import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
 
 /**
- * What a link has yet to write, and who writes it. A lone frame is written by the thread that made
+ * What a line has yet to write, and who writes it. A lone frame is written by the thread that made
  * it. In a burst the writer thread takes over, and whatever is added while it writes gathers into
  * one PUBLISH frame, one ACK range and one system call. Nothing waits for a timer.
  *
@@ -28,13 +28,13 @@ final class Outbox {
 
   private static final long BURST_GAP_NANOS = 25_000;
 
-  /** Guards this, and the state of the link's publishers and receipts. Taken after any other. */
-  final ReentrantLock lock = new ReentrantLock();
+  /** The link's. It guards this and the receipts too. */
+  final ReentrantLock lock;
 
   /** Signalled when a publisher that waits may have reason to go on. */
-  final Condition room = lock.newCondition();
+  private final Condition room;
 
-  private final Condition work = lock.newCondition();
+  private final Condition work;
   private final Transport transport;
   private final List<Receipts> owing = new ArrayList<>();
   private Output filling = new Output();
@@ -53,12 +53,15 @@ final class Outbox {
   private long window;
 
   /** Whose PUBLISH frame is last in the buffer and may still grow, or null. */
-  private Publisher publishing;
+  private Lane publishing;
 
   private boolean publishingConfirms;
   private int publishStart;
 
-  Outbox(Transport transport, long window) {
+  Outbox(Transport transport, long window, ReentrantLock lock, Condition room) {
+    this.lock = lock;
+    this.room = room;
+    work = lock.newCondition();
     this.transport = transport;
     this.window = window;
   }
@@ -126,14 +129,14 @@ final class Outbox {
   }
 
   /** Adds records, in which the first message to end has this sequence number. */
-  void publish(Publisher publisher, boolean confirms, long sequence, Output records) {
-    if (publishing != publisher
+  void publish(Lane lane, boolean confirms, long sequence, Output records) {
+    if (publishing != lane
         || publishingConfirms != confirms
         || filling.size() - publishStart + records.size() > FRAME_BYTES) {
       finishPublish();
-      publishing = publisher;
+      publishing = lane;
       publishingConfirms = confirms;
-      publishStart = ClientFrames.startPublish(filling, publisher.number(), confirms, sequence);
+      publishStart = ClientFrames.startPublish(filling, lane.producer, confirms, sequence);
       window -= ClientFrames.PUBLISH_COST;
     }
     filling.raw(records.array(), 0, records.size());

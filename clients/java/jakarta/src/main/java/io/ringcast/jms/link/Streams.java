@@ -12,14 +12,13 @@ import io.ringcast.jms.wire.BrokerFrame;
 import io.ringcast.jms.wire.ClientFrames;
 import io.ringcast.jms.wire.Output;
 import io.ringcast.jms.wire.Refusal;
-import jakarta.jms.JMSException;
 import java.net.InetAddress;
 import java.util.List;
 import java.util.OptionalLong;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
 
-/** Joins a link and its subscriptions to the package that handles multicast and snapshots. */
+/** Joins a line and its subscriptions to the package that handles multicast and snapshots. */
 final class Streams implements Control {
   private record Inlet(Subscription.Receiver receiver) implements Outlet {
     @Override
@@ -34,23 +33,22 @@ final class Streams implements Control {
 
     @Override
     public void fail(Refusal reason) {
-      receiver.fail(reason, true);
+      receiver.cancel(reason);
     }
   }
 
   final Channels channels = new Channels(this);
 
-  private final Link link;
+  private final Line line;
   private final Transport transport;
 
-  Streams(Link link, Transport transport) {
-    this.link = link;
+  Streams(Line line, Transport transport) {
+    this.line = line;
     this.transport = transport;
   }
 
   /** Makes the subscriber of an interest that has a reception. */
-  Subscriber add(int consumer, Interest interest, Subscription.Receiver receiver)
-      throws JMSException {
+  Subscriber add(int consumer, Interest interest, Subscription.Receiver receiver) {
     boolean hasSnapshot = (interest.flags() & ClientFrames.SNAPSHOT) != 0;
     String pattern = interest.destination().getName();
     var wish =
@@ -59,12 +57,12 @@ final class Streams implements Control {
   }
 
   /** What the broker would apply by TCP, or null. */
-  private Predicate<RingcastMessage> filter(Interest interest) throws JMSException {
-    Selector selector = Selector.parse(interest.selector());
+  private Predicate<RingcastMessage> filter(Interest interest) {
+    Selector selector = interest.filter();
     if ((interest.flags() & ClientFrames.NO_LOCAL) == 0) {
       return selector == null ? null : selector::matches;
     }
-    OptionalLong ownMark = OptionalLong.of(link.welcome().publisherMark());
+    OptionalLong ownMark = OptionalLong.of(line.welcome().publisherMark());
     return message ->
         !Messages.publisherMark(message).equals(ownMark)
             && (selector == null || selector.matches(message));
@@ -73,7 +71,7 @@ final class Streams implements Control {
   /** Takes END, JOIN, SNAPSHOT_AT and STREAM_END. */
   void route(BrokerFrame frame) {
     if (frame instanceof BrokerFrame.End end) {
-      Subscription subscription = link.subscriptions.get(end.consumer());
+      Subscription subscription = line.subscriptions.get(end.consumer());
       if (subscription != null && subscription.subscriber == null) {
         subscription.receiver.arrive(List.of(new Arrival.End()));
       }
@@ -88,7 +86,7 @@ final class Streams implements Control {
   }
 
   void toSubscriber(int consumer, Consumer<Subscriber> action) {
-    Subscription subscription = link.subscriptions.get(consumer);
+    Subscription subscription = line.subscriptions.get(consumer);
     if (subscription != null && subscription.subscriber != null) {
       action.accept(subscription.subscriber);
     }
@@ -96,12 +94,12 @@ final class Streams implements Control {
 
   @Override
   public void send(Consumer<Output> frame) {
-    link.tell(frame);
+    line.tell(frame);
   }
 
   @Override
   public void ping(Runnable answered) {
-    link.ask((out, request) -> ClientFrames.lookup(out, request, false, "ping")).thenRun(answered);
+    line.ask((out, request) -> ClientFrames.lookup(out, request, false, "ping")).thenRun(answered);
   }
 
   @Override

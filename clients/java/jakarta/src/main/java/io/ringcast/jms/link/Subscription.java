@@ -11,16 +11,19 @@ import jakarta.jms.JMSException;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
-/** One consumer as the broker knows it: the frames that it sends, and the way in for deliveries. */
+/**
+ * One consumer as the broker knows it on one line: the frames that it sends, and the way in for
+ * deliveries.
+ */
 public final class Subscription {
-  /** Takes what comes for a subscription, on the link's threads. It must not wait. */
+  /** Takes what comes for a subscription, on the line's threads. It must not wait. */
   public interface Receiver {
     void arrive(List<? extends Arrival> arrivals);
 
     /**
-     * Nothing more will come: the broker has cancelled this consumer, or else the link has ended.
+     * Nothing more will come: the broker has cancelled this consumer, or its multicast has failed.
      */
-    void fail(Refusal reason, boolean isCancelled);
+    void cancel(Refusal reason);
 
     /** Called at least four times a second. */
     void tick();
@@ -39,76 +42,114 @@ public final class Subscription {
   /** Null unless the interest has a reception. */
   volatile Subscriber subscriber;
 
-  private final Link link;
+  private final Line line;
   private final Outbox outbox;
   private final Interest interest;
   private final int number;
   private final Receipts receipts;
-  private final Unpacker unpacker = new Unpacker();
+  private final Unpacker unpacker;
 
-  public Subscription(Link link, Interest interest, Receiver receiver) {
-    this.link = link;
+  /** The tag of the delivery that the broker numbers 0. Lower ones were an earlier line's. */
+  private final long firstTag;
+
+  public Subscription(Line line, int number, Interest interest, Receiver receiver) {
+    this(line, number, interest, receiver, 0);
+  }
+
+  private Subscription(Line line, int number, Interest interest, Receiver receiver, long firstTag) {
+    this.line = line;
+    this.number = number;
     this.interest = interest;
     this.receiver = receiver;
-    outbox = link.outbox;
-    number = link.newNumber();
+    this.firstTag = firstTag;
+    outbox = line.outbox;
     receipts = new Receipts(outbox, number);
+    unpacker = new Unpacker(firstTag);
+  }
+
+  /** The same consumer on the next line, not yet subscribed. This one's line must have ended. */
+  public Subscription successor(Line next) {
+    return new Subscription(next, number, interest, receiver, endTag());
+  }
+
+  public Line line() {
+    return line;
   }
 
   public int number() {
     return number;
   }
 
-  /** Subscribes, and returns the broker's terms. Nothing is delivered until there is credit. */
-  public BrokerFrame.Subscribed open() throws JMSException {
-    if (interest.reception() != null) {
-      subscriber = link.streams.add(number, interest, receiver);
-    }
-    link.subscriptions.put(number, this);
-    try {
-      RingcastDestination from = interest.destination();
-      var terms =
-          (BrokerFrame.Subscribed)
-              link.call(
-                  (out, request) ->
-                      ClientFrames.subscribe(
-                          out,
-                          request,
-                          number,
-                          from.isQueue(),
-                          from.getName(),
-                          interest.flags(),
-                          interest.prefetch(),
-                          interest.name(),
-                          interest.selector()));
-      if (subscriber != null) {
-        settleChannels();
-      }
-      return terms;
-    } catch (JMSException refused) {
-      forget();
-      throw refused;
-    }
+  public long firstTag() {
+    return firstTag;
   }
 
-  private void settleChannels() throws JMSException {
-    link.streams.channels.subscribed(subscriber);
-    if (interest.reception().mode() == MulticastMode.REQUIRE) {
+  /** Past every tag that it has given. Its line must have ended. */
+  public long endTag() {
+    return firstTag + unpacker.messagesBegun();
+  }
+
+  /** Subscribes, and returns the broker's terms. Nothing is delivered until there is credit. */
+  public BrokerFrame.Subscribed open() throws JMSException {
+    var terms = (BrokerFrame.Subscribed) Line.succeeded(conclude(subscribe()));
+    if (requiresMulticast()) {
       try {
-        link.streams.channels.awaitMulticast(subscriber);
+        line.streams.channels.awaitMulticast(subscriber);
       } catch (JMSException unheard) {
-        link.awaitWhileAlive(close(0));
+        line.awaitWhileAlive(close(0));
         throw unheard;
       } catch (InterruptedException interrupt) {
         close(0);
         throw Failures.interrupted(interrupt);
       }
     }
+    return terms;
+  }
+
+  /** Sends SUBSCRIBE. Give the answer to {@link #conclude}. */
+  public CompletableFuture<BrokerFrame> subscribe() {
+    if (interest.reception() != null) {
+      subscriber = line.streams.add(number, interest, receiver);
+    }
+    line.subscriptions.put(number, this);
+    RingcastDestination from = interest.destination();
+    return line.ask(
+        (out, request) ->
+            ClientFrames.subscribe(
+                out,
+                request,
+                number,
+                from.isQueue(),
+                from.getName(),
+                interest.flags(),
+                interest.prefetch(),
+                interest.name(),
+                interest.selector()));
+  }
+
+  /** Waits for SUBSCRIBED, FAILED or CLOSE, and not for multicast to be heard. */
+  public BrokerFrame conclude(CompletableFuture<BrokerFrame> asked) {
+    BrokerFrame answer = asked.join();
+    if (!(answer instanceof BrokerFrame.Subscribed terms)) {
+      forget();
+    } else if (subscriber != null) {
+      line.streams.channels.subscribed(subscriber);
+      Refusal unjoined = requiresMulticast() ? line.streams.channels.whyUnjoined(subscriber) : null;
+      if (unjoined != null) {
+        line.awaitWhileAlive(close(0));
+        return new BrokerFrame.Failed(terms.request(), unjoined);
+      }
+    }
+    return answer;
+  }
+
+  private boolean requiresMulticast() {
+    return subscriber != null && interest.reception().mode() == MulticastMode.REQUIRE;
   }
 
   private void forget() {
-    if (link.subscriptions.remove(number) != null && subscriber != null) {
-      link.streams.channels.leave(subscriber);
+    if (line.subscriptions.remove(number) != null && subscriber != null) {
+      line.streams.channels.leave(subscriber);
     }
   }
 
@@ -127,7 +168,7 @@ public final class Subscription {
   public void acknowledge(long tag, Haste haste) {
     outbox.lock.lock();
     try {
-      receipts.acknowledge(tag);
+      receipts.acknowledge(tag - firstTag);
       if (haste == Haste.PROMPT) {
         outbox.flushOrGather();
       }
@@ -140,7 +181,7 @@ public final class Subscription {
   public void acknowledge(Iterable<Long> tags) {
     outbox.lock.lock();
     try {
-      tags.forEach(receipts::acknowledge);
+      tags.forEach(tag -> receipts.acknowledge(tag - firstTag));
       outbox.flush();
     } finally {
       outbox.lock.unlock();
@@ -160,29 +201,29 @@ public final class Subscription {
 
   /** The answer comes among the arrivals. */
   public void drain() {
-    Link.Request request = new Link.Request();
+    Line.Request request = new Line.Request();
     request.thenAccept(
         answer -> {
           if (!(answer instanceof BrokerFrame.Close)) {
             receiver.arrive(List.of(new Arrival.Drained(unpacker.messagesBegun())));
           }
         });
-    link.ask(request, (out, asked) -> ClientFrames.drain(out, asked, number));
+    line.ask(request, (out, asked) -> ClientFrames.drain(out, asked, number));
   }
 
   /** The answer comes among the arrivals. */
   public void recover(long messagesRead) {
-    link.tell(out -> ClientFrames.recover(out, number, messagesRead));
+    line.tell(out -> ClientFrames.recover(out, number, messagesRead));
   }
 
   /** Gives back what is unread, and keeps the rest. The answer means that others can have it. */
   public CompletableFuture<?> release(long messagesRead) {
-    return link.ask((out, request) -> ClientFrames.release(out, request, number, messagesRead));
+    return line.ask((out, request) -> ClientFrames.release(out, request, number, messagesRead));
   }
 
   /** Unsubscribes. The answer means that the acks are safe and the rest is back at the broker. */
   public CompletableFuture<?> close(long messagesRead) {
     forget();
-    return link.ask((out, request) -> ClientFrames.unsubscribe(out, request, number, messagesRead));
+    return line.ask((out, request) -> ClientFrames.unsubscribe(out, request, number, messagesRead));
   }
 }

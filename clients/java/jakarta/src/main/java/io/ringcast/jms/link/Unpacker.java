@@ -21,6 +21,7 @@ final class Unpacker {
 
   private final RecordReader records = new RecordReader();
   private RingcastDestination[] destinations = new RingcastDestination[1];
+  private final long firstTag;
   private long nextTag;
   private int deliveryCount = 1;
   private boolean isLastValue;
@@ -29,6 +30,10 @@ final class Unpacker {
   private byte[] whole;
 
   private int filled;
+
+  Unpacker(long firstTag) {
+    this.firstTag = firstTag;
+  }
 
   /** How many messages have taken credit, which a long one does at its first part. */
   long messagesBegun() {
@@ -68,7 +73,7 @@ final class Unpacker {
             length,
             destinations[alias],
             deliveryCount,
-            nextTag++,
+            firstTag + nextTag++,
             cost,
             isLastValue);
     deliveryCount = 1;

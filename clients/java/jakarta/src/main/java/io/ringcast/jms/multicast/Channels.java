@@ -3,6 +3,7 @@ package io.ringcast.jms.multicast;
 import io.ringcast.jms.MulticastMode;
 import io.ringcast.jms.multicast.Channel.Seat;
 import io.ringcast.jms.wire.BrokerFrame.Join;
+import io.ringcast.jms.wire.Refusal;
 import jakarta.jms.JMSException;
 import java.io.IOException;
 import java.util.HashMap;
@@ -119,19 +120,27 @@ public final class Channels {
    */
   public synchronized void awaitMulticast(Subscriber subscriber)
       throws JMSException, InterruptedException {
-    while (subscriber.failure == null) {
-      List<Channel> own =
-          channels.values().stream().filter(it -> it.seatOf(subscriber) != null).toList();
-      if (own.isEmpty()) {
-        throw Subscriber.required(
-                isFinished ? "the connection has ended" : "none of the topics is on a channel")
-            .toException();
-      } else if (own.stream().allMatch(Channel::isHeard)) {
+    Refusal failure;
+    while ((failure = whyUnjoined(subscriber)) == null) {
+      if (channelsOf(subscriber).stream().allMatch(Channel::isHeard)) {
         return;
       }
       wait();
     }
-    throw subscriber.failure.toException();
+    throw failure.toException();
+  }
+
+  /** Why a subscriber that requires multicast cannot have it, or null while it has a channel. */
+  public synchronized Refusal whyUnjoined(Subscriber subscriber) {
+    if (subscriber.failure != null || !channelsOf(subscriber).isEmpty()) {
+      return subscriber.failure;
+    }
+    return Subscriber.required(
+        isFinished ? "the connection has ended" : "none of the topics is on a channel");
+  }
+
+  private List<Channel> channelsOf(Subscriber subscriber) {
+    return channels.values().stream().filter(it -> it.seatOf(subscriber) != null).toList();
   }
 
   /** SNAPSHOT_AT has come. */

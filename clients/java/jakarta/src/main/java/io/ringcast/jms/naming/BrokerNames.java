@@ -3,6 +3,7 @@ package io.ringcast.jms.naming;
 import io.ringcast.jms.RingcastConnectionFactory;
 import io.ringcast.jms.link.Dialer;
 import io.ringcast.jms.link.Link;
+import io.ringcast.jms.link.Retries;
 import io.ringcast.jms.link.Tls;
 import io.ringcast.jms.message.Destinations;
 import io.ringcast.jms.wire.ErrorCode;
@@ -52,7 +53,13 @@ final class BrokerNames {
           "connect_attempt_delay",
           "connectDelay",
           "connect_attempt_timeout",
-          "connectTimeout");
+          "connectTimeout",
+          "reconnect_attempt_count",
+          "reconnectAttempts",
+          "reconnect_attempt_delay",
+          "reconnectDelay",
+          "reconnect_attempt_timeout",
+          "reconnectTimeout");
 
   private static final Pattern PORT_ONLY = Pattern.compile("(\\w+://)?(\\d+)");
   private static final Pattern HOST = Pattern.compile("(?:\\w+://)?(\\[.*]|[^:/]*).*");
@@ -88,9 +95,9 @@ final class BrokerNames {
     Tls tls =
         new Tls(
             like.getSslContext(), like.getCaFile(), like.getCertificateFile(), like.getKeyFile());
-    Dialer dialer =
-        new Dialer(
-            url, like.getConnectAttempts(), like.getConnectDelay(), like.getConnectTimeout(), tls);
+    Retries connect =
+        new Retries(like.getConnectAttempts(), like.getConnectDelay(), like.getConnectTimeout());
+    Dialer dialer = new Dialer(url, connect, Retries.NONE, tls);
     // A failure of the link reaches the request, so nobody else needs to hear of it.
     Link link = dialer.dial(environment.login(), failure -> {});
     try {
@@ -154,7 +161,9 @@ final class BrokerNames {
             (bare.group(1) == null ? "tcp://" : bare.group(1)) + host + ":" + bare.group(2));
       }
     }
-    return String.join(",", complete);
+    String joined = String.join(",", complete);
+    // One broker that is listed twice asks for a connection that reconnects.
+    return complete.size() == 1 && urls.contains(",") ? joined + "," + joined : joined;
   }
 
   private static NamingException translate(JMSException failure) {

@@ -5,7 +5,8 @@ import io.ringcast.jms.link.Subscription;
 import io.ringcast.jms.wire.BrokerFrame;
 
 /**
- * How far a consumer has read, and the credit that this earns it. Guarded by the session's lock.
+ * How far a consumer has read on one line, and the credit that this earns it. Guarded by the
+ * session's lock.
  */
 final class Credit {
   private final Subscription subscription;
@@ -32,7 +33,7 @@ final class Credit {
     windowBytes = terms.window();
   }
 
-  /** Which is also the tag of the next delivery. */
+  /** Which is also the broker's tag for the next delivery. */
   long messagesRead() {
     return messagesRead;
   }
@@ -60,8 +61,12 @@ final class Credit {
   }
 
   void read(Arrival.Delivery delivery) {
-    messagesRead = Math.max(messagesRead, delivery.tag() + 1);
-    read(delivery.cost());
+    // Multicast and an earlier line's deliveries have lower tags, and earn nothing.
+    long count = delivery.tag() + 1 - subscription.firstTag();
+    if (count > 0) {
+      messagesRead = Math.max(messagesRead, count);
+      read(delivery.cost());
+    }
   }
 
   void read(int bytes) {

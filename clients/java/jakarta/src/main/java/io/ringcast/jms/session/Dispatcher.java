@@ -141,8 +141,8 @@ final class Dispatcher {
       feed.credit.want();
       return;
     }
-    boolean mayRepeat =
-        feed.interest.isHeld() || ((Arrival.Delivery) feed.head()).count() < MAX_PLAIN_DELIVERIES;
+    boolean isPlain = !feed.interest.isHeld() || feed.interest.isLeased();
+    boolean mayRepeat = !isPlain || ((Arrival.Delivery) feed.head()).count() < MAX_PLAIN_DELIVERIES;
     feed.take(true);
     running = feed.consumer;
     boolean hasThrown = call(running.listener, message, feed);

@@ -1,13 +1,15 @@
 package io.ringcast.jms.session;
 
+import io.ringcast.jms.StreamListener;
 import io.ringcast.jms.link.Arrival;
 import io.ringcast.jms.link.Failures;
 import io.ringcast.jms.link.Interest;
-import io.ringcast.jms.link.Link;
+import io.ringcast.jms.link.Line;
 import io.ringcast.jms.link.Subscription;
 import io.ringcast.jms.message.Messages;
 import io.ringcast.jms.message.Origin;
 import io.ringcast.jms.message.RingcastMessage;
+import io.ringcast.jms.wire.BrokerFrame;
 import io.ringcast.jms.wire.ClientFrames;
 import io.ringcast.jms.wire.ErrorCode;
 import io.ringcast.jms.wire.MalformedException;
@@ -27,8 +29,11 @@ import java.util.concurrent.locks.Condition;
  */
 final class Feed implements Subscription.Receiver, Origin {
   final Interest interest;
-  final Subscription subscription;
-  final Credit credit;
+
+  /** Both are replaced when the link has a new line. */
+  Subscription subscription;
+
+  Credit credit;
 
   /** Signalled when a waiting receive may have reason to go on. */
   final Condition news;
@@ -54,12 +59,16 @@ final class Feed implements Subscription.Receiver, Origin {
   /** The broker has been asked to judge messages that expired up to this time. */
   private long expiriesReturnedMs;
 
+  /** The broker has taken back the deliveries below this tag, with the line that brought them. */
+  private volatile long firstValidTag = Long.MIN_VALUE;
+
+  private boolean isSuspended;
   private boolean isListed;
   private boolean isParked;
   private boolean hasLoggedGap;
   private Refusal failure;
 
-  Feed(RingcastSession session, Link link, Interest interest, AcknowledgeMode mode) {
+  Feed(RingcastSession session, Line line, int number, Interest interest, AcknowledgeMode mode) {
     this.session = session;
     this.interest = interest;
     this.mode = mode;
@@ -67,7 +76,7 @@ final class Feed implements Subscription.Receiver, Origin {
     news = dispatcher.lock.newCondition();
     isHeld = interest.isHeld();
     unsettled = new Unsettled(isHeld);
-    subscription = new Subscription(link, interest, this);
+    subscription = new Subscription(line, number, interest, this);
     credit = new Credit(subscription);
   }
 
@@ -85,17 +94,11 @@ final class Feed implements Subscription.Receiver, Origin {
   }
 
   @Override
-  public void fail(Refusal reason, boolean isCancelled) {
+  public void cancel(Refusal reason) {
     dispatcher.lock.lock();
     try {
-      failure = failure == null ? reason : failure;
-      credit.end();
-      if (isHeld && (interest.flags() & ClientFrames.NO_ACKNOWLEDGE) == 0) {
-        // The broker gives these to others.
-        inbox.clear();
-      }
-      wake();
-      if (isCancelled && hasListener()) {
+      fail(reason);
+      if (hasListener()) {
         session.connection.report(reason.toException());
       }
     } finally {
@@ -116,7 +119,10 @@ final class Feed implements Subscription.Receiver, Origin {
   @Override
   public void acknowledge(long tag) throws JMSException {
     session.checkOpen();
-    if (mode.isExplicit()) {
+    if (tag < firstValidTag) {
+      // It comes again, and must not stand for those that the session has had since.
+      session.feeds.checkLink();
+    } else if (mode.isExplicit()) {
       session.feeds.acknowledge(this, tag);
     } else {
       session.acknowledge();
@@ -138,6 +144,66 @@ final class Feed implements Subscription.Receiver, Origin {
     if (hasListener()) {
       dispatcher.enqueue(this);
     }
+  }
+
+  /** Nothing more will come. */
+  void fail(Refusal reason) {
+    failure = failure == null ? reason : failure;
+    credit.end();
+    if (isHeld && (interest.flags() & ClientFrames.NO_ACKNOWLEDGE) == 0) {
+      // The broker gives these to others.
+      inbox.clear();
+    }
+    wake();
+  }
+
+  /** The line has ended, and another may follow. */
+  void suspend(Refusal reason) {
+    if (isSuspended) {
+      return;
+    }
+    isSuspended = true;
+    credit.end();
+    if (isHeld) {
+      firstValidTag = subscription.endTag();
+      inbox.clear();
+      unsettled.clear();
+      inHand = null;
+      awaitsRestart = false;
+    } else if ((interest.flags() & ClientFrames.BROWSE) != 0) {
+      fail(reason);
+    } else {
+      inbox.dropMarks();
+      arrive(List.of(new Arrival.Event(this::tellOfOutage)));
+    }
+  }
+
+  private void tellOfOutage() {
+    StreamListener listener = interest.reception() == null ? null : interest.reception().listener();
+    if (listener == null) {
+      Failures.LOG.log(
+          Level.WARNING,
+          "a subscriber of {0} may miss messages while it reconnects",
+          interest.destination());
+    } else {
+      listener.onGap(0);
+    }
+  }
+
+  /** Whether it has a use for a subscription on a new line. */
+  boolean isResumable() {
+    return failure == null && !isParked;
+  }
+
+  void resume(Subscription successor, BrokerFrame.Subscribed terms) {
+    isSuspended = false;
+    subscription = successor;
+    credit = new Credit(successor);
+    credit.agree(terms);
+    if (consumer != null && dispatcher.isStarted()) {
+      credit.flow();
+    }
+    wake();
   }
 
   void checkFailure() throws JMSException {
@@ -187,7 +253,7 @@ final class Feed implements Subscription.Receiver, Origin {
       return message;
     } catch (MalformedException malformed) {
       inbox.clear();
-      fail(new Refusal(ErrorCode.MALFORMED_FRAME, malformed.getMessage()), true);
+      cancel(new Refusal(ErrorCode.MALFORMED_FRAME, malformed.getMessage()));
       return null;
     }
   }

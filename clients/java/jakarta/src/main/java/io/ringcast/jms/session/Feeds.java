@@ -2,8 +2,11 @@ package io.ringcast.jms.session;
 
 import io.ringcast.jms.RingcastDestination;
 import io.ringcast.jms.link.Interest;
+import io.ringcast.jms.link.Line;
 import io.ringcast.jms.link.Link;
+import io.ringcast.jms.link.Subscription;
 import io.ringcast.jms.wire.BrokerFrame;
+import io.ringcast.jms.wire.Refusal;
 import jakarta.jms.IllegalStateException;
 import jakarta.jms.JMSException;
 import java.util.ArrayList;
@@ -22,13 +25,24 @@ import java.util.stream.LongStream;
  *
  * <p>A feed whose consumer is closed is parked while the session has messages of it to settle.
  */
-final class Feeds {
+final class Feeds implements Link.Tenant {
+  /**
+   * What a transaction has read of the broker's.
+   *
+   * @param reads the pairs that COMMIT lists: a consumer's number, then how many messages it has
+   *     read
+   * @param line which brought them, or null if there are none
+   * @param isInterrupted whether it had read anything when a line ended
+   */
+  record Consumed(long[] reads, Line line, boolean isInterrupted) {}
+
   private final RingcastSession session;
   private final Link link;
   private final ReentrantLock lock;
   private final Set<Feed> open = new LinkedHashSet<>();
   private final Set<Feed> parked = new LinkedHashSet<>();
   private boolean isClosed;
+  private boolean isInterrupted;
 
   Feeds(RingcastSession session, Link link) {
     this.session = session;
@@ -38,20 +52,90 @@ final class Feeds {
 
   /** Subscribes. Credit flows once the feed is given to {@link #start}. */
   Feed open(Interest interest, AcknowledgeMode mode) throws JMSException {
-    Feed feed = new Feed(session, link, interest, mode);
-    BrokerFrame.Subscribed terms = feed.subscription.open();
+    while (true) {
+      Line line = link.awaitLine();
+      Feed feed = new Feed(session, line, link.newNumber(), interest, mode);
+      try {
+        if (admit(feed, feed.subscription.open())) {
+          return feed;
+        }
+      } catch (JMSException refused) {
+        if (line.isUp()) {
+          throw refused;
+        }
+      }
+    }
+  }
+
+  /** False if its line has ended, perhaps too long ago for it to be told. */
+  private boolean admit(Feed feed, BrokerFrame.Subscribed terms) throws JMSException {
     lock.lock();
     try {
       if (isClosed) {
         feed.end();
         throw new IllegalStateException("the session is closed");
       }
+      link.add(this);
       feed.credit.agree(terms);
-      open.add(feed);
-      return feed;
+      return feed.subscription.line().isUp() && open.add(feed);
     } finally {
       lock.unlock();
     }
+  }
+
+  @Override
+  public void suspend(Refusal reason) {
+    forEach(
+        feed -> {
+          isInterrupted |= feed.hasUnsettled();
+          feed.suspend(reason);
+        });
+  }
+
+  @Override
+  public Runnable resume(Line line) {
+    List<Runnable> conclusions = new ArrayList<>();
+    List<Feed> wanted = new ArrayList<>();
+    forEach(
+        feed -> {
+          if (feed.isResumable()) {
+            wanted.add(feed);
+          }
+        });
+    // Without the lock, which multicast takes within its own.
+    for (Feed feed : wanted) {
+      Subscription successor = feed.subscription.successor(line);
+      CompletableFuture<BrokerFrame> asked = successor.subscribe();
+      conclusions.add(() -> conclude(feed, successor, successor.conclude(asked)));
+    }
+    return () -> conclusions.forEach(Runnable::run);
+  }
+
+  private void conclude(Feed feed, Subscription successor, BrokerFrame answer) {
+    if (answer instanceof BrokerFrame.Failed failed && successor.line().isUp()) {
+      feed.cancel(failed.refusal());
+    } else if (answer instanceof BrokerFrame.Subscribed terms) {
+      lock.lock();
+      try {
+        if (feed.isResumable()) {
+          feed.resume(successor, terms);
+          return;
+        }
+      } finally {
+        lock.unlock();
+      }
+      successor.close(0).join();
+    }
+  }
+
+  @Override
+  public void fail(Refusal reason) {
+    forEach(feed -> feed.fail(reason));
+  }
+
+  /** Throws if the connection is lost for good. */
+  void checkLink() throws JMSException {
+    link.check();
   }
 
   /**
@@ -132,28 +216,40 @@ final class Feeds {
     }
   }
 
-  /** The pairs that COMMIT lists: a consumer's number, then how many messages it has read. */
-  long[] consumed() {
+  Consumed consumed() {
     lock.lock();
     try {
-      return open.stream()
-          .filter(Feed::isNeeded)
-          .flatMapToLong(
-              feed -> LongStream.of(feed.subscription.number(), feed.credit.messagesRead()))
-          .toArray();
+      List<Feed> needed = open.stream().filter(Feed::isNeeded).toList();
+      long[] reads =
+          needed.stream()
+              .flatMapToLong(
+                  feed -> LongStream.of(feed.subscription.number(), feed.credit.messagesRead()))
+              .toArray();
+      Line line = needed.isEmpty() ? null : needed.get(0).subscription.line();
+      return new Consumed(reads, line, isInterrupted);
     } finally {
       lock.unlock();
     }
   }
 
   void committed() {
-    forEach(Feed::committed);
+    startAfresh(Feed::committed);
     endSettled();
   }
 
   void recover() {
     endParked(feed -> true);
-    forEach(Feed::recover);
+    startAfresh(Feed::recover);
+  }
+
+  private void startAfresh(Consumer<Feed> settle) {
+    lock.lock();
+    try {
+      open.forEach(settle);
+      isInterrupted = false;
+    } finally {
+      lock.unlock();
+    }
   }
 
   private void forEach(Consumer<Feed> action) {
@@ -186,6 +282,7 @@ final class Feeds {
       lock.unlock();
     }
     end(open, feed -> true);
+    link.remove(this);
   }
 
   private void end(Set<Feed> among, Predicate<Feed> isDone) {

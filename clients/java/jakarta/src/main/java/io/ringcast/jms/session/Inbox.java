@@ -39,6 +39,11 @@ final class Inbox {
     arrivals.removeFirst();
   }
 
+  /** Drops what concerns the credit of a line that has ended. */
+  void dropMarks() {
+    arrivals.removeIf(it -> it instanceof Arrival.Progress || it instanceof Arrival.Drained);
+  }
+
   void clear() {
     arrivals.clear();
   }

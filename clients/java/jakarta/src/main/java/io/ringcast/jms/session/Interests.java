@@ -4,6 +4,7 @@ import io.ringcast.jms.MulticastMode;
 import io.ringcast.jms.RingcastDestination;
 import io.ringcast.jms.TopicStream;
 import io.ringcast.jms.link.Interest;
+import io.ringcast.jms.link.Link;
 import io.ringcast.jms.multicast.Reception;
 import io.ringcast.jms.selector.Selector;
 import io.ringcast.jms.wire.ClientFrames;
@@ -23,12 +24,17 @@ import java.nio.charset.StandardCharsets;
 final class Interests {
   private static final int MAX_NAME_BYTES = 255;
 
+  /** Of temporary topics too. */
+  private static final String SYSTEM_PREFIX = "$";
+
+  private final Link link;
   private final AcknowledgeMode mode;
   private final Preferences preferences;
   private final int prefetch;
   private final boolean hasClientId;
 
-  Interests(AcknowledgeMode mode, Preferences preferences, boolean hasClientId) {
+  Interests(Link link, AcknowledgeMode mode, Preferences preferences, boolean hasClientId) {
+    this.link = link;
     this.mode = mode;
     this.preferences = preferences;
     prefetch = preferences.prefetch();
@@ -50,7 +56,20 @@ final class Interests {
         multicast == MulticastMode.OFF && isBare(stream)
             ? null
             : new Reception(multicast, preferences.multicastInterface(), stream.getListener());
+    if (isLeased(from, stream)) {
+      String name = "lease-" + link.newNumber();
+      return checked(from, flags | ClientFrames.LEASED, prefetch, name, selector, reception);
+    }
     return checked(from, flags, prefetch, "", selector, reception);
+  }
+
+  /** Whether the broker is to keep a plain subscriber's messages while the client reconnects. */
+  private boolean isLeased(RingcastDestination from, TopicStream stream) {
+    return link.isFaultTolerant()
+        && mode != AcknowledgeMode.NONE
+        && !from.isQueue()
+        && !stream.hasSnapshot()
+        && !from.getName().startsWith(SYSTEM_PREFIX);
   }
 
   private static boolean isBare(TopicStream stream) {
@@ -128,7 +147,8 @@ final class Interests {
     } else {
       Names.checkPattern(from.getName());
     }
-    boolean selects = selector != null && Selector.parse(selector) != null;
-    return new Interest(from, flags, prefetch, name, selects ? selector : "", reception);
+    Selector filter = selector == null ? null : Selector.parse(selector);
+    return new Interest(
+        from, flags, prefetch, name, filter == null ? "" : selector, filter, reception);
   }
 }

@@ -5,7 +5,6 @@ import io.ringcast.jms.link.Dialer;
 import io.ringcast.jms.link.Link;
 import io.ringcast.jms.link.Login;
 import io.ringcast.jms.message.Destinations;
-import io.ringcast.jms.wire.ClientFrames;
 import io.ringcast.jms.wire.Names;
 import jakarta.jms.ConnectionConsumer;
 import jakarta.jms.ConnectionMetaData;
@@ -226,6 +225,7 @@ public final class RingcastConnection implements QueueConnection, TopicConnectio
         isClosing = true;
         sessions.forEach(session -> session.dispatcher.end());
       }
+      link.expectClose();
       // Listeners that are running keep the use of every session until all have returned.
       sessions.forEach(RingcastSession::awaitListeners);
       synchronized (this) {
@@ -252,7 +252,7 @@ public final class RingcastConnection implements QueueConnection, TopicConnectio
             Names.TEMPORARY_PREFIX,
             link.welcome().connectionId(),
             lastTemporary.incrementAndGet());
-    link.call((out, request) -> ClientFrames.createTemporary(out, request, isQueue, name));
+    link.temporaries().create(isQueue, name);
     AtomicBoolean isDeleted = new AtomicBoolean();
     return Destinations.temporary(
         isQueue,
@@ -260,7 +260,7 @@ public final class RingcastConnection implements QueueConnection, TopicConnectio
         temporary -> {
           if (!isClosed && !isDeleted.get()) {
             sessions.forEach(session -> session.feeds.endParkedOn(temporary));
-            link.call((out, request) -> ClientFrames.deleteTemporary(out, request, isQueue, name));
+            link.temporaries().delete(isQueue, name);
             isDeleted.set(true);
           }
         });

@@ -85,28 +85,35 @@ public final class RingcastConsumer implements QueueReceiver, TopicSubscriber {
       Message message = receive(timeout);
       return message == null ? null : body(message, type);
     }
-    Message message;
-    Arrival head;
-    lock.lock();
-    try {
-      message = await(timeout);
-      head = feed.head();
-    } finally {
-      lock.unlock();
-    }
-    if (message == null) {
-      return null;
-    }
-    T body = body(message, type);
-    lock.lock();
-    try {
-      if (isClosing || feed.head() != head) {
+    long start = System.nanoTime();
+    for (long left = timeout; ; ) {
+      Message message;
+      Arrival head;
+      lock.lock();
+      try {
+        message = await(left);
+        head = feed.head();
+      } finally {
+        lock.unlock();
+      }
+      if (message == null) {
         return null;
       }
-      feed.take(false);
-      return body;
-    } finally {
-      lock.unlock();
+      T body = body(message, type);
+      lock.lock();
+      try {
+        if (isClosing || dispatcher.isEnded()) {
+          return null;
+        } else if (feed.head() == head) {
+          feed.take(false);
+          return body;
+        }
+      } finally {
+        lock.unlock();
+      }
+      // A lost connection has taken the message back meanwhile.
+      long spent = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - start);
+      left = timeout > 0 ? Math.max(1, timeout - spent) : timeout;
     }
   }
 
@@ -169,6 +176,7 @@ public final class RingcastConsumer implements QueueReceiver, TopicSubscriber {
   private Message drain(long patienceNanos) throws JMSException, InterruptedException {
     long nanos = patienceNanos;
     long readWhenAsked = -1;
+    Credit asked = null;
     while (!isClosing && !dispatcher.isEnded() && delivers()) {
       long readBefore = feed.credit.bytesRead();
       Message message = feed.peek();
@@ -180,9 +188,11 @@ public final class RingcastConsumer implements QueueReceiver, TopicSubscriber {
       feed.checkFailure();
       long read = feed.credit.bytesRead();
       nanos = read == readBefore ? nanos : patienceNanos;
-      if (nanos <= 0 || !feed.credit.isDraining() && read == readWhenAsked) {
+      // A new line has new credit, and must be asked afresh.
+      if (nanos <= 0 || feed.credit == asked && !asked.isDraining() && read == readWhenAsked) {
         break;
       } else if (!feed.credit.isDraining()) {
+        asked = feed.credit;
         readWhenAsked = read;
         feed.credit.want();
         feed.credit.drain();

@@ -64,7 +64,7 @@ public final class RingcastSession implements QueueSession, TopicSession {
     feeds = new Feeds(this, link);
     sender = new Sender(link, number, connection.preferences.compresses());
     transaction = number == 0 ? null : new Transaction(link, number, sender, feeds);
-    interests = new Interests(mode, connection.preferences, connection.getClientID() != null);
+    interests = new Interests(link, mode, connection.preferences, connection.getClientID() != null);
   }
 
   /** Throws if the session is closed. */
@@ -396,7 +396,7 @@ public final class RingcastSession implements QueueSession, TopicSession {
   public void unsubscribe(String name) throws JMSException {
     checkTopics();
     Interests.checkSubscriptionName(name);
-    link.call((out, request) -> ClientFrames.deleteDurable(out, request, name));
+    link.deleteDurable(name);
   }
 
   @Override

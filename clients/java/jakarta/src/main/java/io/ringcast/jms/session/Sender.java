@@ -3,6 +3,7 @@ package io.ringcast.jms.session;
 import io.ringcast.jms.Ringcast;
 import io.ringcast.jms.RingcastDestination;
 import io.ringcast.jms.link.Failures;
+import io.ringcast.jms.link.Line;
 import io.ringcast.jms.link.Link;
 import io.ringcast.jms.link.Publisher;
 import io.ringcast.jms.message.Messages;
@@ -48,7 +49,9 @@ final class Sender {
   private volatile Publisher publisher;
 
   private boolean isClosed;
-  private volatile boolean hasSent;
+
+  /** The line of the transaction's first send, or null. */
+  private volatile Line sentOn;
 
   Sender(Link link, int transaction, boolean compresses) {
     this.link = link;
@@ -74,8 +77,11 @@ final class Sender {
     }
     RingcastMessage own = Messages.adopt(message);
     boolean isAsync = listener != null;
+    int mode = options.deliveryMode();
     var confirmation =
-        confirms(options.deliveryMode(), to, isAsync) ? new Publisher.Confirmation() : null;
+        confirms(mode, to, isAsync)
+            ? new Publisher.Confirmation(mode == DeliveryMode.PERSISTENT)
+            : null;
     if (isAsync) {
       completions.awaitRoom();
     }
@@ -84,9 +90,9 @@ final class Sender {
       Publisher open = publisher == null ? open() : publisher;
       stamp(own, to, options, open);
       encode(own);
-      open.publish(to, encoded, confirmation, confirmation != null && !isAsync);
-      if (transaction != 0) {
-        hasSent = true;
+      Line line = open.publish(to, encoded, confirmation, confirmation != null && !isAsync);
+      if (transaction != 0 && sentOn == null) {
+        sentOn = line;
       }
       if (own != message) {
         copyStamps(own, message);
@@ -173,11 +179,11 @@ final class Sender {
     }
   }
 
-  /** Whether the transaction has sent anything since this was last asked. */
-  boolean takeHasSent() {
-    boolean had = hasSent;
-    hasSent = false;
-    return had;
+  /** The line of the transaction's first send since this was last asked, or null if it has none. */
+  Line takeSentOn() {
+    Line line = sentOn;
+    sentOn = null;
+    return line;
   }
 
   /** Fails a send that another thread is blocked in. */

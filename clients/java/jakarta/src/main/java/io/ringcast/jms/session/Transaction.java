@@ -1,6 +1,7 @@
 package io.ringcast.jms.session;
 
 import io.ringcast.jms.link.Failures;
+import io.ringcast.jms.link.Line;
 import io.ringcast.jms.link.Link;
 import io.ringcast.jms.wire.BrokerFrame;
 import io.ringcast.jms.wire.ClientFrames;
@@ -27,24 +28,23 @@ final class Transaction {
   }
 
   void commit() throws JMSException {
-    long[] consumed = feeds.consumed();
+    Feeds.Consumed consumed = feeds.consumed();
+    Line sentOn = sender.takeSentOn();
     try {
-      link.check();
-      if (consumed.length / 2 > MAX_CONSUMERS) {
-        throw new Refusal(ErrorCode.LIMIT_EXCEEDED, "a transaction may read from 10,000 consumers")
-            .toException();
-      }
+      check(consumed, sentOn);
     } catch (JMSException cause) {
-      rollBack();
+      dropSends();
+      feeds.recover();
       throw rolledBack(cause);
     }
-    if (sender.takeHasSent() || consumed.length > 0) {
-      BrokerFrame answer =
-          link.ask((out, request) -> ClientFrames.commit(out, request, number, consumed)).join();
+    Line line = sentOn == null ? consumed.line() : sentOn;
+    if (line != null) {
+      BrokerFrame answer = link.commit(line, number, consumed.reads());
       if (answer instanceof BrokerFrame.Failed failed) {
         feeds.recover();
         throw rolledBack(failed.refusal().toException());
       } else if (answer instanceof BrokerFrame.Close close) {
+        feeds.recover();
         JMSException cause = close.refusal().toException();
         throw Failures.because(
             new JMSException(
@@ -56,6 +56,24 @@ final class Transaction {
     feeds.committed();
   }
 
+  /**
+   * Throws if the commit cannot succeed. All of a transaction's work must be on one line. If that
+   * is up here, no later one has any of it.
+   */
+  private void check(Feeds.Consumed consumed, Line sentOn) throws JMSException {
+    link.check();
+    if (consumed.isInterrupted() || isLost(sentOn) || isLost(consumed.line())) {
+      throw new Refusal(ErrorCode.ROLLED_BACK, "the connection was lost during it").toException();
+    } else if (consumed.reads().length / 2 > MAX_CONSUMERS) {
+      throw new Refusal(ErrorCode.LIMIT_EXCEEDED, "a transaction may read from 10,000 consumers")
+          .toException();
+    }
+  }
+
+  private static boolean isLost(Line line) {
+    return line != null && !line.isUp();
+  }
+
   private static JMSException rolledBack(JMSException cause) {
     return Failures.because(
         new TransactionRolledBackException(
@@ -64,7 +82,7 @@ final class Transaction {
   }
 
   void rollBack() {
-    if (sender.takeHasSent()) {
+    if (sender.takeSentOn() != null) {
       dropSends();
     }
     feeds.recover();

@@ -19,12 +19,17 @@ public sealed interface BrokerFrame {
       int timeoutMillis,
       int confirmationPolicy,
       long connectionId,
-      long publisherMark)
+      long publisherMark,
+      long reconnectTimeoutMillis)
       implements BrokerFrame {
     // Which NON_PERSISTENT sends ask for confirmation.
     public static final int CONFIRM_NEVER = 0;
     public static final int CONFIRM_TEMPORARY = 1;
     public static final int CONFIRM_ALWAYS = 2;
+
+    public boolean isFaultTolerant() {
+      return (features & ClientFrames.FAULT_TOLERANT) != 0;
+    }
   }
 
   record Done(int request) implements BrokerFrame {}
@@ -126,9 +131,11 @@ public sealed interface BrokerFrame {
     if (in.u32() != ClientFrames.MAGIC) {
       throw new MalformedException("the peer is not a Ringcast broker");
     }
+    int version = in.u16();
+    long features = in.varint();
     return new Welcome(
-        in.u16(),
-        in.varint(),
+        version,
+        features,
         in.text(),
         in.bytes(),
         in.varint32(),
@@ -137,7 +144,8 @@ public sealed interface BrokerFrame {
         in.varint32(),
         in.u8(),
         in.u64(),
-        in.u64());
+        in.u64(),
+        (features & ClientFrames.FAULT_TOLERANT) == 0 ? 0 : in.varint());
   }
 
   private static InetAddress address(Input in) {

@@ -8,6 +8,9 @@ public final class ClientFrames {
   /** What a PUBLISH costs of the window, beyond the length of its records. */
   public static final int PUBLISH_COST = 64;
 
+  /** The feature bit of a connection that may come back under its session token. */
+  public static final long FAULT_TOLERANT = 1;
+
   // The flags of SUBSCRIBE.
   public static final int NO_ACKNOWLEDGE = 1;
   public static final int ACCEPTS_MULTICAST = 2;
@@ -16,6 +19,7 @@ public final class ClientFrames {
   public static final int BROWSE = 16;
   public static final int SNAPSHOT = 32;
   public static final int TRANSIENT = 64;
+  public static final int LEASED = 128;
 
   /** {@code RCST}, as a little-endian {@code u32}. */
   static final int MAGIC = 0x5453_4352;
@@ -76,6 +80,19 @@ public final class ClientFrames {
     int start = out.startFrame(FrameType.COMMIT);
     out.varint32(request).varint32(transaction);
     finishWithVarints(out, start, reads);
+  }
+
+  /** A COMMIT whose outcome can be asked for later, by its number. */
+  public static void numberedCommit(
+      Output out, int request, int transaction, long number, long... reads) {
+    int start = out.startFrame(FrameType.NUMBERED_COMMIT);
+    out.varint32(request).varint32(transaction).varint(number);
+    finishWithVarints(out, start, reads);
+  }
+
+  public static void outcome(Output out, int request, long number) {
+    int start = out.startFrame(FrameType.OUTCOME);
+    out.varint32(request).varint(number).finishFrame(start);
   }
 
   /** {@code ranges} holds pairs: a first tag, then a count. */

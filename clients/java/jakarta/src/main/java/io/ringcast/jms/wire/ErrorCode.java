@@ -21,6 +21,7 @@ public final class ErrorCode {
   public static final int BAD_LOGIN = 16;
   public static final int TOO_MANY_LOGINS = 17;
   public static final int DISCONNECTED_BY_ADMIN = 18;
+  public static final int SESSION_IN_USE = 19;
   public static final int INVALID_NAME = 100;
   public static final int NO_SUCH_DESTINATION = 101;
   public static final int MESSAGE_TOO_LARGE = 102;
@@ -39,11 +40,32 @@ public final class ErrorCode {
   public static final int ALREADY_EXISTS = 115;
   public static final int CHANGE_FAILED = 116;
   public static final int TOPIC_MOVED = 117;
+  public static final int ROLLED_BACK = 118;
 
   /** The client's own, and so beyond the wire's 16 bits: multicast is required, and fails. */
   public static final int NO_MULTICAST = 1 << 16;
 
   private ErrorCode() {}
+
+  /** Whether a fault-tolerant connection that ends or is refused for this reason tries again. */
+  public static boolean isPassing(int code) {
+    return switch (code) {
+      case SHUTTING_DOWN,
+          HANDSHAKE_TIMEOUT,
+          TRUNCATED_FRAME,
+          STALLED_FRAME,
+          HEARTBEAT_TIMEOUT,
+          SLOW_CONSUMER,
+          TOO_MANY_CONNECTIONS,
+          CONNECTION_LOST,
+          CLIENT_ID_IN_USE,
+          STORE_FAILED,
+          TOO_MANY_LOGINS,
+          SESSION_IN_USE ->
+          true;
+      default -> false;
+    };
+  }
 
   /** The name on the protocol page. */
   public static String name(int code) {
@@ -67,6 +89,7 @@ public final class ErrorCode {
       case BAD_LOGIN -> "bad_login";
       case TOO_MANY_LOGINS -> "too_many_logins";
       case DISCONNECTED_BY_ADMIN -> "disconnected_by_admin";
+      case SESSION_IN_USE -> "session_in_use";
       case INVALID_NAME -> "invalid_name";
       case NO_SUCH_DESTINATION -> "no_such_destination";
       case MESSAGE_TOO_LARGE -> "message_too_large";
@@ -85,6 +108,7 @@ public final class ErrorCode {
       case ALREADY_EXISTS -> "already_exists";
       case CHANGE_FAILED -> "change_failed";
       case TOPIC_MOVED -> "topic_moved";
+      case ROLLED_BACK -> "rolled_back";
       case NO_MULTICAST -> "no_multicast";
       default -> "error_" + code;
     };

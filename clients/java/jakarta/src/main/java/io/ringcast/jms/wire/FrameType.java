@@ -34,6 +34,8 @@ public final class FrameType {
   public static final int REJECT = 0x17;
   public static final int COMMIT_TAGS = 0x18;
   public static final int RELEASE = 0x19;
+  public static final int NUMBERED_COMMIT = 0x1a;
+  public static final int OUTCOME = 0x1b;
   public static final int CLOSE = 0x7f;
   public static final int WELCOME = 0x81;
   public static final int DONE = 0x82;
@@ -84,6 +86,8 @@ public final class FrameType {
       case REJECT -> "REJECT";
       case COMMIT_TAGS -> "COMMIT_TAGS";
       case RELEASE -> "RELEASE";
+      case NUMBERED_COMMIT -> "NUMBERED_COMMIT";
+      case OUTCOME -> "OUTCOME";
       case CLOSE -> "CLOSE";
       case WELCOME -> "WELCOME";
       case DONE -> "DONE";

@@ -6,11 +6,13 @@ import io.ringcast.jms.wire.ClientFrames;
 import io.ringcast.jms.wire.Output;
 import java.io.ByteArrayOutputStream;
 import java.net.InetAddress;
+import java.util.concurrent.locks.ReentrantLock;
 import org.junit.jupiter.api.Test;
 
 /** When the outbox writes, and what gathers while the socket is busy. */
 class OutboxTest {
   private final ByteArrayOutputStream written = new ByteArrayOutputStream();
+  private final ReentrantLock lock = new ReentrantLock();
   private boolean isBusy;
 
   private final Outbox outbox =
@@ -46,7 +48,9 @@ class OutboxTest {
             @Override
             public void close() {}
           },
-          0);
+          0,
+          lock,
+          lock.newCondition());
 
   private final Receipts receipts = new Receipts(outbox, 3);
 

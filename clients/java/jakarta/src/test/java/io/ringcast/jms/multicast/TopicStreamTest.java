@@ -13,6 +13,7 @@ import io.ringcast.jms.RingcastConnectionFactory;
 import io.ringcast.jms.StreamListener;
 import io.ringcast.jms.TopicStream;
 import io.ringcast.jms.testing.Broker;
+import io.ringcast.jms.testing.Pair;
 import jakarta.jms.Connection;
 import jakarta.jms.DeliveryMode;
 import jakarta.jms.JMSContext;
@@ -44,6 +45,16 @@ class TopicStreamTest implements StreamListener, MessageListener {
   private static final String CHANNEL =
       "address = 239.255.72.22:%d\ninterface = 127.0.0.1\nttl = 0\n";
 
+  private static final Map<String, String> FILES =
+      Map.of(
+          "ringcast.conf",
+          "multicast = enabled\n",
+          "topics.conf",
+          "q.> lastValue,channel=quotes\nbrief.> lastValue,channel=brief\nplain.>\n",
+          "channels.conf",
+          "[quotes]\n%s[brief]\n%smaxbytes = 64KB\n"
+              .formatted(CHANNEL.formatted(7223), CHANNEL.formatted(7224)));
+
   /** The kind is the eighth byte after UDP's header. */
   private static final String DATA = "@th,120,8 1";
 
@@ -63,16 +74,7 @@ class TopicStreamTest implements StreamListener, MessageListener {
 
   @BeforeEach
   void start() throws JMSException {
-    broker =
-        Broker.start(
-            Map.of(
-                "ringcast.conf",
-                "multicast = enabled\n",
-                "topics.conf",
-                "q.> lastValue,channel=quotes\nbrief.> lastValue,channel=brief\nplain.>\n",
-                "channels.conf",
-                "[quotes]\n%s[brief]\n%smaxbytes = 64KB\n"
-                    .formatted(CHANNEL.formatted(7223), CHANNEL.formatted(7224))));
+    broker = Broker.start(FILES);
     factory = new RingcastConnectionFactory(broker.url());
     publishing = session();
     producer = publishing.createProducer(null);
@@ -154,8 +156,11 @@ class TopicStreamTest implements StreamListener, MessageListener {
   }
 
   private long statistic(String prefix) {
-    return broker
-        .run("stats")
+    return statistic(broker, prefix);
+  }
+
+  private static long statistic(Broker of, String prefix) {
+    return of.run("stats")
         .lines()
         .filter(line -> line.startsWith(prefix))
         .mapToLong(line -> Long.parseLong(line.replaceAll(".* |,", "")))
@@ -174,6 +179,30 @@ class TopicStreamTest implements StreamListener, MessageListener {
     expect(sent.toArray(String[]::new));
     assertEquals(0, statistic("messages_delivered"));
     assertTrue(statistic("channel_naks") > 0);
+  }
+
+  @Test
+  void afterAFailoverTheNewBrokersStreamFollowsAGap() throws Exception {
+    broker.kill();
+    try (Pair pair = new Pair(FILES)) {
+      factory.setUrl(pair.urls());
+      factory.setMulticastMode(MulticastMode.REQUIRE);
+      publishing = session();
+      producer = publishing.createProducer(null);
+      TopicStream quotes = TopicStream.of("q.>").withSnapshot().withListener(this);
+      MessageConsumer consumer =
+          connections.get(1).createSession(Ringcast.NO_ACKNOWLEDGE).createConsumer(quotes);
+      consumer.setMessageListener(this);
+      expect("end");
+      publish("q.a", "before");
+      expect("before");
+      pair.failOver();
+      expect("gap 0", "end");
+      publish("q.b", "after");
+      expect("after");
+      assertEquals(0, statistic(pair.active(), "messages_delivered"));
+      connections.get(1).close();
+    }
   }
 
   @Test
@@ -234,7 +263,13 @@ class TopicStreamTest implements StreamListener, MessageListener {
     assertTrue(seen.stream().anyMatch(event -> event.startsWith("gap ")));
     assertEquals("last newest", seen.get(seen.size() - 2));
     publish("brief.a", "live");
-    expect("live");
+    String event = next();
+    if (event.equals("gap 1")) {
+      // The topic's name was among the lost, and had not been announced again yet.
+      expect("last live", "end");
+    } else {
+      assertEquals("live", event);
+    }
   }
 
   @ParameterizedTest

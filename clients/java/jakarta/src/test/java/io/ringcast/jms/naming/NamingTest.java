@@ -116,7 +116,9 @@ class NamingTest {
                     + "type = generic\n"
                     + "url = tcp://1234\n"
                     + "clientID = app\n"
-                    + "connect_attempt_count = 5\n");
+                    + "connect_attempt_count = 5\n"
+                    + "[ft]\ntype = generic\nurl = tcp://1234,tcp://1234\n"
+                    + "reconnect_attempt_count = 6\nreconnect_attempt_delay = 7\nreconnect_attempt_timeout = 8\n");
     try (Broker broker = Broker.start(files)) {
       Context context =
           context(Context.PROVIDER_URL, broker.url().replace("tcp:", "tibjmsnaming:"));
@@ -131,6 +133,14 @@ class NamingTest {
       assertEquals(
           List.of("tcp://127.0.0.1:1234", "app", 5),
           List.of(factory.getUrl(), factory.getClientID(), factory.getConnectAttempts()));
+      factory = (RingcastConnectionFactory) context.lookup("ft");
+      assertEquals(
+          List.of("tcp://127.0.0.1:1234,tcp://127.0.0.1:1234", 6, 7, 8),
+          List.of(
+              factory.getUrl(),
+              factory.getReconnectAttempts(),
+              factory.getReconnectDelay(),
+              factory.getReconnectTimeout()));
 
       broker.restart();
       try (JMSContext jms =

@@ -30,13 +30,15 @@ public final class Broker implements AutoCloseable {
   private static final Pattern LISTENING = Pattern.compile("listening on ((?:tcp|ssl)://[^\\s,]+)");
 
   private final Path folder;
+  private final Path data;
   private final StringBuffer log = new StringBuffer();
   private final Thread reaper = new Thread(this::kill);
   private volatile Process process;
   private String url;
 
-  private Broker(Path folder) {
+  private Broker(Path folder, Path data) {
     this.folder = folder;
+    this.data = folder.resolve(data);
   }
 
   /** Starts a broker that allows any destination, and has no multicast channel. */
@@ -50,8 +52,14 @@ public final class Broker implements AutoCloseable {
    * cores}.
    */
   public static Broker start(Map<String, String> filesByName) {
+    return start(filesByName, Path.of("data"), null);
+  }
+
+  /** With a URL to listen on, it may start as a standby. */
+  static Broker start(Map<String, String> filesByName, Path data, String url) {
     try {
-      Broker broker = new Broker(Files.createTempDirectory("ringcast-java-"));
+      Broker broker = new Broker(Files.createTempDirectory("ringcast-java-"), data);
+      broker.url = url;
       for (Map.Entry<String, String> file : filesByName.entrySet()) {
         Files.writeString(broker.folder.resolve(file.getKey()), file.getValue());
       }
@@ -127,7 +135,7 @@ public final class Broker implements AutoCloseable {
   /** Kills it if it runs, and starts it again with the same data and {@link #url}. */
   public void restart() {
     kill();
-    launch("--listen", url);
+    launch();
   }
 
   /** Runs a {@code ringcast} command against this broker, and returns its standard output. */
@@ -157,11 +165,13 @@ public final class Broker implements AutoCloseable {
     }
   }
 
-  private void launch(String... flags) {
+  private void launch() {
     List<String> command =
         new ArrayList<>(List.of(binary(), "serve", "--config", folder.toString()));
-    command.addAll(List.of("--data", "data", "--http", "off", "--idle", "sleep"));
-    command.addAll(List.of(flags));
+    command.addAll(List.of("--data", data.toString(), "--http", "off", "--idle", "sleep"));
+    if (url != null) {
+      command.addAll(List.of("--listen", url));
+    }
     try {
       process =
           new ProcessBuilder(command).directory(folder.toFile()).redirectErrorStream(true).start();
@@ -185,6 +195,8 @@ public final class Broker implements AutoCloseable {
         Matcher matcher = LISTENING.matcher(line);
         if (matcher.find()) {
           listening.complete(matcher.group(1));
+        } else if (line.contains("standing by")) {
+          listening.complete(url);
         }
       }
       listening.completeExceptionally(new IOException("the broker has exited"));

@@ -21,6 +21,7 @@ import org.junit.jupiter.api.Test;
 class FrameVectorsTest {
   private static final Map<String, byte[]> VECTORS = Vectors.of("docs/protocol.md");
   private static final long ID = 0x0123456789abcdefL;
+  private static final String TOKEN = "000102030405060708090a0b0c0d0e0f";
   private static final String TEMPORARY = "$TMP$.0000000000000007.1";
 
   private static final Map<String, Consumer<Output>> WRITTEN =
@@ -29,6 +30,14 @@ class FrameVectorsTest {
           entry("record-name", out -> Records.name(out, 0, false, "q.a")),
           entry("record-part", out -> Records.part(out, 1, 65_538, 65_536, hex("00aabb"), 1, 2)),
           entry("hello", out -> ClientFrames.hello(out, 1, 1, 0, "app", "u", "p", new byte[0])),
+          entry(
+              "hello-session",
+              out ->
+                  ClientFrames.hello(
+                      out, 1, 1, ClientFrames.FAULT_TOLERANT, "app", "u", "p", hex(TOKEN))),
+          entry("subscribe-leased", out -> subscribe(out, ClientFrames.LEASED, 0, "1", "")),
+          entry("numbered-commit", out -> ClientFrames.numberedCommit(out, 2, 1, 5, 3, 200)),
+          entry("outcome", out -> ClientFrames.outcome(out, 2, 5)),
           entry("heartbeat", ClientFrames::heartbeat),
           entry("close", out -> ClientFrames.close(out, 1, "bye")),
           entry("open-producer", out -> ClientFrames.openProducer(out, 1, ID, 0)),
@@ -124,7 +133,8 @@ class FrameVectorsTest {
           "record-restart", List.of(NoteKind.RESTART),
           "record-last-value", List.of(NoteKind.LAST_VALUE));
 
-  private static final List<String> WITH_ARRAYS = List.of("welcome", "answer", "deliver");
+  private static final List<String> WITH_ARRAYS =
+      List.of("welcome", "welcome-session", "answer", "deliver");
 
   @Test
   void everyVectorIsCovered() {
@@ -159,9 +169,13 @@ class FrameVectorsTest {
     BrokerFrame.Welcome welcome = (BrokerFrame.Welcome) read("welcome", 0);
     assertEquals(
         new BrokerFrame.Welcome(
-            1, 0, "ringcast", welcome.sessionToken(), 1 << 20, 512 << 20, 5000, 17_500, 2, 7, 8),
+            1, 0, "ringcast", welcome.sessionToken(), 1 << 20, 512 << 20, 5000, 17_500, 2, 7, 8, 0),
         welcome);
     assertEquals(0, welcome.sessionToken().length);
+    BrokerFrame.Welcome ofSession = (BrokerFrame.Welcome) read("welcome-session", 0);
+    assertTrue(ofSession.isFaultTolerant() && !welcome.isFaultTolerant());
+    assertArrayEquals(hex(TOKEN), ofSession.sessionToken());
+    assertEquals(60_000, ofSession.reconnectTimeoutMillis());
     BrokerFrame.Answer answer = (BrokerFrame.Answer) read("answer", 0);
     assertEquals(2, answer.request());
     assertArrayEquals(new byte[] {'{', '}'}, answer.piece());
