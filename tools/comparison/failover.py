@@ -129,7 +129,9 @@ class Sender:
     def send(self, messages: int) -> None:
         """Does not wait for them to leave."""
         numbers = range(self.sent + 1, self.sent + messages + 1)
-        self._feeder.submit(self._write, b"".join(b"%*d\n" % (self._body_bytes, n) for n in numbers))
+        self._feeder.submit(
+            self._write, b"".join(b"%*d\n" % (self._body_bytes, n) for n in numbers)
+        )
         self.sent += messages
 
     def _write(self, lines: bytes) -> None:

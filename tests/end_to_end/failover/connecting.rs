@@ -50,7 +50,8 @@ fn the_client_gives_up_after_the_brokers_reconnect_timeout() {
 fn a_broker_of_another_name_is_not_resumed_with() {
     let [own, other] = ["own", "other"].map(|name| Setup::new().set("server", name).start());
     let options = ConnectOptions::new(format!("{},{}", own.url, other.url));
-    let connection = Connection::connect(options.reconnect_timeout(Duration::from_secs(1))).unwrap();
+    let connection =
+        Connection::connect(options.reconnect_timeout(Duration::from_secs(1))).unwrap();
     own.stop(Signal::KILL);
     assert_contains(connection.statistics().unwrap_err(), "is the server \"other\"");
 }
@@ -97,7 +98,8 @@ fn during_a_reconnect_a_receive_times_out_and_close_wakes_the_rest() {
 fn open_requests_are_repeated_but_for_an_admin_command() {
     let broker = Setup::new().start();
     let proxy = Proxy::to(&broker);
-    let connection = Connection::connect(ConnectOptions::new(proxy.urls()).credentials("admin", ""));
+    let connection =
+        Connection::connect(ConnectOptions::new(proxy.urls()).credentials("admin", ""));
     let connection = connection.unwrap();
     fn unanswered<T>(proxy: &Proxy, call: impl FnOnce() -> T) -> T {
         proxy.lose_replies();

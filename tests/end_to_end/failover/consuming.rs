@@ -1,6 +1,9 @@
 //! Consumers of every kind, and temporary destinations, across a reconnect.
 
+use std::collections::BTreeSet;
+use std::sync::mpsc;
 use std::thread;
+use std::time::{Duration, Instant};
 
 use ringcast::{
     Acknowledge, ConnectOptions, Connection, DeliveryMode, Error, ErrorCode, Event, Multicast,
@@ -62,6 +65,50 @@ fn held_consumers_go_on_with_the_standby() {
             assert!(numbers.clone().all(|number| fresh.next() == Some(number)));
         }
     }
+}
+
+#[test]
+fn consumers_of_one_connection_miss_nothing_wherever_its_link_is_cut() {
+    const MESSAGES: u64 = 300;
+    let broker = Setup::new().queues(">\nfetched prefetch=none").start();
+    let proxy = Proxy::to(&broker);
+    let (connection, (cut, cuts)) = (proxy.connect(), mpsc::channel());
+    let sources = [
+        (queue("auto"), from_queue("auto")),
+        (queue("fetched"), from_queue("fetched").acknowledge(Acknowledge::Client)),
+        (queue("lazy"), from_queue("lazy").acknowledge(Acknowledge::ExplicitDupsOk).prefetch(50)),
+        (topic("leased"), from_topic("leased").acknowledge(Acknowledge::Explicit)),
+    ];
+    thread::scope(|scope| {
+        for (to, subscription) in sources {
+            let mut consumer = connection.subscribe(subscription).unwrap();
+            let (connection, cut) = (&connection, cut.clone());
+            let message = |number| numbered(number, if number % 50 == 7 { 150_000 } else { 0 });
+            let messages = (0..MESSAGES).map(move |number| (to.clone(), message(number)));
+            scope.spawn(move || publish_all(connection, DeliveryMode::Persistent, messages));
+            scope.spawn(move || {
+                let (mut seen, deadline) = (BTreeSet::new(), Instant::now() + PATIENCE * 2);
+                while seen.len() < MESSAGES as usize {
+                    assert!(Instant::now() < deadline, "only {} came", seen.len());
+                    let event = consumer.receive(Duration::from_millis(20)).unwrap();
+                    let Some(delivery) = event.map(|it| it.into_delivery().unwrap()) else {
+                        continue;
+                    };
+                    let is_new = seen.insert(number_of(&delivery));
+                    assert!(is_new || delivery.is_redelivered());
+                    if is_new && fastrand::u32(..50) == 0 {
+                        cut.send(()).unwrap();
+                    }
+                    match fastrand::u32(..100) {
+                        0 => consumer.recover().unwrap(),
+                        _ => consumer.acknowledge([delivery.tag()]).unwrap(),
+                    }
+                }
+            });
+        }
+        drop(cut);
+        cuts.into_iter().for_each(|()| proxy.cut());
+    });
 }
 
 #[test]

@@ -108,7 +108,9 @@ impl Proxy {
                     streams.extend(ends.clone());
                     for way in 0..2 {
                         let (ends, state) = (ends.clone(), state.clone());
-                        thread::spawn(move || state.directions[way].copy(&ends[way], &ends[1 - way]));
+                        thread::spawn(move || {
+                            state.directions[way].copy(&ends[way], &ends[1 - way])
+                        });
                     }
                 }
             }

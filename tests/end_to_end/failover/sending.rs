@@ -71,8 +71,8 @@ fn messages_that_never_arrived_are_sent_again_even_after_their_producer_is_dropp
     // More names than one frame takes, which the next connection must be told again.
     let name = |number| topic(&format!("{}.{number}", "long".repeat(25)));
     for number in 0..400 {
-producer.feed(&name(number), &numbered(0, 0)).unwrap();
-}
+        producer.feed(&name(number), &numbered(0, 0)).unwrap();
+    }
     producer.sync().unwrap();
     let mut subscriber = broker.subscribe(from_topic(name(399).name()));
     proxy.lose_requests();
