@@ -167,11 +167,9 @@ impl Storage {
                 let vote = Vote { shard: from, participants, veto, receipt };
                 self.transactions.prepared(transaction, vote, &self.desk)
             }
-            ToStorage::Outcome(asker, receipt) => self.transactions.outcomes.ask(
-                receipt,
-                Caller { edge: from, asker },
-                &mut self.desk,
-            ),
+            ToStorage::Outcome(asker, receipt) => {
+                self.ask_outcome(receipt, Caller { edge: from, asker })
+            }
         }
     }
 

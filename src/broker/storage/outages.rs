@@ -6,11 +6,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Instant;
 
-use super::mail::FromStorage;
+use super::mail::{Caller, FromStorage};
 use super::{Storage, Token};
 use crate::broker::Denial;
+use crate::broker::ids::{ClientKey, ShardId};
 use crate::broker::mail::ToEdge;
-use crate::store::{Keeping, NewMessage};
+use crate::store::{Keeping, NewMessage, Receipt};
 
 #[derive(Debug, Default)]
 pub struct Outages {
@@ -65,37 +66,52 @@ impl Storage {
         }
     }
 
+    /// A broker that is cut off may have been replaced, and the commit made at its partner.
+    pub(super) fn ask_outcome(&mut self, receipt: Receipt, caller: Caller) {
+        if self.outages.stores.is_empty() || self.config.failover.partner.is_none() {
+            self.transactions.outcomes.ask(receipt, caller, &mut self.desk);
+        } else {
+            self.expel(client_of(caller));
+        }
+    }
+
     fn expel_waiting(&mut self) {
-        let (mut stuck, mut clients) = (self.outages.stores.clone(), Vec::new());
+        let waiting = |store: &usize| self.desk.stores[*store].waiting();
+        let (mut stuck, mut transactions) = (self.outages.stores.clone(), Vec::new());
         // A transaction of several stores holds up the others, and the transactions behind it.
-        let tokens =
-            self.outages.stores.iter().flat_map(|&store| self.desk.stores[store].waiting());
-        for token in tokens {
+        for token in self.outages.stores.iter().flat_map(waiting) {
             if let Token::Share(id) = *token {
-                let (stores, transactions) = self.transactions.held_up_by(id);
+                let (stores, behind) = self.transactions.held_up_by(id);
                 stuck.extend(stores.iter().map(|&store| usize::from(store)));
-                clients.extend(transactions.map(|id| (id.edge, id.client)));
+                transactions.extend(behind);
             }
         }
-        for token in stuck.iter().flat_map(|&store| self.desk.stores[store].waiting()) {
+        let mut clients = Vec::new();
+        for token in stuck.iter().flat_map(waiting) {
             match *token {
                 Token::Barrier(key) => match self.barriers[key].2 {
                     FromStorage::Settled(edge, ticket) => clients.push((edge, ticket.client)),
-                    FromStorage::Flushed(caller) => {
-                        clients.push((caller.edge, caller.asker.client))
-                    }
+                    FromStorage::Flushed(caller) => clients.push(client_of(caller)),
                     _ => {}
                 },
-                Token::Share(id) => clients.push((id.edge, id.client)),
-                Token::Definition => {
-                    clients.extend(self.definitions.callers().map(|it| (it.edge, it.asker.client)))
-                }
+                Token::Share(id) => transactions.push(id),
+                Token::Definition => clients.extend(self.definitions.callers().map(client_of)),
                 Token::Put { .. } | Token::Burial => {}
             }
         }
-        clients.dedup();
-        for (edge, client) in clients {
-            self.desk.postbox.post(edge, ToEdge::Expel { client, denial: Denial::DatabaseSilent });
+        for id in transactions {
+            clients.push((id.edge, id.client));
+            clients.extend(self.transactions.askers(id).iter().copied().map(client_of));
         }
+        clients.dedup();
+        clients.into_iter().for_each(|client| self.expel(client));
     }
+
+    fn expel(&mut self, (edge, client): (ShardId, ClientKey)) {
+        self.desk.postbox.post(edge, ToEdge::Expel { client, denial: Denial::DatabaseSilent });
+    }
+}
+
+fn client_of(caller: Caller) -> (ShardId, ClientKey) {
+    (caller.edge, caller.asker.client)
 }

@@ -42,6 +42,11 @@ impl Outcomes {
         }
     }
 
+    /// Those who wait to hear of the commit with this receipt.
+    pub(super) fn askers(&self, receipt: Receipt) -> &[Caller] {
+        self.under_way.get(&key(receipt)).map_or(&[], Vec::as_slice)
+    }
+
     pub(super) fn ask(&mut self, receipt: Receipt, caller: Caller, desk: &mut Desk) {
         let key = key(receipt);
         if let Some(waiting) = self.under_way.get_mut(&key) {

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, VecDeque};
 use foldhash::HashMap;
 
 use super::definitions::Definitions;
-use super::mail::FromStorage;
+use super::mail::{Caller, FromStorage};
 use super::outcomes::Outcomes;
 use super::{Desk, Token};
 use crate::broker::Denial;
@@ -120,6 +120,12 @@ impl Transactions {
         let prepared = self.open.get(&id).map_or(&[][..], |transaction| &transaction.prepared);
         let is_first = self.line.front() == Some(&id);
         (prepared, self.line.iter().skip(1).filter(move |_| is_first))
+    }
+
+    /// Those who have asked what becomes of a transaction.
+    pub fn askers(&self, id: TransactionId) -> &[Caller] {
+        let receipt = self.open.get(&id).and_then(|transaction| transaction.receipt);
+        receipt.map_or(&[], |receipt| self.outcomes.askers(receipt))
     }
 
     /// Takes a store's answer for its share.

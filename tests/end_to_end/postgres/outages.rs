@@ -10,6 +10,12 @@ use rustix::process::Signal;
 use super::{Ledger, in_database};
 use crate::support::*;
 
+/// With a name, each commit takes effect, and then waits for a replica that there is not.
+fn await_replica(postgres: &Postgres, name: &str) {
+    postgres.sql(&format!("ALTER SYSTEM SET synchronous_standby_names = '{name}'"));
+    postgres.sql("SELECT pg_reload_conf()");
+}
+
 #[test]
 fn a_broker_outlasts_its_database_and_goes_on_when_that_is_back() {
     let Some(mut postgres) = Postgres::start() else { return };
@@ -52,13 +58,8 @@ fn a_send_whose_commit_has_no_answer_is_neither_confirmed_nor_refused_and_is_sto
     let setup = in_database(&postgres.url()).set("ft_activation", "200ms");
     let broker = setup.start();
     persist(&broker.connect(), &queue("work"), 0..1);
-    // Each commit now takes effect, and then waits for a replica that there is not.
-    let await_replica = |name: &str| {
-        postgres.sql(&format!("ALTER SYSTEM SET synchronous_standby_names = '{name}'"));
-        postgres.sql("SELECT pg_reload_conf()");
-    };
     let mut producer = broker.connect().producer(Persistent).unwrap();
-    await_replica("absent");
+    await_replica(&postgres, "absent");
     let failure = (1..100_000).find_map(|number| {
         let id = producer.next_id();
         Some((id, producer.send(&queue("work"), &numbered(number, 0)).err()?))
@@ -67,7 +68,7 @@ fn a_send_whose_commit_has_no_answer_is_neither_confirmed_nor_refused_and_is_sto
     assert!(matches!(error, Error::Disconnected(_)), "{error:?}");
     assert_contains(error, "may or may not be stored");
 
-    await_replica("");
+    await_replica(&postgres, "");
     broker.await_count("peer_up", 1);
     let (mut producer, last) =
         (broker.connect().resume_producer(Persistent, id).unwrap(), id.sequence() + 1);
@@ -75,6 +76,38 @@ fn a_send_whose_commit_has_no_answer_is_neither_confirmed_nor_refused_and_is_sto
     assert_eq!(broker.count("messages_duplicate"), 1);
     let broker = broker.restart(Signal::KILL, &setup);
     drain(broker.subscribe(from_queue("work")), 0..=last);
+}
+
+#[test]
+fn a_commit_in_doubt_across_a_file_and_the_database_is_unknown_and_stays_whole() {
+    let Some(postgres) = Postgres::start() else { return };
+    let setup = Setup::new().stores(&database_stores(&postgres.url(), ["own"]));
+    let setup = setup.queues("work store=own\nlocal failsafe").set("ft_activation", "200ms");
+    let broker = setup.start();
+    let mut transaction = broker.connect().transaction(Persistent).unwrap();
+    let mut commit = |number| {
+        for name in ["local", "work"] {
+            transaction.send(&queue(name), &numbered(number, 0))?;
+        }
+        transaction.commit([])
+    };
+    commit(0).unwrap();
+    await_replica(&postgres, "absent");
+    let (last, error) =
+        (1..100_000).find_map(|number| Some((number, commit(number).err()?))).unwrap();
+    assert!(matches!(error, Error::CommitUnknown(_)), "{error:?}");
+
+    // A stop does not wait for the database.
+    broker.process.signal(Signal::TERM);
+    let (said, folder) = broker.await_failure();
+    assert_contains(said, "cannot use the database");
+    await_replica(&postgres, "");
+    let broker = setup.start_in(folder);
+    let stored = broker.count("queue_messages work");
+    assert!((last..=last + 1).contains(&stored));
+    for name in ["local", "work"] {
+        drain(broker.subscribe(from_queue(name)), 0..stored);
+    }
 }
 
 #[test]

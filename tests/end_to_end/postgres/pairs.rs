@@ -69,6 +69,22 @@ fn a_frozen_broker_is_replaced_and_confirms_nothing_once_it_thaws() {
 }
 
 #[test]
+fn an_owner_that_hangs_in_the_middle_of_a_write_does_not_hold_up_its_successor() {
+    let Some(postgres) = Postgres::start() else { return };
+    let setup = paired(&postgres.url(), "200ms");
+    setup.start().stop(Signal::TERM);
+    let mut hung = postgres.start_sql(
+        "SELECT pg_advisory_lock(1380143956, 'ringcast_owner'::regclass::oid::integer);
+         SELECT FROM ringcast_owner FOR SHARE;
+         SELECT pg_sleep(3600)",
+    );
+    let is_asleep = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
+    wait_until("the rows are locked", || postgres.sql(is_asleep) == "1");
+    persist(&setup.start().connect(), &queue("work"), 0..1);
+    assert_contains(hung.wait().stderr, "terminating connection");
+}
+
+#[test]
 fn each_write_checks_the_epoch() {
     let Some(postgres) = Postgres::start() else { return };
     let broker = in_database(&postgres.url()).set("ft_heartbeat", "3600s").start();

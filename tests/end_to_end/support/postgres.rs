@@ -103,6 +103,13 @@ impl Postgres {
         sql_in(self.folder.path(), statements)
     }
 
+    /// Starts statements as the brokers' user, and does not wait for them.
+    pub fn start_sql(&self, statements: &str) -> Process {
+        let mut psql = self.command("psql");
+        psql.args(["-X", "-U", DATABASE_USER, "-p", &DATABASE_PORT.to_string(), "-c", statements]);
+        Process::start(psql.arg("-h").arg(self.folder.path()).arg("postgres"))
+    }
+
     /// Runs other tests with their stores in this server, and returns how many have passed.
     pub fn host_tests(&self, arguments: &[&str]) -> usize {
         let mut command = Command::new(env::current_exe().unwrap());
