@@ -25,9 +25,10 @@ def launch(row: Row, contender: str, settings: Settings) -> Figures:
     limit_s = settings.warmup + settings.seconds + OVERHEAD_S + trial.extra_s
     settings.disk.mkdir()
     try:
-        done = subprocess.run(
-            command, cwd=ROOT / "tools", capture_output=True, text=True, timeout=limit_s
-        )
+        with trial.beside(settings):
+            done = subprocess.run(
+                command, cwd=ROOT / "tools", capture_output=True, text=True, timeout=limit_s
+            )
     except subprocess.TimeoutExpired:
         raise CompareError(f"still running after {limit_s:.0f} s") from None
     finally:

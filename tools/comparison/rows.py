@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from . import administration, aeron, backlogs, failover, features, jms, persistence
+from . import administration, aeron, backlogs, failover, features, jms, persistence, postgres
 from .queues import BODY_BYTES, IN_FLIGHT, Artemis, JetStream, QueueServer, RingcastQueue, Traffic
 from .servers import Nats, Relay, Ringcast
 from .stomp import ArtemisStomp, RingcastStomp
@@ -176,6 +176,19 @@ def _queue_rate(name: str, is_failsafe: bool, unconfirmed: int) -> Row:
         _queue_contenders(is_failsafe, unconfirmed),
         (QUEUE_RATE,),
         tuple(Target(QUEUE_RATE, ">=", 3, peer) for peer in QUEUE_PEERS),
+        uses_disk=True,
+    )
+
+
+def _dbstore() -> Row:
+    unconfirmed = 256
+    return Row(
+        "dbstore",
+        f"PostgreSQL store, 1 KB, {unconfirmed} sends in flight, consumed and acknowledged; "
+        f"the floor commits {unconfirmed} rows at a time. Either target is enough",
+        {"ringcast": postgres.queue(unconfirmed), "floor": postgres.bare_insert(unconfirmed)},
+        (QUEUE_RATE,),
+        (Target(QUEUE_RATE, ">=", 20_000), Target(QUEUE_RATE, ">=", 0.5, "floor")),
         uses_disk=True,
     )
 
@@ -436,6 +449,7 @@ ROWS = {
         _failsafe_waiting(),
         _queue_rate("failsafe-256", is_failsafe=True, unconfirmed=256),
         _queue_rate("nonfailsafe", is_failsafe=False, unconfirmed=IN_FLIGHT),
+        _dbstore(),
         _quotes_beside_orders(),
         _backlog(),
         _restart(),

@@ -5,7 +5,7 @@ import select
 import socket
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,6 +22,8 @@ class Trial:
     offload: str = "off"
     extra_s: float = 0
     """The most that it may take, besides the warm-up and the measuring."""
+    beside: Callable[[Settings], AbstractContextManager[object]] = nullcontext
+    """Runs what must be outside the LAN, for as long as the trial lasts."""
 
 
 def tcp(server: Server, subscribers: int = 1, rate: int = 0, idle: str = "adaptive") -> Trial:

@@ -1,0 +1,148 @@
+"""The trials of `type=dbstore`, and the PostgreSQL server that they use.
+
+The server has its default settings, so every commit is synced. It is not pinned, and shares both
+CPUs. It refuses to run as root, which everyone in a LAN is, so it runs outside, and is reached
+by its Unix socket.
+"""
+
+import math
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from . import persistence, programs
+from .bench import POLL_S, START_LIMIT_S, Bench, Endpoint, Figures, Settings
+from .programs import CompareError, Program
+from .queues import BODY_BYTES, QUEUE, Load, RingcastQueue
+from .trials import Trial
+
+NOBODY = 65534
+STORES = ("$sys.meta", "$sys.failsafe", "$sys.nonfailsafe")
+
+
+def _program(name: str) -> str:
+    found = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}")) or [shutil.which(name)]
+    if found[-1] is None:
+        raise CompareError(f"{name} is needed for these rows; it is in the package postgresql")
+    return str(found[-1])
+
+
+def _install() -> None:
+    _program("initdb")
+
+
+POSTGRES = Program(Path("/usr/lib/postgresql"), _install)
+
+
+def _socket_folder(settings: Settings) -> Path:
+    return (settings.disk / "postgres-socket").readlink()
+
+
+@contextmanager
+def _server(settings: Settings) -> Iterator[None]:
+    data, log = settings.disk / "postgres", settings.disk / "postgres.log"
+    data.mkdir(mode=0o700)
+    # A socket's path must be short.
+    with tempfile.TemporaryDirectory() as sockets, log.open("w") as output:
+        (settings.disk / "postgres-socket").symlink_to(sockets)
+        as_user = []
+        if os.geteuid() == 0:
+            as_user = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+            os.chown(data, NOBODY, NOBODY)
+            os.chown(sockets, 0, NOBODY)
+            Path(sockets).chmod(0o770)
+            Path(settings.data).chmod(0o711)
+
+        def start(program: str, *flags: str) -> subprocess.Popen[bytes]:
+            command = [*as_user, _program(program), "-D", str(data), *flags]
+            return subprocess.Popen(command, cwd="/", stdout=output, stderr=output)
+
+        if start("initdb", "--no-locale", "--auth=trust", "-U", "postgres").wait() != 0:
+            raise CompareError(f"initdb failed: {log.read_text().strip()[-1000:]}")
+        server, started = start("postgres", "-h", "", "-k", sockets), time.monotonic()
+        try:
+            while "ready to accept" not in log.read_text():
+                if server.poll() is not None or time.monotonic() > started + START_LIMIT_S:
+                    raise CompareError(f"postgres did not start: {log.read_text()[-1000:]}")
+                time.sleep(POLL_S)
+            yield
+        finally:
+            server.send_signal(signal.SIGQUIT)
+            server.wait()
+
+
+def with_server(trial: Trial) -> Trial:
+    return replace(trial, needs=(*trial.needs, POSTGRES), beside=_server)
+
+
+def store_lines(settings: Settings) -> str:
+    """The section of a store in the trial's server, and then those of the built-in stores."""
+    url = f"postgresql://postgres@/postgres?host={_socket_folder(settings)}"
+    lines = f"type = dbstore\ndbstore_driver_url = {url}\n"
+    return lines + "".join(f"[{name}]\n{lines}" for name in STORES)
+
+
+@dataclass(frozen=True)
+class _Broker:
+    settings: Settings
+    files = RingcastQueue(is_failsafe=True)
+    needs = (programs.RINGCAST,)
+
+    def serve(self, directory: Path, endpoint: Endpoint) -> list[str]:
+        command = self.files.serve(directory, endpoint)
+        (directory / "stores.conf").write_text(f"[orders]\n{store_lines(self.settings)}")
+        (directory / "queues.conf").write_text(f"{QUEUE} store=orders\n")
+        return command
+
+    def load(self, endpoint: Endpoint, load: Load) -> list[str]:
+        return self.files.load(endpoint, load)
+
+
+def queue(unconfirmed: int) -> Trial:
+    """Messages that are confirmed, consumed and acknowledged."""
+
+    def run(bench: Bench) -> Figures:
+        return persistence.queue(_Broker(bench.settings), unconfirmed).run(bench)
+
+    return with_server(Trial(run, (programs.RINGCAST,)))
+
+
+def bare_insert(rows: int) -> Trial:
+    """One connection commits `rows` bodies at a time. Only one of them crosses the socket."""
+
+    def run(bench: Bench) -> Figures:
+        settings, script = bench.settings, bench.scratch / "insert.sql"
+        server = ["-h", str(_socket_folder(settings)), "-U", "postgres"]
+        table = "CREATE TABLE messages (id bigserial PRIMARY KEY, body bytea NOT NULL)"
+        _output([_program("psql"), "--no-psqlrc", *server, "-c", table])
+        body = os.urandom(BODY_BYTES).hex()
+        script.write_text(
+            f"INSERT INTO messages (body) SELECT '\\x{body}' FROM generate_series(1, {rows});"
+        )
+
+        def commits_per_sec(seconds: float) -> float:
+            flags = ["-n", "-M", "prepared", "-T", str(max(1, math.ceil(seconds))), "postgres"]
+            report = _output([_program("pgbench"), *server, "-f", str(script), *flags])
+            if not (rate := re.search(r"^tps = ([\d.]+)", report, re.MULTILINE)):
+                raise CompareError(f"pgbench gave no rate: {report}")
+            return float(rate[1])
+
+        commits_per_sec(settings.warmup)
+        return {"messages_per_sec": rows * commits_per_sec(settings.seconds)}
+
+    return with_server(Trial(run, ()))
+
+
+def _output(command: list[str]) -> str:
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode != 0:
+        raise CompareError(done.stderr.strip())
+    return done.stdout
