@@ -11,6 +11,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from . import programs
@@ -35,6 +36,9 @@ class Storage(Protocol):
     def prepare(self, bench: Bench) -> str:
         """Starts what the store needs. Returns the lines of its section in stores.conf."""
 
+    def data(self, bench: Bench, host: int) -> Path:
+        """A broker's data directory."""
+
 
 class Fault(Protocol):
     @property
@@ -55,6 +59,9 @@ class SharedFolder:
     def prepare(self, bench: Bench) -> str:
         return "type = file\nfile = orders.db\nmode = sync\n"
 
+    def data(self, bench: Bench, host: int) -> Path:
+        return bench.settings.disk
+
 
 @dataclass(frozen=True)
 class Kill:
@@ -74,7 +81,7 @@ class Pair:
     """Two brokers with one queue on one store."""
 
     def __init__(self, bench: Bench, storage: Storage, fault: Fault) -> None:
-        self.bench, self.brokers = bench, dict[int, Process]()
+        self.bench, self.storage, self.brokers = bench, storage, dict[int, Process]()
         self.active, self.standby = BROKER_HOSTS
         store = storage.prepare(bench)
         for host, partner in (BROKER_HOSTS, BROKER_HOSTS[::-1]):
@@ -92,7 +99,7 @@ class Pair:
         settings, folder = self.bench.settings, self.bench.scratch / f"broker-{host}"
         command = [str(programs.RINGCAST), "serve", "--config", str(folder), "--cores", "1"]
         command += ["--listen", f"tcp://{Endpoint(host)}", "--http", "off"]
-        command += ["--data", str(settings.disk)]
+        command += ["--data", str(self.storage.data(self.bench, host))]
         broker = self.bench.start(command, settings.broker_cpu, host, is_heard=False)
         self.brokers[host], deadline = broker, time.monotonic() + START_LIMIT_S
         while awaited not in broker.log.read_text(errors="replace"):

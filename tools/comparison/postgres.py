@@ -13,26 +13,27 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import persistence, programs
+from . import failover, persistence, programs
 from .bench import POLL_S, START_LIMIT_S, Bench, Endpoint, Figures, Settings
 from .programs import CompareError, Program
 from .queues import BODY_BYTES, QUEUE, Load, RingcastQueue
 from .trials import Trial
 
+KILLED, FROZEN = "PostgreSQL, kill -9", "PostgreSQL, frozen (2 s lease)"
 NOBODY = 65534
 STORES = ("$sys.meta", "$sys.failsafe", "$sys.nonfailsafe")
 
 
 def _program(name: str) -> str:
-    found = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}")) or [shutil.which(name)]
-    if found[-1] is None:
+    found = max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), default=shutil.which(name))
+    if found is None:
         raise CompareError(f"{name} is needed for these rows; it is in the package postgresql")
-    return str(found[-1])
+    return str(found)
 
 
 def _install() -> None:
@@ -83,7 +84,7 @@ def with_server(trial: Trial) -> Trial:
     return replace(trial, needs=(*trial.needs, POSTGRES), beside=_server)
 
 
-def store_lines(settings: Settings) -> str:
+def _store_lines(settings: Settings) -> str:
     """The section of a store in the trial's server, and then those of the built-in stores."""
     url = f"postgresql://postgres@/postgres?host={_socket_folder(settings)}"
     lines = f"type = dbstore\ndbstore_driver_url = {url}\n"
@@ -98,7 +99,7 @@ class _Broker:
 
     def serve(self, directory: Path, endpoint: Endpoint) -> list[str]:
         command = self.files.serve(directory, endpoint)
-        (directory / "stores.conf").write_text(f"[orders]\n{store_lines(self.settings)}")
+        (directory / "stores.conf").write_text(f"[orders]\n{_store_lines(self.settings)}")
         (directory / "queues.conf").write_text(f"{QUEUE} store=orders\n")
         return command
 
@@ -139,6 +140,47 @@ def bare_insert(rows: int) -> Trial:
         return {"messages_per_sec": rows * commits_per_sec(settings.seconds)}
 
     return with_server(Trial(run, ()))
+
+
+@dataclass(frozen=True)
+class Database:
+    """A pair's storage, in the server of a trial that is made `with_server`."""
+
+    needs = ()
+
+    def prepare(self, bench: Bench) -> str:
+        return _store_lines(bench.settings)
+
+    def data(self, bench: Bench, host: int) -> Path:
+        return bench.settings.disk / f"broker-{host}"
+
+
+@dataclass(frozen=True)
+class Freeze:
+    """The database and the clients each give up on a silent broker after two seconds."""
+
+    settings = (
+        "ft_activation = 2s\nserver_heartbeat_client = 500ms\n"
+        "client_timeout_server_connection = 2s\n"
+    )
+
+    def strike(self, pair: failover.Pair, host: int) -> None:
+        pair.brokers[host].check_alive()
+        pair.brokers[host].child.send_signal(signal.SIGSTOP)
+
+    def repair(self, pair: failover.Pair, host: int) -> None:
+        broker = pair.brokers[host]
+        broker.child.send_signal(signal.SIGCONT)
+        try:
+            broker.child.wait(START_LIMIT_S)
+        except subprocess.TimeoutExpired:
+            raise broker.failure("was replaced, and did not stop") from None
+        pair.start(host, "standing by")
+
+
+def pairs(measure: Callable[[failover.Storage, failover.Fault], Trial]) -> dict[str, Trial]:
+    faults: dict[str, failover.Fault] = {KILLED: failover.Kill(), FROZEN: Freeze()}
+    return {name: with_server(measure(Database(), fault)) for name, fault in faults.items()}
 
 
 def _output(command: list[str]) -> str:

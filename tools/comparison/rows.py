@@ -368,13 +368,14 @@ def _restart() -> Row:
 def _failover() -> Row:
     stored = 100_000
     trials = {"files, kill -9": failover.takeover(failover.SharedFolder(), failover.Kill(), stored)}
+    trials |= postgres.pairs(lambda storage, fault: failover.takeover(storage, fault, stored))
     return Row(
         "failover",
         f"From the active broker's failure to the next confirmed send, with {stored:,} messages "
         "of {stored_size} bytes stored",
         trials,
         ("failover_s",),
-        tuple(Target("failover_s", "<=", 1, subject=name) for name in trials),
+        tuple(Target("failover_s", "<=", 1, subject=it) for it in trials if it != postgres.FROZEN),
         uses_disk=True,
     )
 
@@ -383,6 +384,7 @@ def _failovers() -> Row:
     rounds, counts = 100, ("lost", "stored_twice")
     trials = {
         "files, kill -9": failover.takeovers(failover.SharedFolder(), failover.Kill(), rounds),
+        **postgres.pairs(lambda storage, fault: failover.takeovers(storage, fault, rounds)),
     }
     return Row(
         "failovers",
