@@ -61,7 +61,7 @@ error_codes! {
     CONNECTION_LOST = 13 "connection_lost",
     /// Another connection has this client id.
     CLIENT_ID_IN_USE = 14 "client_id_in_use",
-    /// The broker is stopping because a store has failed. What it had confirmed is safe.
+    /// A store has failed, or its database has not answered in time. What was confirmed is safe.
     STORE_FAILED = 15 "store_failed",
     /// The user name or the password is wrong, or the user has been deleted.
     BAD_LOGIN = 16 "bad_login",
@@ -77,7 +77,8 @@ error_codes! {
     NO_SUCH_DESTINATION = 101 "no_such_destination",
     /// The message is larger than `max_client_msg_size`.
     MESSAGE_TOO_LARGE = 102 "message_too_large",
-    /// The store has no room for the message, because its disk is full or cannot be written.
+    /// The store has no room for the message, because its disk is full or cannot be written, or its
+    /// database is down.
     STORE_FULL = 103 "store_full",
     /// The broker holds `max_msg_memory` of messages already.
     OUT_OF_MEMORY = 104 "out_of_memory",
