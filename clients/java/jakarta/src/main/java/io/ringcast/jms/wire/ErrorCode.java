@@ -55,7 +55,6 @@ public final class ErrorCode {
           TRUNCATED_FRAME,
           STALLED_FRAME,
           HEARTBEAT_TIMEOUT,
-          SLOW_CONSUMER,
           TOO_MANY_CONNECTIONS,
           CONNECTION_LOST,
           CLIENT_ID_IN_USE,
