@@ -73,6 +73,9 @@ pub mod load;
 pub mod peers;
 #[cfg(feature = "server")]
 #[doc(hidden)]
+pub mod routing;
+#[cfg(feature = "server")]
+#[doc(hidden)]
 pub mod runtime;
 #[cfg(feature = "server")]
 #[doc(hidden)]

@@ -15,11 +15,14 @@ use crate::config::{Catalog, Change, ChangeError, Config, Folder, Password};
 use crate::destination::Destination;
 use crate::peers::Peers;
 use crate::runtime::Remote;
-use crate::session::Login;
+use crate::session::{Login, Tiding};
 use crate::wire::{ErrorCode, Refusal};
 
 /// How long a change waits for the transports to follow it.
 const FOLLOWING_TIME: Duration = Duration::from_secs(2);
+
+/// What the cores have for the routing thread, each with its core.
+pub type Tidings = mpsc::UnboundedReceiver<(usize, Tiding)>;
 
 #[derive(Debug)]
 pub struct Hub {
@@ -28,6 +31,8 @@ pub struct Hub {
     pub started: SystemTime,
     config: watch::Sender<Arc<Config>>,
     follower: OnceLock<mpsc::Sender<oneshot::Sender<()>>>,
+    pub(super) tidings: mpsc::UnboundedSender<(usize, Tiding)>,
+    unclaimed_tidings: Mutex<Option<Tidings>>,
     /// Held for the whole of a change.
     desk: Arc<Mutex<Desk>>,
     logins: Logins,
@@ -50,8 +55,11 @@ struct Desk {
 
 impl Hub {
     pub(super) fn new(remote: Remote, peers: Peers, config: Config, folder: Folder) -> Self {
+        let (tidings, receiver) = mpsc::unbounded_channel();
         Self {
             remote,
+            tidings,
+            unclaimed_tidings: Mutex::new(Some(receiver)),
             peers,
             started: SystemTime::now(),
             config: watch::Sender::new(config.into()),
@@ -85,6 +93,16 @@ impl Hub {
         if self.follower.get().is_some_and(|follower| follower.try_send(done).is_ok()) {
             let _ = tokio::time::timeout(FOLLOWING_TIME, is_done).await;
         }
+    }
+
+    /// Only the first who asks gets them.
+    pub fn take_tidings(&self) -> Option<Tidings> {
+        self.unclaimed_tidings.try_lock().ok()?.take()
+    }
+
+    /// Returns once no change is under way, and so the cores have the latest configuration.
+    pub async fn await_change(&self) {
+        drop(self.desk.lock().await);
     }
 
     /// Whether the broker takes connections.

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-pub use hub::Hub;
+pub use hub::{Hub, Tidings};
 use tokio::sync::oneshot;
 
 use crate::config::{Config, Folder};

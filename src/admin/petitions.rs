@@ -19,6 +19,12 @@ const PIECE_BYTES: usize = 60_000;
 pub async fn serve(hub: Arc<Hub>, mut petitions: Petitions) {
     let room = Arc::new(Semaphore::new(MAX_OPEN));
     while let Some((core, petition)) = petitions.recv().await {
+        // Passed on here, since tasks would not keep them in order.
+        if let Petition::Routing(tiding) = petition {
+            // It fails only if the broker is stopping.
+            let _ = hub.tidings.send((core, tiding));
+            continue;
+        }
         let permit = room.clone().try_acquire_owned();
         let hub = hub.clone();
         tokio::spawn(async move {
@@ -35,6 +41,7 @@ async fn answer(hub: &Arc<Hub>, core: usize, petition: Petition, room: Result<()
         (room, _) => room.clone(),
     };
     match petition {
+        Petition::Routing(_) => {}
         Petition::Login(client, login) => {
             let verdict = check(Some(&login)).await;
             hub.remote.tell(core, move |sessions| sessions.judge(client, verdict));

@@ -15,6 +15,7 @@ use super::meter::Meter;
 use super::monitor::{Monitor, Step};
 use super::outlet::{Outlets, Report};
 use super::postbox::Postbox;
+use super::routes::{News, Want};
 use super::storage::mail::{Caller, ToStorage};
 use super::subject::{Load, Subject};
 use crate::config::{Config, Policy};
@@ -42,6 +43,8 @@ pub struct Context {
     pub postbox: Postbox,
     pub outlets: Outlets,
     pub monitor: Monitor,
+    /// For the routing thread.
+    pub news: Vec<News>,
     /// The policy of `$sys.undelivered`.
     pub undelivered: Arc<Policy>,
     /// How many polls the queues have sent to the storage station.
@@ -73,6 +76,7 @@ impl Context {
             postbox: Postbox::new(shard_count),
             outlets: Outlets::new(&config, shard_count),
             monitor: Monitor::default(),
+            news: Vec::new(),
             undelivered: undelivered_policy(&config),
             polls: 0,
             subjects: HashMap::default(),
@@ -209,6 +213,20 @@ impl Context {
     #[inline]
     pub fn handle_outlet(&mut self, from: ShardId, mail: ToOutlet, parcel: Option<Content<'_>>) {
         self.outlets.handle(from, mail, parcel, &mut self.counters);
+    }
+
+    /// Tells the routing thread that a subscription has come or gone.
+    pub fn report_want(&mut self, want: &Want, is_new: bool) {
+        if self.config.routing {
+            self.news.push(News::Want(want.clone(), is_new));
+        }
+    }
+
+    /// The same, for one that every shard knows.
+    pub fn report_common_want(&mut self, want: &Want, is_new: bool) {
+        if self.shard.index() == 0 {
+            self.report_want(want, is_new);
+        }
     }
 
     pub fn tell_storage(&mut self, mail: ToStorage, parcel: Option<Content<'_>>) {

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use smallvec::SmallVec;
 
 use super::Denial;
 use super::identity::Identity;
@@ -348,6 +349,12 @@ pub enum ToOutlet {
     },
     /// A message that is long or not ordinary, or whose topic is not ordinary.
     FanOut(TopicId),
+    /// A message that some routes' subscribers are not to have.
+    FanOutBut {
+        topic: TopicId,
+        skipped: SmallVec<[ConsumerKey; 2]>,
+        is_ordinary: bool,
+    },
     /// A queue's message for its `count`th time, with its destination if that is not the queue.
     Deliver {
         consumer: ConsumerKey,

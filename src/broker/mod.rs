@@ -31,6 +31,7 @@ mod owner;
 mod postbox;
 mod quota;
 mod rights;
+pub mod routes;
 pub mod rows;
 mod stamping;
 pub mod steward;

@@ -12,10 +12,11 @@ use super::mail::{Content, envelope_of};
 use super::memory::Charge;
 use crate::config::{Policy, SenderName};
 use crate::destination::{Destination, DestinationKind};
-use crate::message::envelope::{Envelope, MAX_HEADER_BYTES};
+use crate::message::envelope::{Envelope, MAX_HEADER_BYTES, MessageId};
 use crate::message::header::{self, Header};
 use crate::message::property::{BROKERS_OWN, DISABLE_SENDER, ORIGIN, ORIGIN_KIND, REASON, SENDER};
 use crate::message::value::{Value, write_entry};
+use crate::random::random_u64;
 use crate::wire::codec::Put;
 use crate::wire::record::MAX_WHOLE_BYTES;
 
@@ -29,6 +30,8 @@ pub struct Stamper {
     headers: Vec<u8>,
     message: Vec<u8>,
     copier: Copier,
+    /// The last id that it has given.
+    last_id: Option<MessageId>,
 }
 
 impl Stamper {
@@ -56,6 +59,15 @@ impl Stamper {
         } else {
             Ok(None)
         }
+    }
+
+    /// The message with an id, unless it has one. A route's peer knows a resend by that.
+    pub fn identify(&mut self, message: &[u8]) -> Option<Bytes> {
+        let mut message = Some(envelope_of(message)).filter(|it| it.stamp.id.is_none())?;
+        let next = |last: MessageId| MessageId::new(last.producer(), last.sequence() + 1);
+        self.last_id = Some(self.last_id.map_or_else(|| MessageId::new(random_u64(), 0), next));
+        message.stamp.id = self.last_id;
+        Some(message.to_vec().into())
     }
 
     fn rewrite(

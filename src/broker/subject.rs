@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::ids::ShardId;
 use super::mail::Content;
 use crate::config::{Config, NONFAILSAFE_STORE, Overflow, Policy, Trace};
-use crate::destination::{Destination, UNDELIVERED};
+use crate::destination::{Destination, UNDELIVERED, is_system};
 
 #[derive(Debug, PartialEq)]
 pub struct Subject {
@@ -17,6 +17,8 @@ pub struct Subject {
     /// Whether its consumers' rights are checked.
     pub is_guarded: bool,
     pub is_exclusive: bool,
+    /// Whether it may cross routes.
+    pub is_global: bool,
     pub is_static: bool,
     /// Whether this is `$sys.undelivered`.
     pub is_undelivered: bool,
@@ -34,6 +36,9 @@ impl Subject {
             channel: channel.filter(|_| !is_hidden(&destination, config)),
             is_guarded: config.authorization && properties.is_some_and(|it| it.secure),
             is_exclusive: properties.is_some_and(|properties| properties.exclusive),
+            is_global: config.routing
+                && !is_system(destination.name())
+                && properties.is_some_and(|it| it.global),
             is_static: properties.is_some_and(|properties| properties.is_static),
             is_undelivered: destination.name() == UNDELIVERED,
             owner: ShardId::owning(&destination, channel, shard_count),
@@ -60,6 +65,7 @@ impl Subject {
             channel: None,
             is_guarded: false,
             is_exclusive: false,
+            is_global: false,
             is_static: false,
             is_undelivered: false,
             owner,

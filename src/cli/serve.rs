@@ -15,6 +15,7 @@ use crate::Idle;
 use crate::admin::Control;
 use crate::admin::http::{Ports, Standby};
 use crate::config::{self, Config, Folder, Http, Io, Listen, Loaded, MAX_CORES, StoreConfig};
+use crate::routing::Routing;
 use crate::runtime::{Server, Tenure};
 use crate::stomp;
 use crate::transport::Transports;
@@ -89,6 +90,7 @@ impl Serve {
             .map(|port| port.serve(control.hub.clone(), server.way_maker()))
             .transpose()?;
         let _transports = Transports::start(control.hub.clone(), server.way_maker())?;
+        let _routing = Routing::start(control.hub.clone(), server.way_maker())?;
         announce(&config, &server);
         tell_systemd(NotifyState::Ready);
         let (hub, stop, reopen) = (control.hub.clone(), server.stopper(), log.reopener());

@@ -231,6 +231,28 @@ impl Catalog {
         self.queues.statics.iter().chain(&self.topics.statics)
     }
 
+    /// The other broker that `destination` lives on, if it is a routed queue.
+    pub fn owner_of(&self, destination: &Destination) -> Option<&str> {
+        let is_queue = destination.kind() == Queue;
+        self.queues.owners.get(destination.name()).filter(|_| is_queue).map(|owner| &**owner)
+    }
+
+    /// Whether some topic that `pattern` matches may cross routes.
+    pub fn could_be_global(&self, pattern: &Pattern) -> bool {
+        !is_system(pattern.as_str()) && self.topics.could_be_global(pattern)
+    }
+
+    /// Patterns that cover the global topics which are confidential.
+    pub fn confidential_topics(&self) -> impl Iterator<Item = &str> {
+        let secure = self.topics.list.iter().filter(|entry| entry.declared.secure);
+        let secure = secure.map(|entry| &entry.pattern).filter(|it| self.could_be_global(it));
+        let targets = self.bridges.spans.iter().map(|span| &span.target).filter(|target| {
+            target.kind() == Topic
+                && self.resolve(target).is_some_and(|it| it.global && it.is_confidential)
+        });
+        secure.map(Pattern::as_str).chain(targets.map(Destination::name))
+    }
+
     /// The entries that have `import` with `transport`, in file order.
     pub fn imported(&self, kind: DestinationKind, transport: &str) -> Vec<Pattern> {
         let entries = self.entries(kind).list.iter();

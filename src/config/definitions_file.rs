@@ -3,7 +3,6 @@
 use foldhash::HashMap;
 
 use super::diagnostic::{Report, quote};
-use super::files::Role;
 use super::source::Line;
 use super::syntax::{self, Section};
 use super::table::Table;
@@ -41,8 +40,8 @@ impl Definition {
     }
 }
 
-pub(super) fn read(lines: &[Line<'_>], role: Role, report: &mut Report) -> Vec<Definition> {
-    read_with(lines, report, |section, report| check(section, role, report))
+pub(super) fn read_factories(lines: &[Line<'_>], report: &mut Report) -> Vec<Definition> {
+    read_with(lines, report, check_factory)
 }
 
 /// Shows `take` each section, one that a later one replaces included.
@@ -80,25 +79,13 @@ pub(super) fn is_secret(key: &str) -> bool {
     key.contains("password") || key.contains("token")
 }
 
-fn check(section: &Section<'_>, role: Role, report: &mut Report) {
+fn check_factory(section: &Section<'_>, report: &mut Report) {
     let mut table = Table::new(section.body, report);
-    let mut one_of = |key, names: &[&'static str]| {
-        let options = Vec::from_iter(names.iter().map(|&name| (name, ())));
-        table.get(key, |text| value::choice(text, &options));
-    };
-    let noun = match role {
-        Role::Factories => {
-            one_of("type", FACTORY_TYPES);
-            for key in FACTORY_NUMBERS {
-                table.get(key, |text| value::integer(text, 0..=u32::MAX));
-            }
-            "a connection factory"
-        }
-        _ => {
-            one_of("zone_type", &["mhop", "1hop"]);
-            "a route"
-        }
-    };
-    report
-        .warn(section.line(), format!("{noun} is listed, and has no other effect in this version"));
+    let types = Vec::from_iter(FACTORY_TYPES.iter().map(|&name| (name, ())));
+    table.get("type", |text| value::choice(text, &types));
+    for key in FACTORY_NUMBERS {
+        table.get(key, |text| value::integer(text, 0..=u32::MAX));
+    }
+    let message = "a connection factory is listed, and has no other effect in this version";
+    report.warn(section.line(), message);
 }

@@ -32,6 +32,7 @@ pub(super) struct Surroundings<'a> {
     pub stores: &'a [StoreConfig],
     pub transports: &'a [Definition],
     pub routing: bool,
+    pub server_name: &'a str,
     pub flow_control: bool,
     pub authorization: bool,
 }
@@ -76,6 +77,9 @@ pub(super) fn read(
         );
     }
     warn_of_secure_multicast(&entries, report);
+    if surroundings.routing {
+        refuse_exclusive_global(&entries, report);
+    }
     refuse_rivals(&entries, "store", |own| Some(&stores[usize::from(own.store?)].name), report);
     refuse_rivals(&entries, "lastValue key", last_value_key, report);
     refuse_rivals(&entries, "conflate key", |own| own.policy.conflate_by.as_deref(), report);
@@ -108,9 +112,7 @@ impl Reader<'_> {
         if is_system(name) {
             return Ok(self.system_entry(Entry { pattern, declared, idle }, line.number));
         } else if self.kind == DestinationKind::Queue && name.contains('@') {
-            self.report
-                .warn(line.number, "a routed queue (`name@SERVER`) has no effect in this version");
-            return Ok(None);
+            return self.routed_entry(name, Entry { pattern, declared, idle }, line.number);
         } else if name.split('.').any(|element| element.len() > 1 && element.contains(['*', '>'])) {
             let remedy = "a wildcard is a whole element, as in `quotes.*`";
             self.report.warn(
@@ -119,6 +121,30 @@ impl Reader<'_> {
             );
         }
         Ok(Some(Entry { pattern, declared, idle }))
+    }
+
+    /// `QUEUE@SERVER`. On that server itself it is a global queue, so that all may have one file.
+    fn routed_entry<'a>(
+        &mut self,
+        name: &'a str,
+        mut entry: Entry,
+        line: usize,
+    ) -> Result<Option<Entry>, Flaw<'a>> {
+        let Surroundings { routing, server_name, .. } = self.surroundings;
+        if !routing {
+            let remedy = "write `routing = enabled` in the main file to use it";
+            self.report
+                .warn(line, format!("a routed queue has no effect while routing is off; {remedy}"));
+            return Ok(None);
+        }
+        let (queue, owner) = name.rsplit_once('@').unwrap_or((name, ""));
+        entry.pattern = syntax::pattern(queue)?;
+        if owner.is_empty() || !entry.pattern.is_literal() {
+            return Err(Flaw::new(name, "write a routed queue as `NAME@SERVER`, with no wildcard"));
+        }
+        entry.declared.global = true;
+        entry.declared.owner = (owner != server_name).then(|| owner.into());
+        Ok(Some(entry))
     }
 
     /// An entry gives properties to the broker's own destinations, and never makes one.
@@ -255,6 +281,22 @@ fn warn_of_secure_multicast(entries: &[(usize, Entry)], report: &mut Report) {
                 quote(entry.pattern.as_str())
             );
             report.warn(*line, message);
+        }
+    }
+}
+
+fn refuse_exclusive_global(entries: &[(usize, Entry)], report: &mut Report) {
+    let global = entries.iter().filter(|(_, entry)| entry.declared.global);
+    let global: OverlapIndex<_> = global.map(|(line, it)| (it.pattern.clone(), *line)).collect();
+    for (line, entry) in entries.iter().filter(|(_, entry)| entry.declared.exclusive) {
+        let mut first = usize::MAX;
+        global.for_each_overlap(&entry.pattern, |_, &line| first = first.min(line));
+        if first != usize::MAX {
+            let name = quote(entry.pattern.as_str());
+            let message = format!(
+                "{name} is `exclusive`, and global by line {first}; a queue cannot be both, so remove one"
+            );
+            report.error(*line, message);
         }
     }
 }

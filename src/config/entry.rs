@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::overlap::{OverlapIndex, covers};
 use super::policy::DeclaredPolicy;
 use crate::destination::{Destination, DestinationKind, Pattern, PatternTree, is_system};
@@ -23,6 +25,8 @@ pub(super) struct Declared {
     pub exclusive: bool,
     pub secure: bool,
     pub global: bool,
+    /// The other broker that a queue lives on.
+    pub owner: Option<Arc<str>>,
     /// The names of transports. Those of all matching entries add up.
     pub imports: BTreeSet<Arc<str>>,
     pub exports: BTreeSet<Arc<str>>,
@@ -49,6 +53,7 @@ impl Declared {
             exclusive: self.exclusive || inherited.exclusive,
             secure: self.secure || inherited.secure,
             global: self.global || inherited.global,
+            owner: self.owner.clone(),
             imports: &self.imports | &inherited.imports,
             exports: &self.exports | &inherited.exports,
             channel: self.channel.or(inherited.channel),
@@ -84,6 +89,10 @@ pub(super) struct Entries {
     pub overlaps: OverlapIndex<usize>,
     /// The entries with `secure`.
     secure: OverlapIndex<()>,
+    /// Those with `global`.
+    global: OverlapIndex<()>,
+    /// Of the routed queues, by name.
+    pub owners: HashMap<Box<str>, Arc<str>>,
     /// The plain names that are not the broker's own.
     pub statics: Vec<Destination>,
 }
@@ -104,10 +113,16 @@ impl Entries {
         }
         let names = list.iter().map(|entry| entry.pattern.as_str()).filter(|name| !is_system(name));
         let secure = list.iter().filter(|entry| entry.declared.secure);
+        let global = list.iter().filter(|entry| entry.declared.global);
         Self {
             tree,
+            global: global.map(|entry| (entry.pattern.clone(), ())).collect(),
             overlaps: list.iter().map(|entry| entry.pattern.clone()).zip(0..).collect(),
             secure: secure.map(|entry| (entry.pattern.clone(), ())).collect(),
+            owners: list
+                .iter()
+                .filter_map(|it| Some((it.pattern.as_str().into(), it.declared.owner.clone()?)))
+                .collect(),
             statics: names.filter_map(|name| Destination::new(kind, name).ok()).collect(),
             list,
         }
@@ -130,6 +145,13 @@ impl Entries {
     pub fn could_be_secure(&self, pattern: &Pattern) -> bool {
         let mut is_found = false;
         self.secure.for_each_overlap(pattern, |_, ()| is_found = true);
+        is_found
+    }
+
+    /// Whether some name that `pattern` matches is global.
+    pub fn could_be_global(&self, pattern: &Pattern) -> bool {
+        let mut is_found = false;
+        self.global.for_each_overlap(pattern, |_, ()| is_found = true);
         is_found
     }
 

@@ -14,7 +14,7 @@ use super::source::{Line, Source};
 use super::table::Keys;
 use super::{
     Folder, acl_file, aliases_file, bridges_file, channels_file, definitions_file, durables_file,
-    groups_file, stores_file, transports_file, users_file,
+    groups_file, routes_file, stores_file, transports_file, users_file,
 };
 use crate::destination::{DestinationKind, is_system};
 
@@ -147,9 +147,12 @@ impl State {
             }
             Role::Acl => config.access.set_grants(acl_file::read(lines, &config.access, report)),
             Role::Factories => {
-                config.factories = definitions_file::read(lines, role, report).into()
+                config.factories = definitions_file::read_factories(lines, report).into()
             }
-            Role::Routes => config.routes = definitions_file::read(lines, role, report).into(),
+            Role::Routes => {
+                let (listed, followed) = routes_file::read(lines, config, report);
+                (config.routes, config.route_sections) = (listed.into(), followed.into());
+            }
             Role::Transports => {
                 let aborts = config.startup_aborts.on_transport;
                 let (defined, started) = transports_file::read(lines, aborts, report);
@@ -171,6 +174,7 @@ impl State {
             stores,
             transports,
             routing: *routing,
+            server_name: &self.config.server_name,
             flow_control: *flow_control,
             authorization: *authorization,
         };

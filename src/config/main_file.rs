@@ -30,9 +30,6 @@ const SPELLINGS: [(&str, &str); 3] = [
     ("np_send_check_mode", "npsend_check_mode"),
     ("npcheck_send_mode", "npsend_check_mode"),
 ];
-/// Keys of EMS that are recognised, and have no effect.
-const INERT_KEYS: &[&str] = &["password"];
-const INERT_TIMERS: [&str; 2] = ["server_heartbeat_server", "server_timeout_server_connection"];
 
 /// What the main file says. What the other files give `config` is still empty.
 pub(super) struct MainFile {
@@ -58,9 +55,9 @@ pub(super) fn read(lines: &[Line<'_>], hosts: Hosts, report: &mut Report) -> Mai
         None => (role, folder.join(usual), false),
     });
     let is_multicast = table.get("multicast", value::boolean).unwrap_or(false);
-    check_inert_keys(&mut table);
+    read_routing(&mut table, &mut config);
     transports_file::check_switches(&mut table);
-    let keys = table.finish(INERT_KEYS);
+    let keys = table.finish(&[]);
     MainFile { config, paths: paths.into(), is_multicast, keys }
 }
 
@@ -70,12 +67,23 @@ pub(super) fn usual_spelling(key: &str) -> String {
     found.map_or(key, |(_, usual)| usual).to_ascii_lowercase()
 }
 
-fn check_inert_keys(table: &mut Table<'_>) {
-    let set = Vec::from_iter(INERT_TIMERS.into_iter().filter(|key| {
-        table.get(key, |text| value::duration(text, Duration::ZERO..=Duration::MAX)).is_some()
-    }));
-    for key in set {
-        table.ignore(key, "in this version");
+fn read_routing(table: &mut Table<'_>, config: &mut Config) {
+    const TIMERS: [&str; 2] = ["server_heartbeat_server", "server_timeout_server_connection"];
+    config.routing = table.get("routing", value::boolean).unwrap_or(false);
+    config.password = table.get_secret("password");
+    if !config.routing {
+        let time = |text: &str| value::duration(text, Duration::ZERO..=Duration::MAX);
+        let timers =
+            Vec::from_iter(TIMERS.into_iter().filter(|key| table.get(key, time).is_some()));
+        for key in timers.into_iter().chain(config.password.as_ref().map(|_| "password")) {
+            table.ignore(key, "while routing is off");
+        }
+        return;
+    }
+    config.route_heartbeats = heartbeat_pair(table, TIMERS[0], TIMERS[1]);
+    if config.password.as_ref().is_some_and(|text| text.expose().starts_with("$man$")) {
+        let message = "Ringcast cannot read a `$man$` password; write it as plain text";
+        table.report.error(table.line_of("password"), message);
     }
 }
 
@@ -134,7 +142,6 @@ fn config(table: &mut Table<'_>, folder: &Path, hosts: Hosts) -> Config {
             .unwrap_or(default.handshake_timeout),
         heartbeats: Heartbeats { client_interval, broker_interval, client_timeout, broker_timeout },
         failover: failover::read(table),
-        routing: table.get("routing", value::boolean).unwrap_or(default.routing),
         ..default
     }
 }

@@ -34,6 +34,7 @@ mod password;
 mod policy;
 mod properties;
 mod rights;
+mod routes_file;
 mod saving;
 mod security_keys;
 mod settings;
@@ -69,6 +70,7 @@ pub use load::Loaded;
 pub use password::{Password, Secret};
 pub use policy::{Overflow, Policy, SenderName, Trace, ValueKey};
 pub use rights::{AdminRight, Right};
+pub use routes_file::{MAX_ROUTES, RouteSection, RouteUrl, Zone};
 pub use settings::{
     ChannelConfig, Config, DEFAULT_PAYLOAD_BYTES, DEFAULT_PORT, Heartbeats, Http, Io, MAX_CORES,
     NpSendCheckMode, StartupAborts, TlsFiles,

@@ -12,7 +12,9 @@ use super::catalog::Catalog;
 use super::entry::{Declared, Entry};
 use super::transports_file::NatsTransport;
 use super::units::{GB, MB};
-use super::{Access, Alias, Definition, DurableConfig, Failover, Secret, StoreConfig};
+use super::{
+    Access, Alias, Definition, DurableConfig, Failover, RouteSection, Secret, StoreConfig,
+};
 use crate::Idle;
 use crate::destination::{Destination, Pattern};
 
@@ -72,6 +74,10 @@ pub struct Config {
     pub heartbeats: Heartbeats,
     pub failover: Failover,
     pub routing: bool,
+    /// What this broker logs in to its peers with.
+    pub password: Option<Secret>,
+    /// How often a route sends a heartbeat, and the silence after which it gives up.
+    pub route_heartbeats: (Option<Duration>, Option<Duration>),
     /// Empty unless multicast is enabled.
     pub channels: Vec<ChannelConfig>,
     pub catalog: Catalog,
@@ -82,6 +88,8 @@ pub struct Config {
     pub durables: Vec<DurableConfig>,
     pub factories: Arc<[Definition]>,
     pub routes: Arc<[Definition]>,
+    /// Those of `routes` that are followed.
+    pub route_sections: Arc<[RouteSection]>,
     pub transports: Arc<[Definition]>,
     /// Those of `transports` that are started.
     pub nats_transports: Arc<[NatsTransport]>,
@@ -93,6 +101,7 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
+        let heartbeats = Heartbeats::default();
         Self {
             server_name: "ringcast".into(),
             listen: vec![(Ipv4Addr::UNSPECIFIED, DEFAULT_PORT).into()],
@@ -122,9 +131,11 @@ impl Default for Config {
             max_destinations_per_core: 1_000_000,
             flow_control: false,
             handshake_timeout: Duration::from_secs(3),
-            heartbeats: Heartbeats::default(),
+            heartbeats,
             failover: Failover::default(),
             routing: false,
+            password: None,
+            route_heartbeats: (heartbeats.broker_interval, heartbeats.broker_timeout),
             channels: Vec::new(),
             catalog: Catalog::default(),
             msg_swapping: true,
@@ -132,6 +143,7 @@ impl Default for Config {
             durables: Vec::new(),
             factories: Arc::default(),
             routes: Arc::default(),
+            route_sections: Arc::default(),
             transports: Arc::default(),
             nats_transports: Arc::default(),
             aliases: Arc::default(),
@@ -186,6 +198,7 @@ impl Config {
             durables: other.durables.clone(),
             factories: other.factories.clone(),
             routes: other.routes.clone(),
+            route_sections: other.route_sections.clone(),
             aliases: other.aliases.clone(),
             ..self.clone()
         }

@@ -18,7 +18,7 @@ use crate::broker::steward::{self, Chore, Walk};
 use crate::broker::{ClientKey, Shard, Storage};
 use crate::config::Config;
 use crate::destination::{Destination, DestinationKind, Pattern, UNDELIVERED};
-use crate::session::{Login, Petition, Sessions};
+use crate::session::{Login, Petition, RouteEnd, Sessions};
 use crate::store::{Definition, DurableName, Holder, StoreError};
 use crate::tls::Tunnel;
 use crate::wire::{ErrorCode, Refusal, Statistic};
@@ -64,6 +64,17 @@ impl Remote {
         errand: impl FnOnce(&mut Shard) -> R + Send + 'static,
     ) -> Result<R, Refusal> {
         self.0.cores[core].run(|core| errand(core.sessions.shard())).await
+    }
+
+    /// The first core is the last to run it.
+    pub async fn on_each_core(
+        &self,
+        errand: impl Fn(&mut Shard) + Clone + Send + 'static,
+    ) -> Result<(), Refusal> {
+        for core in self.cores().rev() {
+            self.on(core, errand.clone()).await?;
+        }
+        Ok(())
     }
 
     /// What a walk of each core finds.
@@ -291,6 +302,19 @@ impl Remote {
     pub fn adopt(&self, stream: TcpStream, tunnel: Box<Tunnel>) {
         let core = self.next_number() as usize % self.cores().len();
         self.0.cores[core].send(move |core| core.sockets.arrive_by_tls(stream, tunnel));
+    }
+
+    /// Has the next core in turn serve a connection that this broker has made to a peer.
+    pub async fn adopt_route(
+        &self,
+        stream: TcpStream,
+        tunnel: Option<Box<Tunnel>>,
+    ) -> Result<(usize, RouteEnd), Refusal> {
+        let core = self.next_number() as usize % self.cores().len();
+        let (reply, end) = tokio::sync::oneshot::channel();
+        self.0.cores[core].send(move |core| core.sockets.arrive_by_dialing(stream, tunnel, reply));
+        let lost = |_| Refusal::new(ErrorCode::CONNECTION_LOST, "the connection ended at once");
+        Ok((core, end.await.map_err(lost)?))
     }
 
     /// A connection within this process, on which `user` needs no password. If it `is_privileged`

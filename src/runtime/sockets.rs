@@ -6,10 +6,11 @@ use std::io;
 use std::net::{SocketAddr, TcpStream};
 
 use slotmap::SecondaryMap;
+use tokio::sync::oneshot;
 
 use super::driver::{Driver, SocketId};
 use crate::broker::ClientKey;
-use crate::session::{Action, Flow, Sessions};
+use crate::session::{Action, Flow, RouteEnd, Sessions};
 use crate::tls::{self, Opened, Tunnel};
 
 /// The room in the write buffers that are kept for reuse.
@@ -41,6 +42,8 @@ enum Origin {
     },
     /// By way of an adapter in this process, which serves this peer.
     Adapter(SocketAddr),
+    /// This broker has made it, for a route.
+    Dialing(Option<Box<Tunnel>>, oneshot::Sender<RouteEnd>),
 }
 
 #[derive(Debug)]
@@ -66,6 +69,15 @@ impl Sockets {
         self.arrivals.push_back((stream, Origin::Adapter(peer)));
     }
 
+    pub fn arrive_by_dialing(
+        &mut self,
+        stream: TcpStream,
+        tunnel: Option<Box<Tunnel>>,
+        reply: oneshot::Sender<RouteEnd>,
+    ) {
+        self.arrivals.push_back((stream, Origin::Dialing(tunnel, reply)));
+    }
+
     pub fn has_arrivals(&self) -> bool {
         !self.arrivals.is_empty()
     }
@@ -88,8 +100,17 @@ impl Sockets {
                     let (Ok(peer), Ok(())) = (stream.peer_addr(), stream.set_nodelay(true)) else {
                         continue;
                     };
-                    let tunnel = if let Origin::Tls(tunnel) = origin { Some(tunnel) } else { None };
-                    (sessions.accept(peer.to_string()), tunnel)
+                    match origin {
+                        Origin::Dialing(tunnel, reply) => {
+                            let end = sessions.accept_dialed(peer.to_string());
+                            let key = end.client;
+                            // It fails only if the broker is stopping.
+                            let _ = reply.send(end);
+                            (key, tunnel)
+                        }
+                        Origin::Tls(tunnel) => (sessions.accept(peer.to_string()), Some(tunnel)),
+                        _ => (sessions.accept(peer.to_string()), None),
+                    }
                 }
             };
             match driver.attach(stream, key) {

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::admission::{Admission, Seat};
+use super::duct::{Duct, RouteEnd, Tiding};
 use super::login::{Credentials, LOGIN_TIME, Login, Petition};
 use super::token::Token;
 use super::{Action, Flow, handshake};
-use crate::broker::{ClientKey, Identity, Shard};
+use crate::broker::{ClientKey, Identity, Shard, routes};
 use crate::config::Config;
 use crate::wire::framing::Deframer;
-use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Refusal};
+use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, ROUTE, Refusal, Welcome};
 
 /// How long a begun frame may get no further when heartbeats are off.
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -44,6 +45,8 @@ pub struct Connection {
     last_received: Instant,
     last_sent: Instant,
     credentials: Credentials,
+    /// Whether its HELLO has asked for a route.
+    is_route: bool,
     token: Option<Token>,
     /// While an admin command is open: the frames of its answer that have come and not left.
     answer: Option<VecDeque<Vec<u8>>>,
@@ -61,6 +64,11 @@ enum Phase {
     },
     Open {
         seat: Seat,
+    },
+    /// The routing thread speaks on it, and keeps its time.
+    Routing {
+        duct: Arc<Duct>,
+        _seat: Option<Seat>,
     },
     /// Closing a socket with unread input resets it and loses the reason, so input is read and
     /// discarded until the peer hangs up too.
@@ -84,12 +92,17 @@ impl Connection {
             credentials,
             token: None,
             answer: None,
+            is_route: false,
         }
     }
 
     pub fn receive(&mut self, bytes: &[u8], host: &mut Host) {
-        if matches!(self.phase, Phase::Closing { .. }) {
-            return;
+        match &self.phase {
+            Phase::Closing { .. } => return,
+            Phase::Routing { duct, .. } => {
+                return duct.put(bytes).unwrap_or_else(|refusal| self.close(refusal, host));
+            }
+            _ => {}
         }
         self.last_received = host.now;
         let mut deframer = std::mem::take(&mut self.deframer);
@@ -97,7 +110,9 @@ impl Connection {
             self.handle(ClientFrame::read(frame_type, payload)?, host)
         });
         match (result, &self.phase) {
-            (Ok(()), Phase::Verifying { .. }) if deframer.is_mid_frame() => {
+            (Ok(()), Phase::Verifying { .. } | Phase::Routing { .. })
+                if deframer.is_mid_frame() =>
+            {
                 self.close(impatience(), host)
             }
             (Ok(()), _) => self.deframer = deframer,
@@ -130,10 +145,11 @@ impl Connection {
                 self.petition(request, command, host)
             }
             (Phase::Open { .. }, frame) => host.shard.request(self.key, frame),
-            (Phase::Verifying { .. }, _) => Err(impatience()),
+            (Phase::Verifying { .. } | Phase::Routing { .. }, _) => Err(impatience()),
             (_, ClientFrame::Hello(hello)) => {
                 handshake::check_version(&hello)?;
                 self.token = Token::of(&hello)?;
+                self.is_route = hello.features & ROUTE != 0;
                 self.credentials.present(&hello, &self.peer);
                 match self.credentials.unchecked().filter(|_| host.config.authorization) {
                     Some(login) => {
@@ -149,7 +165,42 @@ impl Connection {
         }
     }
 
+    pub fn become_route(&mut self, seat: Option<Seat>) -> RouteEnd {
+        let duct = Arc::<Duct>::default();
+        self.phase = Phase::Routing { duct: duct.clone(), _seat: seat };
+        RouteEnd { client: self.key, duct, address: self.peer.clone() }
+    }
+
+    fn open_route(&mut self, host: &mut Host) -> Result<(), Refusal> {
+        if !host.config.routing {
+            let reason = format!(
+                "routing is off at {:?}; write `routing = enabled` in its main file",
+                host.config.server_name
+            );
+            return Err(Refusal::new(ErrorCode::NOT_PERMITTED, reason));
+        }
+        let identity = Identity::new(&self.peer, "", self.credentials.user());
+        if identity.user.chars().count() > 64 || identity.user.contains(char::is_control) {
+            let reason = "a server's name has at most 64 characters, and no control character";
+            return Err(Refusal::new(ErrorCode::INVALID_NAME, reason));
+        }
+        let end =
+            self.become_route(Some(host.admission.admit("", None, host.config.max_connections)?));
+        let welcome = Welcome { features: ROUTE, ..handshake::welcome(&identity, &host.config) };
+        self.send(BrokerFrame::Welcome(welcome), host);
+        host.petitions.push(Petition::Routing(Tiding::Arrival { end, user: identity.user }));
+        Ok(())
+    }
+
     fn open(&mut self, client_id: &str, host: &mut Host) -> Result<(), Refusal> {
+        if self.is_route {
+            return self.open_route(host);
+        } else if routes::peer_of(client_id).is_some() && !self.credentials.is_privileged() {
+            return Err(Refusal::new(
+                ErrorCode::INVALID_NAME,
+                "a client id may not start with $ROUTE$.",
+            ));
+        }
         let mut identity = Identity::new(&self.peer, client_id, self.credentials.user());
         identity.is_privileged = self.credentials.is_privileged();
         identity.is_transport = self.credentials.is_transport();
@@ -190,7 +241,8 @@ impl Connection {
         if let Err(refusal) = self.credentials.check_standing(&host.config) {
             self.close(refusal, host);
         }
-        let is_due = host.config.authorization && matches!(self.phase, Phase::Open { .. });
+        let is_due = host.config.authorization
+            && matches!(self.phase, Phase::Open { .. } | Phase::Routing { .. });
         self.credentials.unchecked().filter(|_| is_due)
     }
 
@@ -231,6 +283,12 @@ impl Connection {
         let linger = match self.phase {
             Phase::Greeting { .. } | Phase::Verifying { .. } => STRANGER_LINGER,
             Phase::Open { .. } => LINGER,
+            // The routing thread reports it.
+            Phase::Routing { ref duct, .. } => {
+                duct.take(&mut self.own_output);
+                duct.end(reason.clone());
+                return self.take_leave(reason, STRANGER_LINGER, host);
+            }
             Phase::Closing { .. } => return,
         };
         let (peer, code) = (&self.peer, reason.code());
@@ -246,6 +304,10 @@ impl Connection {
             tracing::warn!(%peer, reason = %code, "disconnected: {}", reason.reason());
         }
         host.shard.close(self.key, peer, &reason, &mut self.own_output);
+        self.take_leave(reason, linger, host);
+    }
+
+    fn take_leave(&mut self, reason: Refusal, linger: Duration, host: &mut Host) {
         self.phase =
             Phase::Closing { until: host.now + linger, peer_is_done: false, is_flushed: false };
         (self.deframer, self.answer) = Default::default();
@@ -281,7 +343,10 @@ impl Connection {
             out.extend(frame);
             self.answer.take_if(|rest| rest.is_empty());
         }
-        host.shard.write_output(self.key, out);
+        match &self.phase {
+            Phase::Routing { duct, .. } => duct.take(out),
+            _ => host.shard.write_output(self.key, out),
+        }
         if !out.is_empty() {
             self.last_sent = host.now;
         } else if let Phase::Closing { peer_is_done, is_flushed, .. } = &mut self.phase {
@@ -339,7 +404,10 @@ impl Connection {
                 }
                 self.deframer.shrink();
             }
-            Phase::Greeting { .. } | Phase::Verifying { .. } | Phase::Closing { .. } => {}
+            Phase::Greeting { .. }
+            | Phase::Verifying { .. }
+            | Phase::Routing { .. }
+            | Phase::Closing { .. } => {}
         }
     }
 }

@@ -4,6 +4,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::Tiding;
 use crate::broker::ClientKey;
 use crate::config::Config;
 use crate::wire::{ErrorCode, Hello, Refusal};
@@ -93,6 +94,8 @@ impl fmt::Debug for Login {
 }
 
 pub enum Petition {
+    /// For the routing thread, and not answered.
+    Routing(Tiding),
     /// Answered by [`Sessions::judge`](super::Sessions::judge).
     Login(ClientKey, Login),
     /// Answered by [`Sessions::reply`](super::Sessions::reply). If the login comes with it, that

@@ -3,6 +3,7 @@
 
 mod admission;
 mod connection;
+mod duct;
 mod handshake;
 mod login;
 mod token;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use admission::Admission;
+pub use duct::{Duct, RouteEnd, Tiding};
 pub use login::{LOGIN_TIME, Login, Petition, TRANSPORT_USER_PREFIX};
 use slotmap::SlotMap;
 
@@ -95,6 +97,17 @@ impl Sessions {
         self.add("broker".into(), Credentials::Internal { user, is_privileged })
     }
 
+    /// Takes on a connection that this broker has made to a peer.
+    pub fn accept_dialed(&mut self, address: String) -> RouteEnd {
+        let client = self.add(address, Credentials::Awaited);
+        self.connections[client].become_route(None)
+    }
+
+    /// The routing thread has put something in the connection's duct.
+    pub fn flush_duct(&mut self, key: ClientKey) {
+        self.host.actions.push_back((key, Action::Write));
+    }
+
     fn add(&mut self, peer: String, credentials: Credentials) -> ClientKey {
         self.connections
             .insert_with_key(|key| Connection::new(key, peer, credentials, self.host.now))
@@ -163,6 +176,9 @@ impl Sessions {
                 connection.close(denial.into(), &mut self.host);
                 self.host.shard.end_turn();
             }
+        }
+        if let Some(news) = self.host.shard.take_news() {
+            self.host.petitions.push(Petition::Routing(Tiding::News(news)));
         }
     }
 

@@ -15,7 +15,7 @@ use socket2::SockRef;
 use super::files::{self, FileError, TlsFile};
 use super::{Tunnel, describe, is_foreign, provider};
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ClientFiles {
     /// With none, the system's roots are trusted.
     pub trusted: Vec<PathBuf>,

@@ -16,6 +16,8 @@ pub use code::{ErrorCode, Refusal};
 pub const VERSION: u16 = 1;
 /// The feature of a connection whose session outlasts it.
 pub const FAULT_TOLERANT: u64 = 1;
+/// The feature of a connection between two brokers.
+pub const ROUTE: u64 = 2;
 /// Opens HELLO and WELCOME.
 pub const MAGIC: [u8; 4] = *b"RCST";
 /// A prefetch that means: messages are not counted, and only byte credit bounds the consumer.

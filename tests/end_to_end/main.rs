@@ -41,6 +41,7 @@ mod queues;
 mod receive_command;
 mod resuming;
 mod rights;
+mod routes;
 mod send_command;
 mod service;
 mod stalled;

@@ -71,7 +71,7 @@ impl Client {
             key,
             connected_ms,
             transacting: Transacting::new(key),
-            temporaries: Temporaries::new(identity.connection_id),
+            temporaries: Temporaries::new(&identity),
             is_ready: false,
             replies: Replies::default(),
             publishing: Publishing::new(key, identity.clone()),

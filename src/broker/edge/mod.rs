@@ -196,6 +196,9 @@ impl Edge {
     pub fn statistics(&self, board: &Switchboard) -> Vec<Statistic> {
         let mut rows = board.context.statistics();
         board.owner.statistics(&mut rows);
+        if board.context.shard.index() == 0 {
+            board.owner.route_statistics(&mut rows);
+        }
         rows.push(Statistic::new("connections", &[], self.clients.len() as u64));
         rows
     }

@@ -4,6 +4,7 @@ use foldhash::HashSet;
 
 use super::consuming::Consuming;
 use crate::broker::Denial;
+use crate::broker::identity::Identity;
 use crate::broker::ids::Asker;
 use crate::broker::mail::ToOwner;
 use crate::broker::switchboard::Switchboard;
@@ -15,12 +16,18 @@ const MAX_TEMPORARIES: usize = 65_536;
 #[derive(Debug)]
 pub struct Temporaries {
     connection_id: u64,
+    /// A route stands in for the temporary destinations of other brokers.
+    is_route: bool,
     owned: HashSet<Destination>,
 }
 
 impl Temporaries {
-    pub fn new(connection_id: u64) -> Self {
-        Self { connection_id, owned: HashSet::default() }
+    pub fn new(identity: &Identity) -> Self {
+        Self {
+            connection_id: identity.connection_id,
+            is_route: identity.route().is_some(),
+            owned: HashSet::default(),
+        }
     }
 
     /// Its owner will answer `asker`.
@@ -31,7 +38,8 @@ impl Temporaries {
         board: &mut Switchboard,
     ) -> Result<(), Refusal> {
         let prefix = temporary_prefix(self.connection_id);
-        if !destination.name().starts_with(&prefix) {
+        let is_stand_in = self.is_route && is_temporary(destination.name());
+        if !is_stand_in && !destination.name().starts_with(&prefix) {
             let reason = format!("this connection's temporary names start with {prefix}");
             return Err(Refusal::new(ErrorCode::NOT_PERMITTED, reason));
         } else if self.owned.len() >= MAX_TEMPORARIES {

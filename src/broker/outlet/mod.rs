@@ -193,13 +193,21 @@ impl Outlets {
         owner: ShardId,
         topic: TopicId,
         content: Content<'_>,
+        (skipped, is_ordinary): (&[ConsumerKey], bool),
         counters: &mut Counters,
     ) {
         if let Some(Some(Route { stops, subject })) =
             self.routes[owner.index()].get_mut(topic.0 as usize)
         {
-            for Stop { consumer, alias } in stops {
-                self.homes.offer(*consumer, Some(alias), subject, content, counters);
+            for Stop { consumer, alias } in
+                stops.iter_mut().filter(|it| !skipped.contains(&it.consumer))
+            {
+                match content {
+                    Content::Short(_) if is_ordinary => {
+                        self.homes.pass(*consumer, alias, subject, content, counters)
+                    }
+                    _ => self.homes.offer(*consumer, Some(alias), subject, content, counters),
+                }
             }
         }
     }
@@ -217,7 +225,12 @@ impl Outlets {
             ToOutlet::Route { topic, subject, consumers } => {
                 self.route(from, topic, subject, &consumers)
             }
-            ToOutlet::FanOut(topic) => self.fan_out_with_care(from, topic, content(), counters),
+            ToOutlet::FanOut(topic) => {
+                self.fan_out_with_care(from, topic, content(), (&[], false), counters)
+            }
+            ToOutlet::FanOutBut { topic, skipped, is_ordinary } => {
+                self.fan_out_with_care(from, topic, content(), (&skipped, is_ordinary), counters)
+            }
             ToOutlet::Offer { consumer, subject } => {
                 self.homes.offer(consumer, None, &subject, content(), counters)
             }

@@ -20,6 +20,7 @@ use crate::broker::stamping::Stamper;
 use crate::broker::storage::mail::Placement;
 use crate::broker::subject::Subject;
 use crate::destination::{Destination, DestinationKind, UNDELIVERED, is_temporary};
+use crate::message::DeliveryMode;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Target {
@@ -171,8 +172,16 @@ impl Destinations {
     ) -> Result<Option<Bytes>, Denial> {
         let is_marked = matches!(target, Target::Topic(topic)
             if self.topics.excludes(topic, publisher.mark, &mut self.channels, context));
-        let policy = &subject(&self.queues, &self.topics, target).policy;
-        self.stamper.stamp(content, policy, publisher, is_marked, context)
+        let subject = subject(&self.queues, &self.topics, target);
+        let stamped =
+            self.stamper.stamp(content, &subject.policy, publisher, is_marked, context)?;
+        if subject.is_global && content.mode() == DeliveryMode::Persistent {
+            return Ok(self
+                .stamper
+                .identify(stamped.as_deref().unwrap_or(content.bytes()))
+                .or(stamped));
+        }
+        Ok(stamped)
     }
 
     /// Takes a stamped message, and returns where it must be kept, if anywhere.
@@ -191,7 +200,7 @@ impl Destinations {
             Target::Topic(topic) => {
                 let Self { topics, channels, .. } = self;
                 let placement = topics.accept(topic, content, publisher, channels, context)?;
-                let room = topics.release(topic, content, channels, context);
+                let room = topics.release(topic, content, publisher.mark, channels, context);
                 if let (Err(_), Some(placement)) = (room, &placement) {
                     self.write_off(placement, content.bytes().len());
                 }

@@ -1,6 +1,7 @@
 //! The middle station: the queues, topics and multicast channels that this shard owns, and the
 //! links by which producers on any shard reach them.
 
+mod borrowing;
 mod channels;
 mod destinations;
 mod durables;
@@ -21,6 +22,7 @@ pub use channels::Sent;
 use foldhash::HashMap;
 pub use stewarding::Scope;
 
+use self::borrowing::Borrowers;
 use self::channels::Channels;
 use self::destinations::Destinations;
 use self::durables::Durables;
@@ -51,6 +53,7 @@ pub struct Owner {
     links: Links,
     destinations: Destinations,
     durables: Durables,
+    borrowers: Borrowers,
     transactions: Transactions,
     /// Whether a message of the frame in hand has gone to the storage station.
     has_stored: bool,
@@ -67,6 +70,7 @@ impl Owner {
             links: Links::new(context.shard_count),
             destinations: Destinations::new(context),
             durables: Durables::default(),
+            borrowers: Borrowers::default(),
             transactions: Transactions::default(),
             has_stored: false,
             unsettled: Vec::new(),
@@ -90,6 +94,9 @@ impl Owner {
         parcel: Option<Content<'_>>,
         context: &mut Context,
     ) {
+        if context.config.routing && self.borrowers.intercept(from, &mail, context) {
+            return;
+        }
         let id = |key| ConsumerId { home: from, key };
         let caller = |asker| Caller { edge: from, asker };
         let content = || parcel.expect("this mail comes with a message");
@@ -264,6 +271,10 @@ impl Owner {
 
     pub fn unstored(&self) -> usize {
         self.destinations.queues.unstored()
+    }
+
+    pub fn route_statistics(&self, rows: &mut Vec<Statistic>) {
+        self.destinations.topics.route_statistics(rows);
     }
 
     pub fn statistics(&self, rows: &mut Vec<Statistic>) {

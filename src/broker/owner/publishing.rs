@@ -77,8 +77,16 @@ impl Owner {
         content: Content<'_>,
         context: &mut Context,
     ) -> Result<Room, Denial> {
-        if self.links.get(from, id).origin.transaction != 0 {
-            self.stage_send(from, id, None, content, context);
+        let Link { origin, publisher, .. } = self.links.get(from, id);
+        let (topics, channels) = (&mut self.destinations.topics, &mut self.destinations.channels);
+        if let Some(topic) = self.links.topic(from, id)
+            && topics.only_crosses(topic, content)
+        {
+            return topics.broadcast_across(topic, content, publisher.mark, channels, context);
+        } else if origin.transaction != 0 {
+            // A route sends again what a lost connection has left in doubt.
+            let receipt = receipt.filter(|_| publisher.route().is_some());
+            self.stage_send(from, id, receipt, content, context);
             return Ok(Room::Ample);
         }
         let target = self.links.follow(from, id, &mut self.destinations, context)?;

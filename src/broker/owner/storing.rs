@@ -50,7 +50,7 @@ impl Owner {
                 self.durables.defined(id, caller, result, queues, context)
             }
             FromStorage::Interest { id, definition, wants_note } => {
-                self.destinations.topics.set_collector(id, definition.as_deref());
+                self.destinations.topics.set_collector(id, definition.as_deref(), context);
                 if wants_note {
                     context.tell_storage(ToStorage::Noted, None);
                 }

@@ -3,6 +3,7 @@
 use super::Owner;
 use super::destinations::Target;
 use super::queue::cost;
+use super::topics::Route;
 use crate::broker::Denial;
 use crate::broker::context::Context;
 use crate::broker::identity::Identity;
@@ -16,6 +17,10 @@ use crate::store::Holder;
 use crate::wire::record::MAX_MESSAGE_BYTES;
 
 impl Owner {
+    pub fn change_route(&mut self, peer: &str, change: impl FnOnce(&mut Route)) {
+        self.destinations.topics.change_route(peer, change);
+    }
+
     pub(super) fn subscribe(
         &mut self,
         consumer: ConsumerId,

@@ -22,6 +22,7 @@ use crate::broker::identity::Identity;
 use crate::broker::ids::{ClientKey, ConsumerId, LinkId, Origin, ShardId, TransactionId};
 use crate::broker::mail::{Committer, Content, Preparation, ToEdge};
 use crate::broker::memory::Charge;
+use crate::broker::routes::Act;
 use crate::broker::storage::mail::{Placement, ToStorage};
 use crate::broker::subject::Load;
 use crate::store::Receipt;
@@ -65,6 +66,8 @@ struct Commit {
     sends: Option<Sends>,
     /// Each pins its queue.
     acks: Vec<(QueueId, Staged)>,
+    /// Those for other brokers' queues, which are sent once the commit has succeeded.
+    borrowed_acks: Vec<(ConsumerId, Range<u64>)>,
     committer: Option<Committer>,
 }
 
@@ -121,6 +124,13 @@ impl Owner {
             queues.pin(queue);
             let messages = queues.touch(queue).stage(slot, tags, id, context);
             self.transactions.committing.entry(id).or_default().acks.push((queue, messages));
+        } else if self.borrowers.contains(consumer) {
+            self.transactions
+                .committing
+                .entry(id)
+                .or_default()
+                .borrowed_acks
+                .push((consumer, tags));
         }
     }
 
@@ -219,19 +229,23 @@ impl Owner {
         result: Result<(), Denial>,
         context: &mut Context,
     ) {
-        let Commit { sends, acks, committer } =
+        let Commit { sends, acks, borrowed_acks, committer } =
             self.transactions.committing.remove(&id).unwrap_or_default();
         for (queue, messages) in acks {
             self.destinations.queues.touch(queue).conclude(messages, result.is_ok(), context);
             self.destinations.queues.unpin(queue);
         }
+        for (consumer, tags) in borrowed_acks.into_iter().filter(|_| result.is_ok()) {
+            self.borrowers.report(consumer, Act::Acknowledge(tags), context);
+        }
+        let publisher_mark = sends.as_ref().map_or(0, |sends| sends.publisher.mark);
         for send in sends.into_iter().flat_map(|sends| sends.messages) {
             if let (Target::Queue(queue), Some(_)) = (send.target, &send.placement) {
                 let queue = self.destinations.queues.touch(queue);
                 queue.undecided = queue.undecided.minus(Load::of(send.message.len()));
             }
             match (result, &send.placement) {
-                (Ok(()), _) => self.release(id.edge, &send, context),
+                (Ok(()), _) => self.release(id.edge, &send, publisher_mark, context),
                 (Err(_), Some(placement)) => {
                     self.destinations.write_off(placement, send.message.len())
                 }
@@ -248,12 +262,16 @@ impl Owner {
         answer.into_iter().for_each(|answer| context.postbox.post(id.edge, answer));
     }
 
-    fn release(&mut self, edge: ShardId, send: &Send, context: &mut Context) {
+    fn release(&mut self, edge: ShardId, send: &Send, publisher_mark: u64, context: &mut Context) {
         let all = &mut self.destinations;
         let room = match send.target {
-            Target::Topic(topic) => {
-                all.topics.release(topic, Content::of(&send.message), &mut all.channels, context)
-            }
+            Target::Topic(topic) => all.topics.release(
+                topic,
+                Content::of(&send.message),
+                publisher_mark,
+                &mut all.channels,
+                context,
+            ),
             Target::Queue(_) => Ok(Room::Ample),
         };
         room.err().into_iter().for_each(|denial| context.count_refusal(denial));

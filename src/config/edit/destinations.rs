@@ -22,7 +22,7 @@ impl Editor {
         given: &[Setting],
     ) -> Outcome {
         self.edit(role(kind), |lines, patch| {
-            if lines.iter().any(|line| name_on(line) == name.as_str()) {
+            if lines.iter().any(|line| name_on(kind, line) == plain(kind, name.as_str())) {
                 return Err(already_exists(kind, name.as_str()));
             }
             patch.append(entry(
@@ -52,7 +52,7 @@ impl Editor {
         self.edit(role(kind), |lines, patch| {
             let line = lines
                 .iter()
-                .rfind(|line| name_on(line) == name.as_str())
+                .rfind(|line| name_on(kind, line) == plain(kind, name.as_str()))
                 .ok_or_else(|| no_entry(kind, name.as_str()))?;
             let (_, rest) = syntax::split_name(line.text).map_err(|flaw| invalid(flaw.fault))?;
             let mut kept = syntax::properties(rest, properties::is_name)
@@ -96,8 +96,8 @@ impl Editor {
         self.remove_aliases(|alias| is_gone(&alias.destination))?;
         self.edit(role(kind), |lines, patch| {
             let mut missing = names.clone();
-            for line in lines.iter().filter(|line| names.contains(name_on(line))) {
-                missing.remove(name_on(line));
+            for line in lines.iter().filter(|line| names.contains(name_on(kind, line))) {
+                missing.remove(name_on(kind, line));
                 patch.remove(line);
             }
             missing.into_iter().min().map_or(Ok(()), |name| Err(no_entry(kind, name)))
@@ -262,8 +262,14 @@ fn role(kind: DestinationKind) -> Role {
     }
 }
 
-fn name_on<'a>(line: &Line<'a>) -> &'a str {
-    syntax::split_name(line.text).map_or("", |(name, _)| name)
+fn name_on<'a>(kind: DestinationKind, line: &Line<'a>) -> &'a str {
+    syntax::split_name(line.text).map_or("", |(name, _)| plain(kind, name))
+}
+
+/// A routed queue goes by its name without its owner's.
+fn plain(kind: DestinationKind, name: &str) -> &str {
+    let parts = name.rsplit_once('@').filter(|_| kind == DestinationKind::Queue);
+    parts.map_or(name, |(queue, _)| queue)
 }
 
 fn entry<'a>(head: String, properties: impl IntoIterator<Item = Property<'a>>) -> Outcome<String> {

@@ -7,6 +7,7 @@
 mod audience;
 mod last_values;
 mod publishing;
+mod routes;
 mod scales;
 mod stewarding;
 mod topic;
@@ -20,6 +21,7 @@ use slab::Slab;
 use self::audience::{Audience, Subscription};
 use self::last_values::LastValues;
 use self::publishing::Delayed;
+pub use self::routes::Route;
 use self::scales::Scales;
 use self::topic::Topic;
 use super::channels::Channels;
@@ -151,7 +153,11 @@ impl Topics {
         let literal = Destination::topic(pattern.as_str()).ok();
         let topic = literal.map(|topic| self.open(topic, context)).transpose()?;
         let serial = self.audience.serial;
-        self.audience.insert(consumer, Subscription { pattern, filter, identity, topic, serial });
+        self.audience.insert(
+            consumer,
+            Subscription { pattern, filter, identity, topic, serial },
+            context,
+        );
         self.rematch_for(consumer);
         Ok(())
     }
@@ -164,7 +170,7 @@ impl Topics {
         context: &mut Context,
     ) -> bool {
         self.rematch_for(consumer);
-        if let Some(topic) = self.audience.remove(consumer).and_then(|it| it.topic) {
+        if let Some(topic) = self.audience.remove(consumer, context).and_then(|it| it.topic) {
             self.unpin(topic, channels, context);
         }
         self.scales.forget(Subscriber::Live(consumer));
@@ -185,9 +191,24 @@ impl Topics {
     }
 
     /// Notes that a durable or shared subscription collects as defined, or with none, has gone.
-    pub fn set_collector(&mut self, id: u64, definition: Option<&Definition>) {
-        self.audience.set_collector(id, definition);
+    pub fn set_collector(
+        &mut self,
+        id: u64,
+        definition: Option<&Definition>,
+        context: &mut Context,
+    ) {
+        self.audience.set_collector(id, definition, context);
         self.scales.forget(Subscriber::Durable(id));
+    }
+
+    pub fn change_route(&mut self, peer: &str, change: impl FnOnce(&mut Route)) {
+        self.audience.routes.change(peer, change);
+        self.rematch_all();
+    }
+
+    /// Every shard has the same.
+    pub fn route_statistics(&self, rows: &mut Vec<Statistic>) {
+        self.audience.routes.statistics(rows);
     }
 
     pub fn pattern(&self, consumer: ConsumerId) -> Option<&Pattern> {
@@ -236,13 +257,13 @@ impl Topics {
     pub fn has_room(&self, id: TopicId, channels: &Channels) -> bool {
         let on_air = self.topics[id.0 as usize].on_air;
         !on_air.is_some_and(|(channel, _)| channels.is_full(channel as usize))
-            && !self.feeds_a_full_subscriber(id)
+            && !self.feeds_a_full_subscriber(id, &[])
     }
 
     #[cold]
-    fn feeds_a_full_subscriber(&self, id: TopicId) -> bool {
+    fn feeds_a_full_subscriber(&self, id: TopicId, bypassed: &[ConsumerId]) -> bool {
         let subscribers = &self.topics[id.0 as usize].details.subscribers;
-        subscribers.iter().any(|subscriber| self.full.contains(subscriber))
+        subscribers.iter().any(|it| self.full.contains(it) && !bypassed.contains(it))
     }
 
     pub fn keep_time(&mut self, channels: &mut Channels, context: &mut Context) {

@@ -8,6 +8,7 @@ use bytes::Bytes;
 
 use super::Topics;
 use super::audience::{Audience, Collector};
+use super::routes::bypassed;
 use super::scales::Scales;
 use super::topic::{Details, Topic};
 use crate::broker::Denial;
@@ -22,6 +23,7 @@ use crate::broker::owner::channels::Channels;
 use crate::broker::storage::mail::Placement;
 use crate::broker::subject::{Load, Subject};
 use crate::broker::traits::{Filter, Traits};
+use crate::message::DeliveryMode;
 use crate::message::header::Schedule;
 use crate::store::Holder;
 
@@ -35,6 +37,7 @@ pub struct Delayed {
     message: Bytes,
     /// The audience's serial when it was sent. Later subscribers do not get it.
     serial: u64,
+    publisher_mark: u64,
 }
 
 impl Topics {
@@ -60,10 +63,39 @@ impl Topics {
         Ok(if self.presses(id, content) { Room::Full } else { room })
     }
 
+    /// Whether the message needs only [`Self::broadcast_across`].
+    #[inline]
+    pub fn only_crosses(&self, id: TopicId, content: Content<'_>) -> bool {
+        let details = &self.topics[id.0 as usize].details;
+        details.only_crosses
+            && details.matched_in == self.audience.generation
+            && !content.has_headers()
+            && content.mode() != DeliveryMode::Persistent
+    }
+
+    /// As [`Self::broadcast`], where some of the subscribers are routes.
+    pub fn broadcast_across(
+        &mut self,
+        id: TopicId,
+        content: Content<'_>,
+        publisher_mark: u64,
+        channels: &mut Channels,
+        context: &mut Context,
+    ) -> Result<Room, Denial> {
+        let topic = &mut self.topics[id.0 as usize];
+        let room = topic.multicast(content, channels)?;
+        let bypassed = bypassed(&topic.details.crossings, content, publisher_mark);
+        topic.forward(id, content, true, &bypassed, context);
+        let presses = !self.full.is_empty()
+            && !content.is_reliable()
+            && self.feeds_a_full_subscriber(id, &bypassed);
+        Ok(if presses { Room::Full } else { room })
+    }
+
     /// Whether the message adds to a backlog that holds its publishers back.
     #[inline(always)]
     fn presses(&self, id: TopicId, content: Content<'_>) -> bool {
-        !self.full.is_empty() && !content.is_reliable() && self.feeds_a_full_subscriber(id)
+        !self.full.is_empty() && !content.is_reliable() && self.feeds_a_full_subscriber(id, &[])
     }
 
     /// Returns where the message must be kept, if anywhere.
@@ -85,12 +117,18 @@ impl Topics {
             let filter = durable.filter.as_deref();
             filter.is_none_or(|filter| filter.excluded != Some(publisher.mark))
                 && admits(filter, content)
+                && !details
+                    .crossings
+                    .iter()
+                    .any(|it| it.withholds(durable.id, content, publisher.mark))
         };
         if subject.rejects() {
             let durables = details.collectors.iter().filter(collects);
+            let bypassed = bypassed(&details.crossings, content, publisher.mark);
             let live = details
                 .subscribers
                 .iter()
+                .filter(|consumer| !bypassed.contains(consumer))
                 .filter(|&&consumer| wants(&self.audience, consumer, content));
             let mut takers = durables
                 .map(|durable| Subscriber::Durable(durable.id))
@@ -142,6 +180,7 @@ impl Topics {
         &mut self,
         id: TopicId,
         content: Content<'_>,
+        publisher_mark: u64,
         channels: &mut Channels,
         context: &mut Context,
     ) -> Result<Room, Denial> {
@@ -151,7 +190,7 @@ impl Topics {
         if topic.homes.is_empty() && topic.on_air.is_none() && !keeps_values {
             return Ok(Room::Ample);
         } else if traits.schedule.due_ms <= context.now_ms {
-            return self.spread(id, content, traits, serial, channels, context);
+            return self.spread(id, content, traits, (serial, publisher_mark), channels, context);
         }
         let message = context.memory.hold(content).ok_or(Denial::OutOfMemory)?;
         topic.details.pins += 1;
@@ -159,7 +198,7 @@ impl Topics {
         let serial = if keeps_values { u64::MAX } else { serial };
         self.delays += 1;
         let key = (traits.schedule.due_ms.min(traits.schedule.expires_ms), self.delays);
-        self.delayed.insert(key, Delayed { topic: id, message, serial });
+        self.delayed.insert(key, Delayed { topic: id, message, serial, publisher_mark });
         Ok(Room::Ample)
     }
 
@@ -169,23 +208,29 @@ impl Topics {
         id: TopicId,
         content: Content<'_>,
         traits: Traits,
-        serial: u64,
+        (serial, publisher_mark): (u64, u64),
         channels: &mut Channels,
         context: &mut Context,
     ) -> Result<Room, Denial> {
         let Schedule { due_ms, expires_ms, .. } = traits.schedule;
+        let bypassed =
+            bypassed(&self.topics[id.0 as usize].details.crossings, content, publisher_mark);
         let room = if expires_ms <= context.now_ms {
             let (subject, wishes) = (self.subject(id), traits.wishes);
             let doomed = Doomed { subject, wishes, content: Some(content), stored: None };
             context.discard(doomed, Reason::Expired);
             Room::Ample
         } else if serial < self.audience.serial
-            && let Some(early) = self.early_subscribers(id, serial, context)
+            && let Some(mut early) = self.early_subscribers(id, serial, context)
         {
+            // A route may serve subscribers that were there.
+            let routes =
+                self.topics[id.0 as usize].details.crossings.iter().filter_map(|it| it.subscriber);
+            early.extend(routes.filter(|route| !bypassed.contains(route)));
             self.offer_to(&early, id, content, context);
             Room::Ample
         } else {
-            self.fan_out(id, content, traits, channels, context)?
+            self.fan_out(id, content, traits, &bypassed, channels, context)?
         };
         // One that has expired on its way still outdates the value before it.
         let details = &self.topics[id.0 as usize].details;
@@ -203,6 +248,7 @@ impl Topics {
         id: TopicId,
         content: Content<'_>,
         traits: Traits,
+        bypassed: &[ConsumerId],
         channels: &mut Channels,
         context: &mut Context,
     ) -> Result<Room, Denial> {
@@ -212,16 +258,14 @@ impl Topics {
         if topic.on_air.is_some() {
             context.observe(Step::Sent, subject, traits.wishes, Some(content));
         }
-        weigh_for(subscribers, subject, content, &self.audience, &mut self.scales);
-        if traits.are_ordinary() && subject.is_ordinary() && !context.monitor.watches_messages() {
-            topic.homes.iter().for_each(|&home| context.forward(home, id, content));
-        } else {
-            for &home in &topic.homes {
-                context.tell_outlet(home, ToOutlet::FanOut(id), Some(content));
-            }
-        }
-        let presses =
-            !self.full.is_empty() && !subject.may_drop(content) && self.feeds_a_full_subscriber(id);
+        let takers = subscribers.iter().filter(|subscriber| !bypassed.contains(subscriber));
+        weigh_for(takers, subject, content, &self.audience, &mut self.scales);
+        let is_ordinary =
+            traits.are_ordinary() && subject.is_ordinary() && !context.monitor.watches_messages();
+        topic.forward(id, content, is_ordinary, bypassed, context);
+        let presses = !self.full.is_empty()
+            && !subject.may_drop(content)
+            && self.feeds_a_full_subscriber(id, bypassed);
         Ok(if presses { Room::Full } else { room })
     }
 
@@ -251,7 +295,7 @@ impl Topics {
         context: &mut Context,
     ) {
         let subject = &self.topics[id.0 as usize].details.subject;
-        weigh_for(subscribers, subject, content, &self.audience, &mut self.scales);
+        weigh_for(subscribers.iter(), subject, content, &self.audience, &mut self.scales);
         for &ConsumerId { home, key } in subscribers {
             let offer = ToOutlet::Offer { consumer: key, subject: subject.clone() };
             context.tell_outlet(home, offer, Some(content));
@@ -261,12 +305,16 @@ impl Topics {
     pub(super) fn release_due(&mut self, channels: &mut Channels, context: &mut Context) {
         for _ in 0..RELEASES_PER_TURN {
             let first = self.delayed.first_entry().filter(|first| first.key().0 <= context.now_ms);
-            let Some(Delayed { topic, message, serial }) = first.map(|first| first.remove()) else {
+            let Some(Delayed { topic, message, serial, publisher_mark }) =
+                first.map(|first| first.remove())
+            else {
                 return;
             };
             self.refresh(topic, channels, context);
             let (content, traits) = (Content::of(&message), Traits::of(&message));
-            if let Err(denial) = self.spread(topic, content, traits, serial, channels, context) {
+            if let Err(denial) =
+                self.spread(topic, content, traits, (serial, publisher_mark), channels, context)
+            {
                 context.count_refusal(denial);
             }
             self.unpin(topic, channels, context);
@@ -275,6 +323,31 @@ impl Topics {
 }
 
 impl Topic {
+    /// Sends one copy to each shard that has a subscriber.
+    #[inline]
+    fn forward(
+        &self,
+        id: TopicId,
+        content: Content<'_>,
+        is_ordinary: bool,
+        bypassed: &[ConsumerId],
+        context: &mut Context,
+    ) {
+        for &home in &self.homes {
+            let mut skipped =
+                bypassed.iter().filter(|it| it.home == home).map(|it| it.key).peekable();
+            if skipped.peek().is_some() {
+                let mail =
+                    ToOutlet::FanOutBut { topic: id, skipped: skipped.collect(), is_ordinary };
+                context.tell_outlet(home, mail, Some(content));
+            } else if is_ordinary {
+                context.forward(home, id, content);
+            } else {
+                context.tell_outlet(home, ToOutlet::FanOut(id), Some(content));
+            }
+        }
+    }
+
     #[inline(always)]
     fn multicast(&mut self, content: Content<'_>, channels: &mut Channels) -> Result<Room, Denial> {
         match &mut self.on_air {
@@ -293,8 +366,8 @@ fn wants(audience: &Audience, consumer: ConsumerId, content: Content<'_>) -> boo
 }
 
 /// Counts a message toward the backlogs of those of the `subscribers` that want it.
-fn weigh_for(
-    subscribers: &[ConsumerId],
+fn weigh_for<'a>(
+    subscribers: impl Iterator<Item = &'a ConsumerId>,
     topic: &Subject,
     content: Content<'_>,
     audience: &Audience,
@@ -302,7 +375,7 @@ fn weigh_for(
 ) {
     if topic.is_weighed() {
         let load = Load::of(content.bytes().len());
-        for &consumer in subscribers.iter().filter(|&&it| wants(audience, it, content)) {
+        for &consumer in subscribers.filter(|&&it| wants(audience, it, content)) {
             scales.add(Subscriber::Live(consumer), &topic.destination, load);
         }
     }

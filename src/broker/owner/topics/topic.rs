@@ -5,6 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::audience::{Audience, Collector};
+use super::routes::Crossing;
 use crate::broker::context::Context;
 use crate::broker::ids::{ConsumerId, ShardId, TopicId};
 use crate::broker::mail::{Subscriber, ToOutlet};
@@ -44,6 +45,10 @@ pub struct Details {
     pub collectors: Vec<Arc<Collector>>,
     /// The holder of each of the `collectors`.
     pub holders: Arc<[Holder]>,
+    /// The routes that want it. Their subscribers and outboxes are among those above.
+    pub crossings: Box<[Crossing]>,
+    /// Whether it would be plain but for those.
+    pub only_crosses: bool,
 }
 
 impl Topic {
@@ -58,6 +63,8 @@ impl Topic {
             excluded: Vec::new(),
             collectors: Vec::new(),
             holders: Arc::default(),
+            crossings: Box::default(),
+            only_crosses: false,
         };
         Self { plain_in: OUTDATED, homes: SmallVec::new(), on_air: None, details: details.into() }
     }
@@ -80,7 +87,7 @@ impl Topic {
         channels: &mut Channels,
         context: &mut Context,
     ) {
-        let Details { subject, excluded, collectors, holders, .. } = &mut *self.details;
+        let Details { subject, excluded, collectors, holders, crossings, .. } = &mut *self.details;
         let (mut subscribers, mut has_listener) = (Vec::new(), false);
         excluded.clear();
         audience.for_each_subscriber(subject, context, |consumer, excludes| {
@@ -92,17 +99,23 @@ impl Topic {
             }
         });
         *collectors = audience.collectors(subject, context);
+        let has_collectors = !collectors.is_empty();
+        *crossings = audience.routes.crossings(subject, context);
+        subscribers.extend(crossings.iter().filter_map(|crossing| crossing.subscriber));
+        collectors.extend(crossings.iter().filter_map(|crossing| crossing.outbox.clone()));
+        let crosses = !crossings.is_empty();
         *holders = match collectors.is_empty() {
             true => Arc::default(),
             false => collectors.iter().map(|durable| Holder::Durable(durable.id)).collect(),
         };
         let is_plain = *subject.policy == Policy::default()
-            && collectors.is_empty()
+            && !has_collectors
             && excluded.is_empty()
             && !self.details.is_deleted
             && !context.monitor.watches_messages();
         self.details.matched_in = audience.generation;
-        self.plain_in = if is_plain { audience.generation } else { OUTDATED };
+        self.details.only_crosses = is_plain && crosses;
+        self.plain_in = if is_plain && !crosses { audience.generation } else { OUTDATED };
         subscribers.sort_unstable();
         self.route(id, subscribers, context);
         self.set_on_air(has_listener, channels);

@@ -1,0 +1,91 @@
+//! Routes between brokers, served by a thread of this module's. `docs/routes.md` describes what
+//! users see, and the frames.
+//!
+//! ```text
+//! cores ◄─ native protocol ─► link ◄─ duct ─► a core's socket ◄─ TCP or TLS ─► the peer
+//! ```
+//!
+//! A `link` is a privileged client of its own broker. It subscribes to what the peer wants
+//! (`sending`), and publishes what the peer sends (`live`, `kept`). The shards decide which topics
+//! cross, from the `interest` that the link gives them, and report their own subscriptions to the
+//! `census`. The consumers of a queue that lives elsewhere are `borrowing`, and its owner `lending`.
+
+mod borrowing;
+mod census;
+mod dialing;
+mod frames;
+mod greeting;
+mod interest;
+mod kept;
+mod lending;
+mod line;
+mod link;
+mod live;
+mod local;
+mod router;
+mod sending;
+mod stand_ins;
+mod terms;
+mod unpacking;
+
+use std::io;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+use tokio::sync::oneshot;
+use tokio::task::LocalSet;
+
+use crate::admin::Hub;
+use crate::wire::{ErrorCode, Refusal};
+
+/// The running thread. Dropping this ends it, and every route.
+#[derive(Debug)]
+pub struct Routing(Option<(oneshot::Sender<()>, JoinHandle<()>)>);
+
+impl Routing {
+    /// Does nothing unless `routing` is on. The new thread first calls `make_way`.
+    pub fn start(hub: Arc<Hub>, make_way: impl FnOnce() + Send + 'static) -> io::Result<Self> {
+        let Some(tidings) = hub.take_tidings().filter(|_| hub.config().routing) else {
+            return Ok(Self(None));
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let (stop, stopped) = oneshot::channel();
+        let thread = thread::Builder::new().name("routing".into()).spawn(move || {
+            make_way();
+            let tasks = LocalSet::new();
+            tasks.spawn_local(router::serve(hub, tidings));
+            // The sender's end is the signal.
+            let _ = tasks.block_on(&runtime, stopped);
+            drop(tasks);
+            // A dial may be waiting for a name server.
+            runtime.shutdown_background();
+        })?;
+        Ok(Self(Some((stop, thread))))
+    }
+}
+
+impl Drop for Routing {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.0.take() {
+            drop(stop);
+            drop(thread.join());
+        }
+    }
+}
+
+fn violation(reason: impl std::fmt::Display) -> Refusal {
+    Refusal::new(ErrorCode::PROTOCOL_VIOLATION, reason)
+}
+
+fn over_limit(reason: impl std::fmt::Display) -> Refusal {
+    Refusal::new(ErrorCode::LIMIT_EXCEEDED, reason)
+}
+
+fn lost(reason: impl std::fmt::Display) -> Refusal {
+    Refusal::new(ErrorCode::CONNECTION_LOST, reason)
+}
+
+/// Two brokers understand each other, and cannot have this route.
+fn not_permitted(reason: impl std::fmt::Display) -> Refusal {
+    Refusal::new(ErrorCode::NOT_PERMITTED, reason)
+}

@@ -1,0 +1,98 @@
+//! What the configuration lets one peer send to this broker.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use crate::config::{Config, Right};
+use crate::destination::{Destination, DestinationKind, Pattern, is_temporary};
+use crate::message::envelope::Envelope;
+use crate::peers::Peer;
+use crate::selector::Selector;
+
+/// The most warnings that a connection gives between two changes.
+const MAX_WARNINGS: usize = 100;
+
+#[derive(Debug)]
+pub struct Terms {
+    pub name: String,
+    pub peer: Arc<Peer>,
+    pub config: Arc<Config>,
+    /// The topics that are secure at the peer, or behind it.
+    pub secrets: Vec<Pattern>,
+    warned: HashSet<Destination>,
+}
+
+/// Which of a destination's messages may come in. With no selector, all may.
+#[derive(Debug, Clone, Default)]
+pub struct Admission(Vec<Selector>);
+
+impl Admission {
+    #[inline]
+    pub fn is_open(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn admits(&self, message: &Envelope<'_>) -> bool {
+        self.is_open() || self.0.iter().any(|selector| selector.matches(message, 1))
+    }
+}
+
+impl Terms {
+    pub fn new(name: &str, peer: Arc<Peer>, config: Arc<Config>) -> Self {
+        Self { name: name.into(), peer, config, secrets: Vec::new(), warned: HashSet::default() }
+    }
+
+    pub fn reconfigure(&mut self, config: Arc<Config>) {
+        self.config = config;
+        self.warned.clear();
+    }
+
+    /// `None`, with a warning, if the peer may send nothing there.
+    pub fn admit(&mut self, destination: &Destination) -> Option<Admission> {
+        if let Some(obstacle) = self.obstacle(destination) {
+            self.warn(destination, obstacle);
+            return None;
+        }
+        let route = self.config.route(&self.name);
+        let route = route.filter(|_| destination.kind() == DestinationKind::Topic);
+        Some(Admission(route.map(|it| it.incoming.of(destination.name())).unwrap_or_default()))
+    }
+
+    pub fn warn(&mut self, destination: &Destination, why: &str) {
+        if self.warned.len() < MAX_WARNINGS && self.warned.insert(destination.clone()) {
+            tracing::warn!("route {:?} cannot deliver to {destination}: {why}", self.name);
+        }
+    }
+
+    /// Whether `queue` lives here, and other brokers may use it.
+    pub fn owns(&self, queue: &Destination) -> bool {
+        let catalog = &self.config.catalog;
+        catalog.resolve(queue).is_some_and(|it| it.global) && catalog.owner_of(queue).is_none()
+    }
+
+    fn obstacle(&self, destination: &Destination) -> Option<&'static str> {
+        let (config, kind, name) = (&self.config, destination.kind(), destination.name());
+        let Some(properties) = config.catalog.resolve(destination) else {
+            return Some("the configuration does not allow it");
+        };
+        let right = if kind == DestinationKind::Queue { Right::Send } else { Right::Publish };
+        let is_multicast =
+            properties.channel.is_some() && !(config.authorization && properties.is_confidential);
+        if !properties.global && !is_temporary(name) {
+            Some("it is not `global` here")
+        } else if config.catalog.owner_of(destination).is_some() {
+            Some("this broker is not its owner")
+        } else if config.authorization
+            && properties.secure
+            && !config.access.is_admin(&self.name)
+            && !config.access.allows(&self.name, right, kind, name)
+        {
+            Some("it is secure, and the user of the peer's name lacks the right")
+        } else if is_multicast && self.secrets.iter().any(|secret| secret.matches(name)) {
+            Some("it is secure where it comes from, and multicast here; make it secure here too")
+        } else {
+            None
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! What every receiver of a peer's records does: joins parts, checks messages, and counts credit.
+
+use bytes::Bytes;
+
+use super::frames::STREAM_WINDOW_BYTES;
+use super::violation;
+use crate::message::envelope::Envelope;
+use crate::wire::Refusal;
+use crate::wire::codec::Reader;
+use crate::wire::record::{Assembler, Record};
+
+/// The byte credit of one stream, as its receiver keeps it.
+#[derive(Debug)]
+pub struct Credit {
+    /// What the peer may still send. One frame may overdraw it.
+    left: i64,
+}
+
+impl Default for Credit {
+    fn default() -> Self {
+        Self { left: STREAM_WINDOW_BYTES.into() }
+    }
+}
+
+impl Credit {
+    pub fn spend(&mut self, bytes: usize) -> Result<(), Refusal> {
+        if self.left <= 0 {
+            return Err(violation("the peer has sent more than its credit"));
+        }
+        self.left -= bytes as i64;
+        Ok(())
+    }
+
+    /// What could be granted while `unread` bytes are in hand.
+    pub fn owed(&self, unread: usize) -> u32 {
+        u32::try_from(i64::from(STREAM_WINDOW_BYTES) - self.left - unread as i64).unwrap_or(0)
+    }
+
+    pub fn grant(&mut self, bytes: u32) {
+        self.left += i64::from(bytes);
+    }
+}
+
+/// A record, or all those of a long message.
+#[derive(Debug)]
+pub enum Unpacked<'a> {
+    /// Its envelope is sound.
+    Message(u32, Bytes),
+    Note(Record<'a>),
+}
+
+pub fn unpack<'a>(
+    records: &mut Reader<'a>,
+    assembler: &mut Assembler,
+) -> Result<Option<Unpacked<'a>>, Refusal> {
+    while !records.is_empty() {
+        let (alias, bytes) = match Record::read(records)? {
+            Record::Message { alias, bytes } => (alias, Bytes::copy_from_slice(bytes)),
+            Record::Part(part) => match assembler.push(part)? {
+                Some(whole) => (part.alias, whole.into()),
+                None => continue,
+            },
+            note => return Ok(Some(Unpacked::Note(note))),
+        };
+        Envelope::read(&bytes)?;
+        return Ok(Some(Unpacked::Message(alias, bytes)));
+    }
+    Ok(None)
+}
+
+pub fn undefined_alias() -> Refusal {
+    violation("a message has an undefined alias")
+}
