@@ -13,7 +13,7 @@ use super::frames::Greeting;
 use super::greeting::{self, DELETED};
 use super::line::Line;
 use super::router::{Route, Router};
-use super::{lost, not_permitted, violation};
+use super::{changed, lost, not_permitted, violation};
 use crate::config::{RouteSection, RouteUrl};
 use crate::random::random_u64;
 use crate::tls::Tunnel;
@@ -36,7 +36,7 @@ pub async fn tend(router: Rc<Router>, route: Rc<Route>) {
                 .as_ref()
                 .is_some_and(|it| (&it.urls, &it.tls) != (&section.urls, &section.tls));
             if attachment.zone != section.zone || (attachment.is_dialed && is_redirected) {
-                attachment.dismissal.get_or_insert(lost("the route has been changed"));
+                attachment.dismissal.get_or_insert(changed("the route has been changed"));
             }
         });
         if route.is_attached() || section.urls.is_empty() {

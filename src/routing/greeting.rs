@@ -143,13 +143,17 @@ pub async fn serve(router: &Router, route: &Route, mut line: Line, theirs: Greet
     router.announce("connect", &route.name, None);
     let ending = link::serve(router, route, &mut line, theirs).await;
     line.close(ending.clone());
-    if ending.code() == DELETED && !route.is_tended.get() {
+    // The route may have been deleted while its connection was ending for another cause.
+    let dismissal = route.take_changes().err();
+    let is_deleted =
+        [Some(&ending), dismissal.as_ref()].iter().flatten().any(|it| it.code() == DELETED);
+    if is_deleted && !route.is_tended.get() {
         forget(router, route).await;
-    } else if ending.code() != REPLACED || route.take_changes().is_ok() {
+    } else if ending.code() != REPLACED || dismissal.is_none() {
         route.peer.mark_down(ending.reason());
     }
     router.announce("disconnect", &route.name, Some(&ending));
-    if !matches!(ending.code(), REPLACED | DELETED | ErrorCode::SHUTTING_DOWN) {
+    if !matches!(ending.code(), REPLACED | DELETED | ErrorCode::CLOSED | ErrorCode::SHUTTING_DOWN) {
         router.announce("error", &route.name, Some(&ending));
     }
     route.attachment.take();

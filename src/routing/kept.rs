@@ -241,6 +241,7 @@ impl Stream {
 
     /// Tells the peer that it may forget the first `count` messages, and send more.
     fn settle(&mut self, stream: u32, count: usize, desk: &mut Desk) {
+        let count = count.min(self.waiting.len());
         self.waiting_bytes -= self.waiting.drain(..count).map(|(_, it)| it.len()).sum::<usize>();
         let bytes = self.credit.owed(self.waiting_bytes);
         self.credit.grant(bytes);

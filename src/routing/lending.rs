@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use super::link::Desk;
 use super::sending::count_messages;
 use super::terms::Terms;
-use super::{frames, not_permitted, violation};
+use super::{changed, frames, violation};
 use crate::destination::{Destination, DestinationKind};
 use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Refusal};
 
@@ -66,6 +66,6 @@ impl Lending {
     /// back with the next connection.
     pub fn check(&self, terms: &Terms) -> Result<(), Refusal> {
         let lost = self.queues.values().find(|queue| !terms.owns(queue));
-        lost.map_or(Ok(()), |queue| Err(not_permitted(format_args!("{queue} is no longer global"))))
+        lost.map_or(Ok(()), |queue| Err(changed(format_args!("{queue} is no longer global"))))
     }
 }

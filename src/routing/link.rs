@@ -23,7 +23,7 @@ use super::router::{Route, Router};
 use super::sending::{Sending, has_topics};
 use super::stand_ins::StandIns;
 use super::terms::Terms;
-use super::{not_permitted, violation};
+use super::{changed, violation};
 use crate::broker::routes::{self, Side};
 use crate::destination::Pattern;
 use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Refusal};
@@ -188,7 +188,7 @@ impl<'a> Parts<'a> {
         if changes.is_reconfigured {
             desk.terms.reconfigure(router.hub.config());
             if has_topics(&desk.terms.config) != self.sending.has_topics {
-                return Err(not_permitted("the topics have changed, and the route starts anew"));
+                return Err(changed("the topics have changed, and the route starts anew"));
             }
             self.lending.check(&desk.terms)?;
             self.sending.revise(desk);

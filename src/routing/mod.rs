@@ -85,6 +85,11 @@ fn lost(reason: impl std::fmt::Display) -> Refusal {
     Refusal::new(ErrorCode::CONNECTION_LOST, reason)
 }
 
+/// The connection makes way for one on new terms.
+fn changed(reason: impl std::fmt::Display) -> Refusal {
+    Refusal::new(ErrorCode::CLOSED, reason)
+}
+
 /// Two brokers understand each other, and cannot have this route.
 fn not_permitted(reason: impl std::fmt::Display) -> Refusal {
     Refusal::new(ErrorCode::NOT_PERMITTED, reason)

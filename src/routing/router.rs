@@ -18,9 +18,9 @@ use super::line::Line;
 use super::stand_ins::Claims;
 use super::{dialing, greeting, not_permitted, over_limit};
 use crate::admin::{Hub, Tidings};
-use crate::broker::routes::{News, Side};
+use crate::broker::routes::{News, Side, Want};
 use crate::config::{MAX_ROUTES, Zone};
-use crate::destination::Pattern;
+use crate::destination::{DestinationKind, Pattern};
 use crate::peers::{Peer, PeerKind};
 use crate::random::random_u64;
 use crate::session::{Duct, Tiding};
@@ -260,9 +260,18 @@ impl Router {
     }
 
     async fn follow_config(self: Rc<Self>) {
-        let mut configs = self.hub.watch_config();
+        let (mut configs, mut bridged) = (self.hub.watch_config(), Vec::new());
         loop {
             let config = configs.borrow_and_update().clone();
+            // A bridge wants its source's messages as a durable subscription would.
+            let bridges = config.catalog.all_bridges();
+            let sources = bridges.filter(|it| it.source_kind == DestinationKind::Topic);
+            let want =
+                |pattern: &Pattern| Want { pattern: pattern.clone(), is_durable: true, side: None };
+            let before =
+                std::mem::replace(&mut bridged, sources.map(|it| want(it.source)).collect());
+            bridged.iter().for_each(|want| self.hear(News::Want(want.clone(), true)));
+            before.into_iter().for_each(|want| self.hear(News::Want(want, false)));
             for section in config.route_sections.iter() {
                 match self.route(&section.name) {
                     Ok(route) if route.is_tended.replace(true) => {}

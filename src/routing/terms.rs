@@ -71,14 +71,24 @@ impl Terms {
         catalog.resolve(queue).is_some_and(|it| it.global) && catalog.owner_of(queue).is_none()
     }
 
+    /// Whether its messages are multicast, or are bridged to a topic that may be.
+    fn would_expose(&self, topic: &Destination) -> bool {
+        let Config { catalog, authorization, .. } = &*self.config;
+        let open =
+            |topic| catalog.resolve(topic).filter(|it| !(*authorization && it.is_confidential));
+        let bridges = catalog.bridges(topic);
+        let targets =
+            bridges.iter().map(|it| &it.target).filter(|it| it.kind() == DestinationKind::Topic);
+        open(topic).is_some_and(|it| it.channel.is_some())
+            || targets.filter_map(open).any(|it| it.channel.is_some() || it.global)
+    }
+
     fn obstacle(&self, destination: &Destination) -> Option<&'static str> {
         let (config, kind, name) = (&self.config, destination.kind(), destination.name());
         let Some(properties) = config.catalog.resolve(destination) else {
             return Some("the configuration does not allow it");
         };
         let right = if kind == DestinationKind::Queue { Right::Send } else { Right::Publish };
-        let is_multicast =
-            properties.channel.is_some() && !(config.authorization && properties.is_confidential);
         if !properties.global && !is_temporary(name) {
             Some("it is not `global` here")
         } else if config.catalog.owner_of(destination).is_some() {
@@ -89,7 +99,10 @@ impl Terms {
             && !config.access.allows(&self.name, right, kind, name)
         {
             Some("it is secure, and the user of the peer's name lacks the right")
-        } else if is_multicast && self.secrets.iter().any(|secret| secret.matches(name)) {
+        } else if kind == DestinationKind::Topic
+            && self.would_expose(destination)
+            && self.secrets.iter().any(|secret| secret.matches(name))
+        {
             Some("it is secure where it comes from, and multicast here; make it secure here too")
         } else {
             None

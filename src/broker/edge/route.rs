@@ -24,6 +24,8 @@ pub enum Route {
 pub struct Fork {
     pub source: (ShardId, LinkId),
     targets: Vec<(Branch, LinkId)>,
+    /// Whether it is a route's, which may send a message again: a store must know its copies too.
+    shares_receipts: bool,
 }
 
 /// The way to one of a bridge's targets.
@@ -48,7 +50,9 @@ impl Plan {
             Some(Branch { owner: board.locate(&bridge.target)?.0, bridge, role })
         };
         let bridges = config.catalog.bridges(destination).into_iter();
-        let branches = bridges.filter(|_| !publisher.is_privileged).filter_map(branch);
+        let branches = bridges
+            .filter(|_| !publisher.is_privileged || publisher.route().is_some())
+            .filter_map(branch);
         Self(locate_for_sending(destination, publisher, board).map(|it| (it, branches.collect())))
     }
 }
@@ -75,7 +79,8 @@ impl Route {
         let links: Vec<_> =
             branches.iter().map(|it| link(it.owner, it.bridge.target.clone(), it.role)).collect();
         let targets = branches.into_iter().zip(links).collect();
-        Self::Bridged(Fork { source: (owner, source), targets }.into())
+        let shares_receipts = publisher.route().is_some() && origin.transaction != 0;
+        Self::Bridged(Fork { source: (owner, source), targets, shares_receipts }.into())
     }
 
     pub fn follows(&self, Plan(plan): &Plan) -> bool {
@@ -118,13 +123,14 @@ impl Fork {
         let envelope = envelope_of(content.bytes());
         for (owner, link) in [self.source].into_iter().chain(self.copies(&envelope)) {
             owners.insert(owner);
-            board.publish(owner, Published { link, receipt: receipt.take(), content });
+            board.publish(owner, Published { link, receipt, content });
+            receipt = receipt.filter(|_| self.shares_receipts);
         }
     }
 
     /// Removes the links, if nothing else uses them.
     pub fn release(self: Arc<Self>, board: &mut Switchboard) {
-        let Some(Self { source, targets }) = Arc::into_inner(self) else { return };
+        let Some(Self { source, targets, .. }) = Arc::into_inner(self) else { return };
         for (owner, link) in
             targets.into_iter().map(|(branch, link)| (branch.owner, link)).chain([source])
         {

@@ -47,6 +47,24 @@ fn commands_act_at_once_and_are_announced() {
 }
 
 #[test]
+fn a_bad_route_or_routed_queue_is_refused_with_its_remedy() {
+    let a = named("A").queues("shared.> global").start();
+    let admin = a.as_admin();
+    let (_socket, dead) = refusing_socket();
+    admin.administer(&format!("create route B url={dead} zone_name=z")).unwrap();
+    for (command, remedy) in [
+        (&*format!("create route C url={}", dead.replace("tcp", "http")), "write tcp://HOST:PORT"),
+        (&format!("create route C url={dead} zone_name=z zone_type=1hop"), "give a zone one type"),
+        ("addprop route B outgoing_topic=t selector=\"n <\"", "bad `outgoing_topic`"),
+        ("addprop route B selector=\"n < 1\"", "has no topic"),
+        ("create queue shared.one exclusive", "cannot be both"),
+        ("create queue far.*.x@B", "with no wildcard"),
+    ] {
+        assert_contains(admin.administer(command).unwrap_err(), remedy);
+    }
+}
+
+#[test]
 fn a_route_that_both_sides_define_is_one_route() {
     let (a, b) = (named("A").start(), named("B").start());
     let (routes_of_a, routes_of_b) = (to("B", &b, ""), to("A", &a, ""));

@@ -72,6 +72,21 @@ fn what_is_sent_again_after_either_broker_is_killed_arrives_once_and_in_order() 
 }
 
 #[test]
+fn a_bridge_wants_its_source_as_a_durable_does() {
+    let (a, b) = pair(&named("A"), &named("B"));
+    b.command(&["create bridge source=topic:g.x target=queue:copies"]);
+    await_stored(&a, "B", 2);
+    publish(&a.connect(), &topic("g.x"), 0..3);
+    drain(b.subscribe(from_queue("copies")), 0..3);
+    let b = kill(b);
+    persist(&a.connect(), &topic("g.x"), 3..50);
+    let b = b.revive(&named("B"));
+    drain(b.subscribe(from_queue("copies")), 3..50);
+    b.command(&["delete bridge source=topic:g.x target=queue:copies"]);
+    await_stored(&a, "B", 1);
+}
+
+#[test]
 fn a_durable_deleted_while_the_route_was_down_is_kept_for_no_longer() {
     let (a, b) = pair(&named("A"), &named("B"));
     b.subscribe(from_topic("g.x").durable("d")).close().unwrap();

@@ -77,8 +77,8 @@ fn route_row(broker: &Broker, peer: &str) -> Json {
 
 #[track_caller]
 fn await_route(broker: &Broker, peer: &str, is_up: bool) {
-    let what = format!("is_up of route {peer} is {is_up}");
-    wait_until(&what, || route_row(broker, peer)["is_up"] == is_up);
+    let query = format!("peer_up {peer}");
+    broker.await_count(&query, is_up.into());
 }
 
 #[track_caller]
@@ -89,8 +89,7 @@ fn await_problem(broker: &Broker, peer: &str, part: &str) {
 
 #[track_caller]
 fn await_crossed(broker: &Broker, peer: &str, figure: &str, messages: u64) {
-    let what = format!("{figure} of route {peer} is {messages}");
-    wait_until(&what, || route_row(broker, peer)[format!("messages_{figure}")] == messages);
+    broker.await_count(&format!("peer_messages_{figure} {peer}"), messages);
 }
 
 /// Waits until `broker` knows that `peer` wants so many patterns.

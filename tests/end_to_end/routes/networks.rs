@@ -16,7 +16,7 @@ fn a_partition_is_noticed_and_what_was_sent_meanwhile_arrives_once() {
         let b = on_host(lan, 2, setup("B"), &to("A", &a, ""));
         let mut consumers = [from_topic("g.x").durable("d"), from_topic("g.x"), from_queue("q")]
             .map(|it| b.subscribe(it));
-        await_stored(&a, "B", 2);
+        await_interest(&a, "B", 1);
         let send = |numbers: std::ops::Range<u64>| {
             persist(&a.connect(), &topic("g.x"), numbers.clone());
             persist(&a.connect(), &queue("q"), numbers);

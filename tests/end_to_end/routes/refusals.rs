@@ -104,7 +104,7 @@ fn a_peer_needs_its_password_and_the_rights_to_secure_destinations() {
     assert_eq!(code_of(b.subscribe(from_queue("q")).receive(PATIENCE)), ErrorCode::NOT_AUTHORIZED);
 
     a.command(&["delete user B"]);
-    await_route(&b, "A", false);
+    await_problem(&b, "A", "the peer says: the user");
 }
 
 #[test]
