@@ -28,7 +28,7 @@ fn an_untidy_ems_folder_loads_with_warnings_that_hold_no_values() {
     assert_eq!(
         warnings,
         [
-            "tibemsd.conf:3: `password` has no effect in this version",
+            "tibemsd.conf:3: `password` has no effect while routing is off",
             "tibemsd.conf:6: unknown key `jre_option` is ignored; it can be removed",
             "tibemsd.conf:7: unknown key `max_conections` is ignored; did you mean \
              `max_connections`?",
@@ -37,7 +37,8 @@ fn an_untidy_ems_folder_loads_with_warnings_that_hold_no_values() {
              `authorization = enabled` in the main file to use it (and on 1 more line)",
             "queues.conf:3: `global` has no effect while routing is off; write \
              `routing = enabled` in the main file to use it",
-            "queues.conf:3: a routed queue (`name@SERVER`) has no effect in this version",
+            "queues.conf:3: a routed queue has no effect while routing is off; write \
+             `routing = enabled` in the main file to use it",
             "queues.conf:4: `$sys.admin` has no effect; of the `$` names, only `$sys.undelivered`, \
              `$sys.redelivery.delay` and `$TMP$.>` take properties",
             "topics.conf:1: `channel` has no effect while multicast is off, so subscribers are \

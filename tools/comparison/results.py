@@ -16,6 +16,7 @@ COLUMNS = {
     "messages_per_sec": ("msg/s", 1, 0),
     "orders_per_sec": ("orders/s", 1, 0),
     "broker_ns_per_msg": ("broker ns/msg", 1, 1),
+    "all_brokers_ns_per_msg": ("all brokers ns/msg", 1, 1),
     "p50_us": ("p50 µs", 1, 1),
     "p99_us": ("p99 µs", 1, 1),
     "p999_us": ("p99.9 µs", 1, 0),

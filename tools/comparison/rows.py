@@ -3,7 +3,17 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from . import administration, aeron, backlogs, failover, features, jms, persistence, postgres
+from . import (
+    administration,
+    aeron,
+    backlogs,
+    failover,
+    features,
+    jms,
+    persistence,
+    postgres,
+    routes,
+)
 from .queues import BODY_BYTES, IN_FLIGHT, Artemis, JetStream, QueueServer, RingcastQueue, Traffic
 from .servers import Nats, Relay, Ringcast
 from .stomp import ArtemisStomp, RingcastStomp
@@ -72,6 +82,16 @@ def _tls() -> Row:
         {"tls": tls(1024, is_encrypted=True), "tcp": tls(1024, is_encrypted=False)},
         (RATE, "broker_ns_per_msg"),
         (Target(RATE, ">=", 0.5, "tcp", subject="tls"),),
+    )
+
+
+def _route() -> Row:
+    return Row(
+        "route",
+        "TCP topic, reliable, 1 → 1, through two routed brokers on one CPU, --idle sleep",
+        {"route": routes.quotes(is_routed=True), "one broker": routes.quotes(is_routed=False)},
+        (RATE, "broker_ns_per_msg", "all_brokers_ns_per_msg"),
+        (Target("broker_ns_per_msg", "<=", 2, "one broker", subject="route"),),
     )
 
 
@@ -427,6 +447,7 @@ ROWS = {
         _shards(),
         _tcp_rate("tcp-16", subscribers=16, times_nats=3),
         _tls(),
+        _route(),
         _spinning_latency(10_000),
         _spinning_latency(100_000),
         _default_latency(10_000),

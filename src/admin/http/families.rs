@@ -29,6 +29,7 @@ const GAUGES: &[(&str, &str)] = &[
     ("queue_messages", "Messages that the queue holds."),
     ("queue_unacknowledged", "The queue's messages that consumers hold."),
     ("queues", "Queues in use."),
+    ("route_patterns", "Topic patterns that the route's peer wants."),
     ("shared_bytes", "The size of the shared subscription's messages."),
     ("shared_consumers", "The shared subscription's consumers."),
     ("shared_messages", "Messages that the shared subscription holds."),
