@@ -39,7 +39,7 @@ impl StoreSet {
     }
 
     pub fn contains(self, store: u16) -> bool {
-        self.0 & 1 << (store % 64) != 0
+        self.0 & (1 << (store % 64)) != 0
     }
 }
 
