@@ -14,8 +14,9 @@ use foldhash::{HashMap, HashSet};
 use super::frames::Frame;
 use super::link::Desk;
 use super::over_limit;
+use super::terms::is_lasting_queue;
 use super::unpacking::{Credit, Unpacked, undefined_alias, unpack};
-use crate::destination::{Destination, DestinationKind, is_temporary};
+use crate::destination::{Destination, DestinationKind};
 use crate::message::envelope::Envelope;
 use crate::random::random_u64;
 use crate::wire::codec::Reader;
@@ -177,11 +178,11 @@ impl Kept {
                 stream.halvings = (COMMIT_MESSAGES / commit.messages).ilog2() + 1
             }
             (Err(refusal), Some((destination, _))) => {
-                desk.terms.warn(destination, refusal.reason());
                 if is_final(refusal, destination) {
-                    desk.terms.peer.count_dropped(1);
+                    desk.terms.note_dropped(1, destination, refusal.reason());
                     stream.settle(id, 1, desk);
                 } else {
+                    desk.terms.warn(destination, refusal.reason());
                     due += RETRY;
                 }
             }
@@ -255,11 +256,6 @@ fn open_producer(id: u64, transaction: u32, to: &Destination, first: u64, desk: 
     Record::Name { alias: 0, kind: to.kind(), name: to.name() }.write(&mut records);
     desk.own.publish(producer, first, &records);
     producer
-}
-
-/// The messages of such a queue wait for the configuration to let them in.
-fn is_lasting_queue(destination: &Destination) -> bool {
-    destination.kind() == DestinationKind::Queue && !is_temporary(destination.name())
 }
 
 fn is_final(refusal: &Refusal, destination: &Destination) -> bool {

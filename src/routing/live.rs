@@ -167,7 +167,9 @@ impl Live {
                     self.first_sequence = self.next_sequence;
                 }
             }
-            Record::Gap { messages } => desk.terms.peer.count_dropped(messages),
+            Record::Gap { messages } => {
+                desk.terms.peer.note_dropped(messages, "the route has fallen behind")
+            }
             _ => {}
         }
         Ok(())

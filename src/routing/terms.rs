@@ -51,7 +51,11 @@ impl Terms {
     /// `None`, with a warning, if the peer may send nothing there.
     pub fn admit(&mut self, destination: &Destination) -> Option<Admission> {
         if let Some(obstacle) = self.obstacle(destination) {
-            self.warn(destination, obstacle);
+            if is_lasting_queue(destination) {
+                self.warn(destination, obstacle);
+            } else {
+                self.note_dropped(0, destination, obstacle);
+            }
             return None;
         }
         let route = self.config.route(&self.name);
@@ -59,6 +63,12 @@ impl Terms {
         Some(Admission(route.map(|it| it.incoming.of(destination.name())).unwrap_or_default()))
     }
 
+    /// Counts messages that will never come in, and keeps the cause.
+    pub fn note_dropped(&self, messages: u64, destination: &Destination, why: &str) {
+        self.peer.note_dropped(messages, format_args!("cannot deliver to {destination}: {why}"));
+    }
+
+    /// For messages that wait.
     pub fn warn(&mut self, destination: &Destination, why: &str) {
         if self.warned.len() < MAX_WARNINGS && self.warned.insert(destination.clone()) {
             tracing::warn!("route {:?} cannot deliver to {destination}: {why}", self.name);
@@ -108,4 +118,9 @@ impl Terms {
             None
         }
     }
+}
+
+/// The messages of such a queue wait for the configuration to let them in.
+pub fn is_lasting_queue(destination: &Destination) -> bool {
+    destination.kind() == DestinationKind::Queue && !is_temporary(destination.name())
 }

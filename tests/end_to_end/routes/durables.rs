@@ -72,6 +72,26 @@ fn what_is_sent_again_after_either_broker_is_killed_arrives_once_and_in_order() 
 }
 
 #[test]
+fn a_backlog_that_is_crossing_when_a_broker_is_killed_arrives_once_and_in_order() {
+    const MESSAGES: u64 = 12_000;
+    let setups = ["A", "B"].map(|name| named(name).queues("q@B"));
+    let (mut a, b) = pair(&setups[0], &setups[1]);
+    let b = kill(b);
+    publish_sized(&a.connect(), Persistent, &queue("q"), 0..MESSAGES, 1000);
+    let mut b = b.revive(&setups[1]);
+    for round in 1..6 {
+        wait_until("more have crossed", || b.count("queue_messages q") >= round * MESSAGES / 6);
+        if round % 2 == 0 {
+            a = kill(a).revive(&setups[0]);
+        } else {
+            b = kill(b).revive(&setups[1]);
+        }
+    }
+    drain(b.subscribe(from_queue("q").prefetch(1000)), 0..MESSAGES);
+    a.await_count("queue_messages q", 0);
+}
+
+#[test]
 fn a_bridge_wants_its_source_as_a_durable_does() {
     let (a, b) = pair(&named("A"), &named("B"));
     b.command(&["create bridge source=topic:g.x target=queue:copies"]);

@@ -41,6 +41,34 @@ fn a_partition_is_noticed_and_what_was_sent_meanwhile_arrives_once() {
 }
 
 #[test]
+fn a_route_to_a_pair_follows_its_failover_with_what_was_kept_on_both_sides() {
+    in_loopback_namespace(|| {
+        let (stores, folder) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+        let urls = ["tcp://127.0.0.1:7001", "tcp://127.0.0.1:7002"];
+        let half = |own: usize| {
+            let setup = named("A").queues("q global").listen(urls[own]);
+            setup.set("store", stores.path().display()).set("ft_active", urls[1 - own])
+        };
+        let active = half(0).start();
+        let standby = Process::start(&mut half(1).command(folder.path()));
+        standby.await_line("standing by");
+        let far = named("B").queues("q@A");
+        let b = start(&far, &format!("[A]\nurl = {}", urls.join(",")));
+        let durable = || from_topic("g.x").durable("d");
+        b.subscribe(durable()).close().unwrap();
+        await_stored(&active, "B", 2);
+        let b = kill(b);
+        persist(&active.connect(), &topic("g.x"), 0..50);
+        drop(active);
+        let b = b.revive(&far);
+        persist(&b.connect(), &queue("q"), 0..50);
+        drain(b.subscribe(durable()), 0..50);
+        drain(b.subscribe(from_queue("q")), 0..50);
+        standby.await_line("route \"B\" is connected");
+    });
+}
+
+#[test]
 fn a_routed_topic_is_multicast_at_the_far_end_unless_it_is_secure_at_its_source() {
     Lan::run(3, |lan| {
         let setup = named("A").topics("quotes.> global\nquotes.secret secure");
