@@ -100,7 +100,7 @@ fn open_alias(publisher: &mut Publisher, destination: &Destination) -> Option<u3
 fn send(publisher: &mut Publisher, alias: u32, parcel: &Parcel, out: &mut Vec<u8>) {
     // The mapping wrote it, and so it can be read.
     if let Ok(mut message) = Envelope::read(&parcel.bytes) {
-        message.stamp.id.get_or_insert(publisher.next_id());
+        message.stamp.id = Some(publisher.next_id());
         publisher.send(alias, &message, out);
     }
 }

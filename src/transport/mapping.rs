@@ -22,6 +22,8 @@ use crate::wire::{ErrorCode, Refusal};
 const MAX_HEADERS: usize = 1024;
 /// Each transport that passes a message on adds its name, so only a forged list is this long.
 const MAX_TRAIL_BYTES: usize = 4096;
+/// The latest timestamp that a message can hold.
+const LAST_MS: u64 = (1 << 48) - 1;
 /// Goes before a header's name if that and its value are URL-encoded.
 const ENCODED_PREFIX: &str = "encoded.";
 /// The names of the headers that a NATS server acts on start with this.
@@ -187,7 +189,8 @@ fn decode(text: &str) -> Cow<'static, str> {
     String::from_iter(form_urlencoded::parse(pair.as_bytes()).map(|(_, value)| value)).into()
 }
 
-/// The encoded message, which has no id unless it brought one.
+/// The encoded message, without an id. It is to get a new one: NATS applications may repeat a
+/// `message-id`, and a route would take the second message for a resend.
 pub fn import(
     message: &async_nats::Message,
     kind: DestinationKind,
@@ -218,8 +221,8 @@ pub fn import(
             DestinationKind::Queue => settings.queue_import_mode,
             DestinationKind::Topic => settings.topic_import_mode,
         },
-        id: frame.header("message-id").and_then(parse_id),
-        timestamp_ms: timestamp_ms.filter(|&time| fits_48_bits(time)).or(Some(now_ms)),
+        id: None,
+        timestamp_ms: timestamp_ms.filter(|&time| time <= LAST_MS).or(Some(now_ms)),
     };
     Ok(Envelope { stamp, headers, ..composed }.to_vec())
 }
@@ -253,16 +256,6 @@ fn as_frame(message: &async_nats::Message) -> Result<(Frame<'_>, Option<Cow<'_, 
     frame.headers.sort();
     frame.headers.dedup_by(|later, first| later.0 == first.0);
     Ok((frame, trail))
-}
-
-fn parse_id(text: &str) -> Option<MessageId> {
-    let (producer, sequence) = text.strip_prefix("ID:")?.split_once(':')?;
-    let number = |digits| u64::from_str_radix(digits, 16).ok();
-    Some(MessageId::new(number(producer)?, number(sequence).filter(|&it| fits_48_bits(it))?))
-}
-
-fn fits_48_bits(number: u64) -> bool {
-    number < 1 << 48
 }
 
 fn malformed(reason: &str) -> Refusal {

@@ -70,7 +70,7 @@ fn every_kind_of_message_reaches_a_second_broker_as_it_was_sent() {
             let times = [it.timestamp(), it.expiration(), it.delivery_time()];
             let texts = [it.correlation_id(), it.message_type()].map(|it| it.map(String::from));
             let body = (it.body_kind(), it.body().to_vec());
-            (it.id(), it.priority(), times, texts, it.reply_to(), sorted_properties(&it), body)
+            (it.priority(), times, texts, it.reply_to(), sorted_properties(&it), body)
         });
         assert_eq!(came, sent);
     }

@@ -99,19 +99,19 @@ fn an_import_follows_its_destinations_properties_and_bridges_and_its_copy_is_not
 }
 
 #[test]
-fn persistent_imports_are_all_stored_whatever_ids_they_bring() {
+fn persistent_imports_are_stored_under_ids_of_their_own() {
     let Some(nats) = Nats::plain() else { return };
     let setup = Setup::new().queues("q import=nats,failsafe");
     let broker = start(setup.clone(), &nats, "queue_import_dm = TIBEMS_PERSISTENT");
     let mut outside = nats.connect();
     nats.await_imports(1);
-    let ids = ["ID:7:9", "ID:7:9", "ID:7:1", "ID:7:ffffffffffffffff", "other"];
-    for (number, id) in ids.into_iter().enumerate() {
-        outside.publish("q", &[("message-id", id)], number.to_string());
+    for text in ["0", "1"] {
+        outside.publish("q", &[("message-id", "ID:0000000000000007:9")], text);
     }
-    broker.await_count("queue_messages q", 5);
+    broker.await_count("queue_messages q", 2);
     let broker = broker.restart(Signal::TERM, &setup);
-    drain(broker.subscribe(from_queue("q")), 0..5);
+    let mut consumer = broker.subscribe(from_queue("q"));
+    assert_ne!(next(&mut consumer).id(), next(&mut consumer).id());
 }
 
 #[test]
