@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use ringcast::config::{Config, Http, Right};
+use ringcast::config::{Config, Failover, Http, Right};
 use ringcast::{Destination, DestinationKind};
 
 use crate::support::{
@@ -52,6 +52,7 @@ fn the_settings_that_the_sample_comments_out_are_the_defaults() {
         logfile: None,
         logfile_max_size: None,
         startup_aborts: Default::default(),
+        failover: Failover { partner: None, ..in_full.failover },
         ..in_full
     };
     assert_eq!(format!("{without_examples:?}"), format!("{as_shipped:?}"));

@@ -148,7 +148,7 @@ fn a_nats_applications_headers_are_properties_and_a_bad_message_spoils_only_itse
     nats.await_imports(1);
     let (long, names) = ("x".repeat(5000), Vec::from_iter((0..1025).map(|it| format!("h{it}"))));
     let many = Vec::from_iter(names.iter().map(|name| (name.as_str(), "1")));
-    let faults: [(&str, &[(&str, &str)], &str); 7] = [
+    let faults: [(_, &[_], _); 7] = [
         ("t", &[("priority", "high")], "must be a number up to 9"),
         ("t", &[("body-type", "map")], "the body is not JSON"),
         ("t", &[("n", "x"), ("property-types", "n=int")], "which is no int"),
