@@ -45,6 +45,7 @@ const REMOVE: &str = "
 /// The file's length, with each extent's part of `$4..$5`.
 const READ: &str = "
     SELECT file.length, greatest(start, $4), CASE
+        WHEN start IS NULL THEN NULL
         WHEN start >= $4 AND start + length(bytes) <= $5 THEN bytes
         ELSE substr(
             bytes,

@@ -39,6 +39,9 @@ impl Pair {
             command.arg("--data").arg(folders[2].path());
             command
         });
+        // Where the stores are in a database, each folder has been given a schema of its own.
+        let [first, second, _] = folders.each_ref().map(|folder| folder.path().join("stores.conf"));
+        std::fs::copy(first, second).unwrap();
         let active = launch(&mut commands[0], "listening on");
         let brokers = [active, launch(&mut commands[1], "standing by")];
         Self { brokers, commands, urls: urls.join(","), _folders: folders }

@@ -75,9 +75,10 @@ impl Ledger {
 #[test]
 fn the_tests_of_the_file_stores_pass_with_every_store_in_the_database() {
     let Some(postgres) = Postgres::start() else { return };
-    let modules = ["crashes::", "durables::", "persistence::", "transactions::"];
+    let modules =
+        ["crashes::", "durables::", "persistence::", "transactions::", "failover::sending"];
     let about_files = ["absolute_file", "path_is_spelled", "dropped_from_the_configuration_still"];
-    let skips = about_files.into_iter().flat_map(|name| ["--skip", name]);
+    let skips = about_files.into_iter().chain(["routes::"]).flat_map(|name| ["--skip", name]);
     assert!(postgres.host_tests(&Vec::from_iter(modules.into_iter().chain(skips))) >= 30);
     let used = "SELECT count(*) FROM pg_tables WHERE tablename = 'ringcast_extents'";
     assert!(postgres.sql(used).parse::<u32>().unwrap() >= 30);
@@ -98,6 +99,14 @@ fn a_backlog_of_many_segments_outlasts_a_kill_is_read_by_the_tools_and_leaves_fe
     let folder = broker.stop(Signal::KILL);
     let tool = |name| Process::run(ringcast(name).arg("--config").arg(folder.path()), "");
     assert_contains(tool("store verify").exited(0).stdout, "own: sound, 1003 messages");
+
+    // A kill can come before a segment's index is written.
+    let index = "(SELECT min(name) FROM ringcast_files WHERE name LIKE '%.index')";
+    let removal = format!(
+        "DELETE FROM ringcast_extents WHERE name = {index};
+         DELETE FROM ringcast_files WHERE name = {index} RETURNING name"
+    );
+    assert_contains(postgres.sql(&removal), ".index");
 
     // The store is no longer named, and is found all the same.
     let setup = Setup::new().stores(&database_stores(&postgres.url(), ["$sys.meta"]));
