@@ -154,7 +154,7 @@ impl Audience {
             }
             Some(peer) => self.routes.change(peer, |route| route.set_stored(*id, want, is_new)),
             None if is_new => self.collector_tree.insert(&want.pattern, *id),
-            None => _ = self.collector_tree.remove(&want.pattern, id),
+            None => self.collector_tree.remove(&want.pattern, id),
         }
         context.report_common_want(want, is_new);
     }
