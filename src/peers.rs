@@ -62,7 +62,7 @@ pub struct Condition {
     pub address: String,
     pub is_up: bool,
     pub since_ms: u64,
-    /// Why it is down.
+    /// Why it is down, or while it is up, why messages wait.
     pub problem: Option<String>,
     pub connects: u64,
 }
@@ -161,6 +161,14 @@ impl Peer {
             condition.problem = Some(problem);
         }
         is_news
+    }
+
+    /// Says why messages wait although it is up, or with `None` that they no longer do.
+    pub fn mark_waiting(&self, cause: Option<&str>) {
+        let mut condition = lock(&self.condition);
+        if condition.is_up {
+            condition.problem = cause.map(str::to_owned);
+        }
     }
 
     pub fn count_sent(&self, messages: u64) {

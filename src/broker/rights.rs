@@ -22,6 +22,10 @@ pub fn to_see(origin: &Destination, only_looks: bool) -> Rights {
     }
 }
 
+fn to_send(destination: &Destination) -> Rights {
+    if destination.kind() == DestinationKind::Queue { &[Right::Send] } else { &[Right::Publish] }
+}
+
 /// Those that let a client consume from a subscription.
 pub fn to_share(name: &DurableName) -> Rights {
     if name.is_permanent() { TO_USE_A_DURABLE } else { &[Right::Subscribe] }
@@ -54,8 +58,17 @@ impl Identity {
     }
 
     pub(super) fn may_send(&self, destination: &Destination, config: &Config) -> bool {
-        let is_queue = destination.kind() == DestinationKind::Queue;
-        self.may(if is_queue { &[Right::Send] } else { &[Right::Publish] }, destination, config)
+        self.may(to_send(destination), destination, config)
+    }
+
+    /// For a bridge's target. A route is privileged, and checks only the source itself, so its
+    /// copies have the rights of the user of the peer's name.
+    pub(super) fn may_send_copy(&self, target: &Destination, config: &Config) -> bool {
+        let Some(peer) = self.route() else { return self.may_send(target, config) };
+        !config.authorization
+            || config.access.is_admin(peer)
+            || !config.catalog.resolve(target).is_some_and(|it| it.secure)
+            || allows(config, peer, to_send(target), target)
     }
 
     /// Whether some topic that matches `pattern` could be open to it.

@@ -156,7 +156,12 @@ impl Catalog {
     /// How `destination` treats its messages. Equal policies are one allocation.
     pub fn policy(&self, destination: &Destination) -> Arc<Policy> {
         let inherited = self.inherit(destination.kind(), destination.name()).unwrap_or_default();
-        self.policies.share(inherited.declared.policy)
+        let mut policy = inherited.declared.policy;
+        // Its only deliveries here are the route's tries to hand a message to the owner.
+        if self.owner_of(destination).is_some() {
+            policy.max_redelivery = None;
+        }
+        self.policies.share(policy)
     }
 
     /// Where copies of what is sent to `source` go, in file order. Each target comes once, may

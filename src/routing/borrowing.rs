@@ -208,7 +208,7 @@ impl Borrowing {
         let mut records = Reader::new(records);
         while let Some(unpacked) = unpack(&mut records, &mut twin.assembler)? {
             match unpacked {
-                Unpacked::Message(_, message) => {
+                Unpacked::Message(message) => {
                     desk.stand_ins.prepare_for(&Envelope::read(&message)?, &mut desk.own);
                     desk.terms.peer.count_received(1);
                     consumer.credit = consumer.credit.saturating_sub(1);

@@ -14,13 +14,15 @@ use foldhash::{HashMap, HashSet};
 use super::frames::Frame;
 use super::link::Desk;
 use super::over_limit;
-use super::terms::is_lasting_queue;
-use super::unpacking::{Credit, Unpacked, undefined_alias, unpack};
+use super::terms::{Terms, is_lasting_queue};
+use super::turns::Turns;
+use super::unpacking::{Credit, Joined, Joiner, undefined_alias};
+use crate::broker::Denial;
 use crate::destination::{Destination, DestinationKind};
 use crate::message::envelope::Envelope;
 use crate::random::random_u64;
 use crate::wire::codec::Reader;
-use crate::wire::record::{Assembler, Record};
+use crate::wire::record::{MAX_WHOLE_BYTES, Record};
 use crate::wire::{ClientFrame, Consumed, ErrorCode, Refusal};
 
 const MAX_STREAMS: usize = 65_536;
@@ -64,14 +66,19 @@ pub struct Kept {
     agenda: BTreeMap<u32, Instant>,
     /// By request.
     commits: HashMap<u32, Commit>,
+    turns: Turns,
+    /// Why each stream that waits does so, and the cause that the route's listing has.
+    stalls: BTreeMap<u32, String>,
+    listed_stall: Option<String>,
     pub seen: Seen,
 }
 
 #[derive(Debug, Default)]
 struct Stream {
     names: HashMap<u32, Destination>,
-    assembler: Assembler,
+    joiner: Joiner,
     credit: Credit,
+    /// An empty message has the place of one that was too long to keep.
     waiting: VecDeque<(Destination, Bytes)>,
     waiting_bytes: usize,
     is_committing: bool,
@@ -92,8 +99,8 @@ struct Commit {
 
 impl Kept {
     pub fn new(seen: Seen) -> Self {
-        let (streams, agenda, commits) = Default::default();
-        Self { streams, agenda, commits, seen }
+        let (streams, agenda, commits, turns, stalls, listed_stall) = Default::default();
+        Self { streams, agenda, commits, turns, stalls, listed_stall, seen }
     }
 
     pub fn receive(&mut self, id: u32, records: &[u8], desk: &mut Desk) -> Result<(), Refusal> {
@@ -102,31 +109,43 @@ impl Kept {
         }
         let (stream, mut reader) = (self.streams.entry(id).or_default(), Reader::new(records));
         stream.credit.spend(records.len())?;
-        while let Some(unpacked) = unpack(&mut reader, &mut stream.assembler)? {
-            match unpacked {
-                Unpacked::Message(alias, message) => {
-                    let destination = stream.names.get(&alias).ok_or_else(undefined_alias)?;
-                    stream.waiting_bytes += message.len();
-                    stream.waiting.push_back((destination.clone(), message));
+        let longest = desk.terms.longest_message();
+        while !reader.is_empty() {
+            match Record::read(&mut reader)? {
+                Record::Message { alias, bytes } => {
+                    stream.line_up(alias, Some(Bytes::copy_from_slice(bytes)))?
                 }
-                Unpacked::Note(Record::Name { alias, kind, name }) => {
+                Record::Part(part) => {
+                    let before = stream.joiner.held_bytes();
+                    let joined = stream.joiner.push(part, longest)?;
+                    self.turns.count(id, before, stream.joiner.held_bytes(), longest)?;
+                    match joined {
+                        Joined::Unfinished => {}
+                        Joined::Whole(whole) => stream.line_up(part.alias, Some(whole.into()))?,
+                        Joined::Skipped => stream.line_up(part.alias, None)?,
+                    }
+                }
+                Record::Name { alias, kind, name } => {
                     stream.names.insert(alias, Destination::new(kind, name)?);
                     if stream.names.len() > MAX_ALIASES_EACH {
                         return Err(over_limit("a stream has too many aliases"));
                     }
                 }
-                Unpacked::Note(_) => {}
+                _ => {}
             }
         }
-        if !stream.assembler.is_idle() {
-            stream.settle(id, 0, desk);
+        if !stream.joiner.is_idle() {
+            self.turns.ask(id);
         }
         self.agenda.entry(id).or_insert(desk.now);
         Ok(())
     }
 
     pub fn end_stream(&mut self, id: u32) {
-        self.streams.remove(&id);
+        if let Some(stream) = self.streams.remove(&id) {
+            self.turns.leave(id, stream.joiner.held_bytes());
+            self.stalls.remove(&id);
+        }
     }
 
     pub fn is_committing(&self) -> bool {
@@ -134,7 +153,16 @@ impl Kept {
     }
 
     pub fn advance(&mut self, desk: &mut Desk) {
-        let Self { streams, agenda, commits, seen } = self;
+        let Self { streams, agenda, commits, turns, stalls, listed_stall, seen } = self;
+        turns.serve(|id, turn| {
+            let Some(stream) = streams.get_mut(&id) else { return true };
+            // One whose earlier messages wait may have no credit to finish with.
+            let may_go = stream.joiner.held_bytes() == 0 || turn.take(stream.waiting.is_empty());
+            if may_go {
+                stream.settle(id, 0, desk);
+            }
+            may_go
+        });
         agenda.retain(|&id, due| {
             let Some(stream) = streams.get_mut(&id) else { return false };
             while !stream.is_committing && !stream.waiting.is_empty() {
@@ -150,12 +178,21 @@ impl Kept {
                 } else if commit.messages > 0 {
                     desk.terms.peer.count_dropped(commit.dropped);
                     stream.settle(id, commit.messages, desk);
+                    stalls.remove(&id);
                 } else {
+                    let (destination, _) = &stream.waiting[0];
+                    let obstacle = desk.terms.obstacle(destination);
+                    stalls.extend(obstacle.map(|why| (id, stall(destination, why))));
                     *due = desk.now + RETRY;
                 }
             }
             false
         });
+        let first = stalls.values().next();
+        if first != listed_stall.as_ref() {
+            *listed_stall = first.cloned();
+            desk.terms.peer.mark_waiting(listed_stall.as_deref());
+        }
     }
 
     /// Takes the broker's answer to a request, which may be another's.
@@ -177,17 +214,20 @@ impl Kept {
             (Err(_), _) if commit.messages > 1 => {
                 stream.halvings = (COMMIT_MESSAGES / commit.messages).ilog2() + 1
             }
-            (Err(refusal), Some((destination, _))) => {
-                if is_final(refusal, destination) {
-                    desk.terms.note_dropped(1, destination, refusal.reason());
+            (Err(refusal), Some(first @ (destination, _))) => {
+                if let Some(cause) = final_cause(refusal, first, &desk.terms) {
+                    desk.terms.note_dropped(1, destination, cause);
                     stream.settle(id, 1, desk);
+                    self.stalls.remove(&id);
                 } else {
+                    self.stalls.insert(id, stall(destination, refusal.reason()));
                     desk.terms.warn(destination, refusal.reason());
                     due += RETRY;
                 }
             }
             _ => {
                 stream.halvings = stream.halvings.saturating_sub(1);
+                self.stalls.remove(&id);
                 stream.settle(id, commit.messages, desk);
             }
         }
@@ -196,6 +236,16 @@ impl Kept {
 }
 
 impl Stream {
+    /// With `None` for a message that has been skipped.
+    fn line_up(&mut self, alias: u32, message: Option<Bytes>) -> Result<(), Refusal> {
+        let destination = self.names.get(&alias).ok_or_else(undefined_alias)?;
+        message.as_deref().map(Envelope::read).transpose()?;
+        let message = message.unwrap_or_default();
+        self.waiting_bytes += weight(&message);
+        self.waiting.push_back((destination.clone(), message));
+        Ok(())
+    }
+
     /// Sends the first messages in the transaction `id`. It stops at one that must wait.
     fn stage(&self, id: u32, seen: &Seen, desk: &mut Desk) -> Commit {
         let (mut commit, mut bytes) = (Commit { stream: id, ..Commit::default() }, 0);
@@ -203,6 +253,14 @@ impl Stream {
         let nameless = random_u64();
         let most = (COMMIT_MESSAGES >> self.halvings).max(1);
         for (destination, message) in self.waiting.iter().take(most) {
+            if message.is_empty() {
+                // It is settled by itself, and so counted once.
+                if commit.messages == 0 {
+                    desk.terms.note_dropped(1, destination, Denial::TooLarge.reason());
+                    commit.messages = 1;
+                }
+                break;
+            }
             let Ok(envelope) = Envelope::read(message) else { break };
             let admission = admissions.entry(destination).or_insert_with(|| {
                 // A reply is never sent back to where it came from.
@@ -218,7 +276,8 @@ impl Stream {
             commit.dropped += u64::from(admission.is_none());
             let message_id = envelope.stamp.id.map(|it| (it.producer(), it.sequence()));
             let (producer_id, sequence) = message_id.unwrap_or((nameless, commit.sent));
-            let receipt @ (source, _) = (producer_id ^ digest(destination), sequence);
+            let receipt @ (source, _) =
+                (producer_id ^ digest(destination, &desk.terms.name), sequence);
             if admission.as_ref().is_none_or(|it| !it.admits(&envelope)) || seen.contains(&receipt)
             {
                 continue;
@@ -243,11 +302,17 @@ impl Stream {
     /// Tells the peer that it may forget the first `count` messages, and send more.
     fn settle(&mut self, stream: u32, count: usize, desk: &mut Desk) {
         let count = count.min(self.waiting.len());
-        self.waiting_bytes -= self.waiting.drain(..count).map(|(_, it)| it.len()).sum::<usize>();
+        self.waiting_bytes -= self.waiting.drain(..count).map(|(_, it)| weight(&it)).sum::<usize>();
         let bytes = self.credit.owed(self.waiting_bytes);
         self.credit.grant(bytes);
         Frame::Grant { stream, bytes, settled: count as u32 }.write(&mut desk.to_peer);
     }
+}
+
+/// What a waiting message holds of its stream's credit. A skipped one is not free, or there could be
+/// any number of them.
+fn weight(message: &Bytes) -> usize {
+    if message.is_empty() { MAX_WHOLE_BYTES } else { message.len() }
 }
 
 fn open_producer(id: u64, transaction: u32, to: &Destination, first: u64, desk: &mut Desk) -> u32 {
@@ -258,15 +323,47 @@ fn open_producer(id: u64, transaction: u32, to: &Destination, first: u64, desk: 
     producer
 }
 
-fn is_final(refusal: &Refusal, destination: &Destination) -> bool {
-    refusal.code() == ErrorCode::MESSAGE_TOO_LARGE
-        || (refusal.code() == ErrorCode::NO_SUCH_DESTINATION && !is_lasting_queue(destination))
+/// Why a message that has been refused by itself is not to be tried again, if it is not.
+fn final_cause<'a>(
+    refusal: &'a Refusal,
+    (destination, message): &(Destination, Bytes),
+    terms: &Terms,
+) -> Option<&'a str> {
+    match refusal.code() {
+        ErrorCode::MESSAGE_TOO_LARGE => Some(refusal.reason()),
+        ErrorCode::NO_SUCH_DESTINATION if !is_lasting_queue(destination) => Some(refusal.reason()),
+        ErrorCode::NOT_AUTHORIZED => {
+            Some("a bridge's target is secure, and the user of the peer's name lacks the right")
+        }
+        ErrorCode::DESTINATION_FULL if terms.never_fits(destination, message) => {
+            Some("the message alone is larger than its maxbytes, or that of a bridge's target")
+        }
+        _ => None,
+    }
 }
 
-/// A bridge gives its copies one id, so the destination is part of a receipt. Stores keep receipts,
-/// so this never changes: it is FNV-1a.
-fn digest(destination: &Destination) -> u64 {
-    let kind = u8::from(destination.kind() == DestinationKind::Topic);
+fn stall(destination: &Destination, why: &str) -> String {
+    format!("messages wait for {destination}: {why}")
+}
+
+/// A bridge gives its copies one id, so the destination is part of a receipt. For a queue so is the
+/// peer, since several may bridge one message to it. Stores keep receipts, so this never changes:
+/// it is FNV-1a.
+fn digest(destination: &Destination, peer: &str) -> u64 {
+    let is_topic = destination.kind() == DestinationKind::Topic;
+    let peer = if is_topic { "" } else { peer };
     let mix = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    destination.name().bytes().chain([kind]).fold(0xcbf2_9ce4_8422_2325, mix)
+    let bytes = destination.name().bytes().chain([is_topic.into()]).chain(peer.bytes());
+    bytes.fold(0xcbf2_9ce4_8422_2325, mix)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn digests_are_those_that_stores_already_hold() {
+        assert_eq!(digest(&Destination::queue("q").unwrap(), "LDN"), 0x3206_8ea5_0125_8f3e);
+        assert_eq!(digest(&Destination::topic("t").unwrap(), "LDN"), 0x8c8_0f07_b56a_7946);
+    }
 }

@@ -23,7 +23,7 @@ use super::router::{Route, Router};
 use super::sending::{Sending, has_topics};
 use super::stand_ins::StandIns;
 use super::terms::Terms;
-use super::{changed, violation};
+use super::{changed, over_limit, violation};
 use crate::broker::routes::{self, Side};
 use crate::destination::Pattern;
 use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Refusal};
@@ -32,6 +32,8 @@ use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Refusal};
 const TICK: Duration = Duration::from_millis(100);
 /// How long the commits that are under way get once the peer has gone.
 const LAST_COMMITS_TIME: Duration = Duration::from_secs(2);
+/// Answers to the peer's frames do not wait for room, so one that never reads is cut off here.
+const MAX_UNSENT_BYTES: usize = 32 << 20;
 
 /// What the parts of a link share.
 #[derive(Debug)]
@@ -110,10 +112,13 @@ async fn run(
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let (mut last_heard, mut last_sent, mut is_tick) = (Instant::now(), Instant::now(), false);
     let duct = line.duct().clone();
+    // All that this broker wants is told at once, and comes on top of the limit.
+    let mut longest_telling = 0;
     loop {
         let now = Instant::now();
         parts.desk.now = now;
         parts.follow_router()?;
+        longest_telling = parts.desk.to_peer.len().max(longest_telling);
         if line.receive(|frame_type, payload| parts.hear_peer(frame_type, payload))? {
             last_heard = now;
         } else if let Some(patience) = patience.filter(|&it| now - last_heard > it) {
@@ -134,6 +139,10 @@ async fn run(
             heartbeat(&mut desk.to_peer);
         }
         if !desk.to_peer.is_empty() {
+            if duct.unsent_bytes() + desk.to_peer.len() > MAX_UNSENT_BYTES + longest_telling {
+                let megabytes = MAX_UNSENT_BYTES >> 20;
+                return Err(over_limit(format_args!("the peer has left {megabytes} MB unread")));
+            }
             line.send(&mut desk.to_peer);
             last_sent = now;
         }
@@ -164,6 +173,7 @@ impl<'a> Parts<'a> {
             now: Instant::now(),
         };
         desk.terms.secrets = secrets(reach);
+        route.peer.mark_waiting(None);
         router.borrow(&route.name, |borrowing| borrowing.connect());
         Self {
             router,

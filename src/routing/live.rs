@@ -6,13 +6,14 @@ use std::collections::VecDeque;
 use super::frames::{Frame, LIVE_STREAM, STREAM_WINDOW_BYTES};
 use super::link::Desk;
 use super::terms::{Admission, Terms};
-use super::unpacking::{Credit, undefined_alias};
+use super::unpacking::{Credit, Joined, Joiner, undefined_alias};
 use super::{over_limit, violation};
+use crate::broker::Denial;
 use crate::destination::{Destination, DestinationKind, is_system};
 use crate::message::envelope::{Envelope, HAS_HEADERS};
 use crate::random::random_u64;
 use crate::wire::codec::Reader;
-use crate::wire::record::{Assembler, Record, read_message, write_message};
+use crate::wire::record::{Record, read_message, write_message};
 use crate::wire::{ClientFrame, MAX_ALIASES, Refusal};
 
 pub const PRODUCER: u32 = 0;
@@ -32,7 +33,7 @@ pub struct Live {
     batches: VecDeque<Vec<u8>>,
     unread_bytes: usize,
     credit: Credit,
-    assembler: Assembler,
+    joiner: Joiner,
     pub pauses: usize,
     /// Those of the next PUBLISH frame, with the sequence numbers that they span.
     records: Vec<u8>,
@@ -157,16 +158,22 @@ impl Live {
                 self.flush_if_full(desk);
             }
             Record::Name { .. } => return Err(violation("the live stream is only for topics")),
-            Record::Part(part) => {
-                if let Some(whole) = self.assembler.push(part)?
-                    && let Some(alias) = self.examine(part.alias, &whole, desk)?
-                {
-                    self.flush(desk);
-                    desk.own.publish_one(PRODUCER, self.next_sequence, alias, &whole);
-                    self.next_sequence += 1;
-                    self.first_sequence = self.next_sequence;
+            Record::Part(part) => match self.joiner.push(part, desk.terms.longest_message())? {
+                Joined::Unfinished => {}
+                Joined::Whole(whole) => {
+                    if let Some(alias) = self.examine(part.alias, &whole, desk)? {
+                        self.flush(desk);
+                        desk.own.publish_one(PRODUCER, self.next_sequence, alias, &whole);
+                        self.next_sequence += 1;
+                        self.first_sequence = self.next_sequence;
+                    }
                 }
-            }
+                Joined::Skipped => {
+                    let topic = self.topics.get(part.alias as usize).and_then(Option::as_ref);
+                    let topic = &topic.ok_or_else(undefined_alias)?.destination;
+                    desk.terms.note_dropped(1, topic, Denial::TooLarge.reason());
+                }
+            },
             Record::Gap { messages } => {
                 desk.terms.peer.note_dropped(messages, "the route has fallen behind")
             }

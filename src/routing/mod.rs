@@ -26,6 +26,7 @@ mod router;
 mod sending;
 mod stand_ins;
 mod terms;
+mod turns;
 mod unpacking;
 
 use std::io;

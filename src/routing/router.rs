@@ -90,6 +90,11 @@ pub async fn serve(hub: Arc<Hub>, mut tidings: Tidings) {
                     None => accept(arrival),
                 }
             }
+            Tiding::Departure(peer) => {
+                // Whoever else holds it has connected, or defined it, since.
+                let mut routes = router.routes.borrow_mut();
+                routes.retain(|name, route| **name != peer || Rc::strong_count(route) > 1);
+            }
             Tiding::News(news) => {
                 for news in news {
                     if matches!(news, News::EndOfCensus) {

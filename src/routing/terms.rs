@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use crate::config::{Config, Right};
+use crate::config::{Config, Overflow, Right};
 use crate::destination::{Destination, DestinationKind, Pattern, is_temporary};
-use crate::message::envelope::Envelope;
+use crate::message::envelope::{Envelope, MAX_OVERHEAD_BYTES};
 use crate::peers::Peer;
 use crate::selector::Selector;
 
@@ -75,6 +75,25 @@ impl Terms {
         }
     }
 
+    /// With its headers. The broker would refuse any that is longer.
+    pub fn longest_message(&self) -> usize {
+        self.config.max_client_msg_size + MAX_OVERHEAD_BYTES
+    }
+
+    /// Whether `destination`, or a bridge's target, would refuse `message` even if it were empty.
+    pub fn never_fits(&self, destination: &Destination, message: &[u8]) -> bool {
+        let Ok(envelope) = Envelope::read(message) else { return false };
+        let catalog = &self.config.catalog;
+        let is_too_small = |place: &Destination| {
+            let policy = catalog.policy(place);
+            (place.kind() == DestinationKind::Queue || policy.overflow == Overflow::RejectIncoming)
+                && policy.max_bytes.is_some_and(|limit| message.len() as u64 > limit)
+        };
+        let bridges = catalog.bridges(destination);
+        is_too_small(destination)
+            || bridges.iter().any(|it| it.carries(&envelope) && is_too_small(&it.target))
+    }
+
     /// Whether `queue` lives here, and other brokers may use it.
     pub fn owns(&self, queue: &Destination) -> bool {
         let catalog = &self.config.catalog;
@@ -93,7 +112,8 @@ impl Terms {
             || targets.filter_map(open).any(|it| it.channel.is_some() || it.global)
     }
 
-    fn obstacle(&self, destination: &Destination) -> Option<&'static str> {
+    /// Why the peer may send nothing there.
+    pub fn obstacle(&self, destination: &Destination) -> Option<&'static str> {
         let (config, kind, name) = (&self.config, destination.kind(), destination.name());
         let Some(properties) = config.catalog.resolve(destination) else {
             return Some("the configuration does not allow it");

@@ -7,7 +7,7 @@ use super::violation;
 use crate::message::envelope::Envelope;
 use crate::wire::Refusal;
 use crate::wire::codec::Reader;
-use crate::wire::record::{Assembler, Record};
+use crate::wire::record::{Assembler, Part, Record};
 
 /// The byte credit of one stream, as its receiver keeps it.
 #[derive(Debug)]
@@ -41,11 +41,47 @@ impl Credit {
     }
 }
 
+/// Joins the parts of the messages that are to be published here, and skips those too long for that.
+#[derive(Debug, Default)]
+pub struct Joiner {
+    assembler: Assembler,
+    held_bytes: usize,
+    is_skipping: bool,
+}
+
+#[derive(Debug)]
+pub enum Joined {
+    Unfinished,
+    Whole(Vec<u8>),
+    /// The last part of a message that was too long.
+    Skipped,
+}
+
+impl Joiner {
+    pub fn push(&mut self, part: Part<'_>, longest: usize) -> Result<Joined, Refusal> {
+        if self.is_skipping || (self.assembler.is_idle() && part.total as usize > longest) {
+            self.is_skipping = !part.is_last();
+            return Ok(if self.is_skipping { Joined::Unfinished } else { Joined::Skipped });
+        }
+        let whole = self.assembler.push(part)?;
+        self.held_bytes = if whole.is_some() { 0 } else { part.end() };
+        Ok(whole.map_or(Joined::Unfinished, Joined::Whole))
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        self.held_bytes
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.assembler.is_idle() && !self.is_skipping
+    }
+}
+
 /// A record, or all those of a long message.
 #[derive(Debug)]
 pub enum Unpacked<'a> {
     /// Its envelope is sound.
-    Message(u32, Bytes),
+    Message(Bytes),
     Note(Record<'a>),
 }
 
@@ -54,16 +90,16 @@ pub fn unpack<'a>(
     assembler: &mut Assembler,
 ) -> Result<Option<Unpacked<'a>>, Refusal> {
     while !records.is_empty() {
-        let (alias, bytes) = match Record::read(records)? {
-            Record::Message { alias, bytes } => (alias, Bytes::copy_from_slice(bytes)),
+        let bytes = match Record::read(records)? {
+            Record::Message { bytes, .. } => Bytes::copy_from_slice(bytes),
             Record::Part(part) => match assembler.push(part)? {
-                Some(whole) => (part.alias, whole.into()),
+                Some(whole) => whole.into(),
                 None => continue,
             },
             note => return Ok(Some(Unpacked::Note(note))),
         };
         Envelope::read(&bytes)?;
-        return Ok(Some(Unpacked::Message(alias, bytes)));
+        return Ok(Some(Unpacked::Message(bytes)));
     }
     Ok(None)
 }

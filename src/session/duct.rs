@@ -14,7 +14,7 @@ const FULL_BYTES: usize = 4 << 20;
 /// Credit keeps a peer far below this.
 const MAX_UNREAD_BYTES: usize = 256 << 20;
 
-/// What a core tells the routing thread.
+/// What a core, or an admin command, tells the routing thread.
 #[derive(Debug)]
 pub enum Tiding {
     /// Another broker has connected, and logged in as `user`.
@@ -23,6 +23,8 @@ pub enum Tiding {
         user: String,
     },
     News(Vec<News>),
+    /// An administrator has deleted the route to this peer, which has no section.
+    Departure(String),
 }
 
 /// How the routing thread reaches a connection.
@@ -69,7 +71,11 @@ impl Duct {
     }
 
     pub fn has_room(&self) -> bool {
-        self.lock().unsent.len() < FULL_BYTES
+        self.unsent_bytes() < FULL_BYTES
+    }
+
+    pub fn unsent_bytes(&self) -> usize {
+        self.lock().unsent.len()
     }
 
     pub(super) fn put(&self, bytes: &[u8]) -> Result<(), Refusal> {

@@ -8,6 +8,7 @@ mod listings;
 mod messages;
 mod reply;
 mod rights;
+mod routes;
 mod server;
 mod tables;
 
@@ -19,7 +20,7 @@ pub use tables::{DestinationListing, QUEUE_FLAGS, TOPIC_FLAGS};
 use super::Hub;
 pub use super::language::Command;
 use super::language::{Statement, parse};
-use crate::config::{Alias, Change, Config, Grant, Permission};
+use crate::config::{Alias, Change, Config, DefinitionKind, Grant, Permission};
 use crate::wire::{ErrorCode, Refusal};
 
 type Outcome = Result<Reply, Refusal>;
@@ -143,6 +144,7 @@ impl Caller<'_> {
                 let done = format!("Changed {name}");
                 self.change(Change::EditDefinition { kind, name, edit, settings }, done).await
             }
+            Command::DeleteDefinition(DefinitionKind::Route, name) => self.delete_route(name).await,
             Command::DeleteDefinition(kind, name) => {
                 let done = format!("Deleted {name}");
                 self.change(Change::DeleteDefinition { kind, name }, done).await

@@ -45,7 +45,7 @@ impl Plan {
         let config = &board.context.config;
         // The configuration has no bridge to a target that it does not allow.
         let branch = |bridge: Bridge| {
-            let may_send = publisher.may_send(&bridge.target, config);
+            let may_send = publisher.may_send_copy(&bridge.target, config);
             let role = if may_send { Role::Copies } else { Role::ForbiddenCopies };
             Some(Branch { owner: board.locate(&bridge.target)?.0, bridge, role })
         };

@@ -82,3 +82,19 @@ fn a_route_that_both_sides_define_is_one_route() {
     drain(durable, 0..100);
     assert_eq!([rows(&a, "show routes").len(), rows(&b, "show routes").len()], [1, 1]);
 }
+
+#[test]
+fn a_hub_forgets_a_spoke_that_has_gone() {
+    let (a, b) = pair(&named("A"), &named("B"));
+    b.subscribe(from_topic("g.x").durable("d")).close().unwrap();
+    await_stored(&a, "B", 2);
+    let delete = || a.as_admin().administer("delete route B");
+    assert_contains(delete().unwrap_err(), "delete it there");
+    kill(b);
+    await_route(&a, "B", false);
+    persist(&a.connect(), &topic("g.x"), 0..3);
+    delete().unwrap();
+    assert!(rows(&a, "show durables").is_empty());
+    wait_until("the route has gone", || rows(&a, "show routes").is_empty());
+    assert_contains(delete().unwrap_err(), "there is no route");
+}

@@ -2,6 +2,7 @@
 
 mod changes;
 mod durables;
+mod limits;
 mod networks;
 mod queues;
 mod refusals;

@@ -102,13 +102,43 @@ fn messages_wait_in_order_while_the_owner_is_full_or_lacks_the_queue() {
     persist(&b.connect(), &queue("nowhere"), 0..3);
     a.await_count("queue_messages q", 40);
     b.await_count("queue_messages q", 60);
+    await_problem(&a, "B", "messages wait for queue");
     drain(a.subscribe(from_queue("q")), 0..100);
+    await_problem(&a, "B", "messages wait for queue nowhere: the configuration does not allow");
 
     let cancelled = b.subscribe(from_queue("nowhere")).receive(PATIENCE);
     assert_eq!(code_of(cancelled), ErrorCode::NO_SUCH_DESTINATION);
     a.process.await_line("cannot deliver to queue nowhere");
     a.command(&["create queue nowhere global"]);
     drain(b.subscribe(from_queue("nowhere")), 0..3);
+    wait_until("nothing waits", || route_row(&a, "B")["problem"].is_null());
+}
+
+#[test]
+fn a_send_that_waits_outlasts_the_max_redelivery_of_its_own_broker() {
+    let sender = named("B").queues("q@A maxRedelivery=2,store=$sys.failsafe");
+    let (a, mut b) = pair(&owner("maxmsgs=1"), &sender);
+    persist(&b.connect(), &queue("q"), 0..3);
+    for _ in 0..3 {
+        await_problem(&a, "B", "messages wait for queue q: the destination is at its maxmsgs");
+        let killed = kill(b);
+        await_route(&a, "B", false);
+        b = killed.revive(&sender);
+    }
+    drain(a.subscribe(from_queue("q")), 0..3);
+}
+
+#[test]
+fn two_brokers_that_bridge_one_message_to_a_queue_each_add_a_copy() {
+    let a = owner("").start();
+    let _spokes = ["B", "C"].map(|name| {
+        let spoke = start(&named(name).queues("q@A"), &to("A", &a, ""));
+        spoke.command(&["create bridge source=topic:g.t target=queue:q"]);
+        await_stored(&a, name, 2);
+        spoke
+    });
+    persist(&a.connect(), &topic("g.t"), 7..8);
+    drain(a.subscribe(from_queue("q")), [7, 7]);
 }
 
 #[test]

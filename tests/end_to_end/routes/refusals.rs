@@ -8,7 +8,7 @@ use super::*;
 use crate::tls::authority::Authority;
 
 /// A connection that has logged in as the server X.
-fn raw_route(broker: &Broker) -> RawClient {
+pub fn raw_route(broker: &Broker) -> RawClient {
     let mut client = RawClient::connect(broker);
     let (oldest_version, newest_version) = (VERSION, VERSION);
     let hello =
@@ -105,6 +105,29 @@ fn a_peer_needs_its_password_and_the_rights_to_secure_destinations() {
 
     a.command(&["delete user B"]);
     await_problem(&b, "A", "the peer says: the user");
+}
+
+#[test]
+fn a_bridge_copies_a_peers_messages_only_where_its_user_may_send() {
+    let a = named("A").queues("pay secure").start_secured("TOPIC=g.news USER=B PERM=publish");
+    a.command(&["create bridge source=topic:g.news target=queue:pay"]);
+    let b = start(&named("B").set("password", "B-pw"), &to("A", &a, ""));
+    await_stored(&b, "A", 2);
+    let (admin, sender) = (a.as_admin(), b.connect());
+    let mut news = admin.subscribe(from_topic("g.news")).unwrap();
+    persist(&sender, &topic("g.news"), 0..1);
+    publish(&sender, &topic("g.news"), 1..2);
+    expect(&mut news, [1]);
+    await_crossed(&b, "A", "sent", 2);
+    assert_eq!(route_row(&a, "B")["messages_dropped"], 1);
+    assert_contains(&route_row(&a, "B")["last_drop"], "a bridge's target is secure");
+
+    a.command(&["grant queue pay B send"]);
+    persist(&sender, &topic("g.news"), 2..3);
+    let mut pay = admin.subscribe(from_queue("pay")).unwrap();
+    expect(&mut pay, [2]);
+    publish(&sender, &topic("g.news"), 3..4);
+    drain(pay, [3]);
 }
 
 #[test]
