@@ -80,6 +80,11 @@ impl Owner {
         let Link { origin, publisher, .. } = self.links.get(from, id);
         let (topics, channels) = (&mut self.destinations.topics, &mut self.destinations.channels);
         if let Some(topic) = self.links.topic(from, id)
+            && topics.crosses_freely(topic, content)
+            && publisher.route().is_none()
+        {
+            return topics.broadcast(topic, content, channels, context);
+        } else if let Some(topic) = self.links.topic(from, id)
             && topics.only_crosses(topic, content)
         {
             return topics.broadcast_across(topic, content, publisher.mark, channels, context);

@@ -63,6 +63,14 @@ impl Topics {
         Ok(if self.presses(id, content) { Room::Full } else { room })
     }
 
+    /// Whether a client's message needs only [`Self::broadcast`], though routes want its topic.
+    #[inline]
+    pub fn crosses_freely(&self, id: TopicId, content: Content<'_>) -> bool {
+        self.topics[id.0 as usize].open_in == self.audience.generation
+            && !content.has_headers()
+            && content.mode() != DeliveryMode::Persistent
+    }
+
     /// Whether the message needs only [`Self::broadcast_across`].
     #[inline]
     pub fn only_crosses(&self, id: TopicId, content: Content<'_>) -> bool {

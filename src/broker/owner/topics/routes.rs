@@ -141,6 +141,11 @@ impl Route {
 }
 
 impl Crossing {
+    /// Whether it has no selector.
+    pub fn is_open(&self) -> bool {
+        self.selectors.is_empty()
+    }
+
     #[inline]
     fn carries(&self, content: Content<'_>, publisher_mark: u64) -> bool {
         let selects = |selector: &Selector| selector.matches(&envelope_of(content.bytes()), 1);

@@ -17,11 +17,14 @@ use crate::store::Holder;
 
 pub const OUTDATED: u64 = u64::MAX;
 
-/// What each message needs, in less than a cache line.
+/// What each message needs, in one cache line.
 #[derive(Debug)]
 pub struct Topic {
     /// The audience's generation, while a message with no headers needs only passing on.
     pub plain_in: u64,
+    /// The same, where some subscribers are routes, which take all but PERSISTENT messages and those
+    /// of other routes.
+    pub open_in: u64,
     /// The shards with a TCP subscriber.
     pub homes: SmallVec<[ShardId; 8]>,
     /// Present while the topic has a multicast subscriber.
@@ -66,11 +69,17 @@ impl Topic {
             crossings: Box::default(),
             only_crosses: false,
         };
-        Self { plain_in: OUTDATED, homes: SmallVec::new(), on_air: None, details: details.into() }
+        Self {
+            plain_in: OUTDATED,
+            open_in: OUTDATED,
+            homes: SmallVec::new(),
+            on_air: None,
+            details: details.into(),
+        }
     }
 
     pub fn outdate(&mut self) {
-        (self.plain_in, self.details.matched_in) = (OUTDATED, OUTDATED);
+        (self.plain_in, self.open_in, self.details.matched_in) = (OUTDATED, OUTDATED, OUTDATED);
     }
 
     /// The subscribers whose backlogs the broker holds.
@@ -104,6 +113,7 @@ impl Topic {
         subscribers.extend(crossings.iter().filter_map(|crossing| crossing.subscriber));
         collectors.extend(crossings.iter().filter_map(|crossing| crossing.outbox.clone()));
         let crosses = !crossings.is_empty();
+        let is_open = crosses && crossings.iter().all(Crossing::is_open);
         *holders = match collectors.is_empty() {
             true => Arc::default(),
             false => collectors.iter().map(|durable| Holder::Durable(durable.id)).collect(),
@@ -116,6 +126,7 @@ impl Topic {
         self.details.matched_in = audience.generation;
         self.details.only_crosses = is_plain && crosses;
         self.plain_in = if is_plain && !crosses { audience.generation } else { OUTDATED };
+        self.open_in = if is_plain && is_open { audience.generation } else { OUTDATED };
         subscribers.sort_unstable();
         self.route(id, subscribers, context);
         self.set_on_air(has_listener, channels);
