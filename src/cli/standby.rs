@@ -20,6 +20,7 @@ pub fn await_turn(
     mut is_stopping: impl FnMut() -> bool,
 ) -> anyhow::Result<Option<Tenure>> {
     let (mut on_standby, mut stranger) = (Some(on_standby), None);
+    warn_of_mixed_stores(config);
     let mut claimant = Claimant::new(config)?;
     while !is_stopping() {
         let (place, server, pause) = match claimant.claim() {
@@ -36,6 +37,10 @@ pub fn await_turn(
                 (format!("the database {address}"), Some(server), RETRY_INTERVAL)
             }
             Err(StartError::Database(ClaimError::Unreachable(_))) => {
+                ("a database".into(), None, RECONNECT_INTERVAL)
+            }
+            // A login that is barred for a while must not leave the pair without its standby.
+            Err(StartError::Database(ClaimError::Rejected(_))) if on_standby.is_none() => {
                 ("a database".into(), None, RECONNECT_INTERVAL)
             }
             Err(error) => return Err(error.into()),
@@ -59,4 +64,17 @@ pub fn await_turn(
         std::thread::sleep(pause);
     }
     Ok(None)
+}
+
+fn warn_of_mixed_stores(config: &Config) {
+    let files = config.stores.iter().filter(|store| store.database.is_none());
+    let files = Vec::from_iter(files.map(|store| store.name.as_str()));
+    if !files.is_empty() && files.len() < config.stores.len() {
+        tracing::warn!(
+            "this pair has file stores beside its database ({}); unless both brokers share those \
+             files, they do not fail over, and a broker that has been replaced confirms sends to \
+             them until it notices",
+            files.join(", ")
+        );
+    }
 }

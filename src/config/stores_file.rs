@@ -274,7 +274,8 @@ fn database_store(
         Some(Err(fault)) => table.report.error(line, format!("bad `{URL_KEY}`: {fault}")),
         Some(Ok((database, ignored))) => {
             for key in ignored {
-                table.report.warn(line, format!("the URL's parameter {} is ignored", quote(&key)));
+                let key = key.map_or("after `password`".into(), |key| quote(&key).to_string());
+                table.report.warn(line, format!("the URL's parameter {key} is ignored"));
             }
             store = store.in_database(database.into());
         }

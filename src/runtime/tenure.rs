@@ -60,7 +60,8 @@ impl Claimant {
             self.locks = folders(&self.placed).iter().map(lock).collect::<Result<_, _>>()?;
         }
         while let Some(candidate) = self.candidates.front_mut() {
-            self.databases.push(candidate.claim()?);
+            let database = candidate.claim(&self.databases)?;
+            self.databases.push(database);
             self.candidates.pop_front();
         }
         Ok(Tenure {

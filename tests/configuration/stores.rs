@@ -89,3 +89,18 @@ fn a_bad_store_is_named_with_its_remedy() {
         refused(file, text, line, cause);
     }
 }
+
+#[test]
+fn a_password_that_is_not_encoded_is_never_quoted() {
+    let store = |url| format!("[a]\ntype=dbstore\ndbstore_driver_url=postgres://{url}");
+    for url in [
+        "u:p@ssW0RD@h/d",
+        "u@h/d;password=W0RD",
+        "u@h/d?password=ab&W0RD",
+        "h/d?user=u;password=W0RD",
+    ] {
+        refused(STORES, &store(url), 3, "it is malformed; percent-encode");
+    }
+    let (_, warnings) = warned(&[(STORES, &store("u@h/d?password=ab&W0RD=1"))]);
+    assert!(warnings[0].contains("parameter after `password` is ignored"), "{warnings:?}");
+}

@@ -1,5 +1,6 @@
 //! The broker's side of a fault-tolerant client's session, frame by frame.
 
+use ringcast::DeliveryMode::Persistent;
 use ringcast::wire::record::{self, Record};
 use ringcast::wire::{
     BrokerFrame, ClientFrame, Consumed, FAULT_TOLERANT, Hello, Publish, Subscribe, VERSION, Welcome,
@@ -9,7 +10,7 @@ use rustix::process::Signal;
 
 use crate::support::*;
 
-fn greet(broker: &Broker, user: &str, token: &[u8]) -> Result<(RawClient, Welcome), ErrorCode> {
+pub fn greet(broker: &Broker, user: &str, token: &[u8]) -> Result<(RawClient, Welcome), ErrorCode> {
     let mut client = RawClient::connect(broker);
     client.send(ClientFrame::Hello(Hello {
         oldest_version: VERSION,
@@ -26,7 +27,7 @@ fn greet(broker: &Broker, user: &str, token: &[u8]) -> Result<(RawClient, Welcom
     }
 }
 
-fn resume(broker: &Broker, earlier: &Welcome) -> RawClient {
+pub fn resume(broker: &Broker, earlier: &Welcome) -> RawClient {
     let mut resumed = None;
     wait_until("the session is free", || {
         resumed = greet(broker, "", &earlier.session_token).ok();
@@ -50,7 +51,7 @@ fn ask(client: &mut RawClient, frame: ClientFrame<'_>) -> Result<(), ErrorCode> 
 }
 
 /// Commits one empty PERSISTENT message to each of `queues`.
-fn commit(client: &mut RawClient, number: u64, queues: &[&str]) -> Result<(), ErrorCode> {
+pub fn commit(client: &mut RawClient, number: u64, queues: &[&str]) -> Result<(), ErrorCode> {
     let (producer, mut records) = (number as u32, Vec::new());
     for (alias, name) in (0..).zip(queues) {
         Record::Name { alias, kind: DestinationKind::Queue, name }.write(&mut records);
@@ -64,7 +65,7 @@ fn commit(client: &mut RawClient, number: u64, queues: &[&str]) -> Result<(), Er
     ask(client, ClientFrame::NumberedCommit { request: 1, transaction: 1, number, consumed })
 }
 
-fn outcome(client: &mut RawClient, number: u64) -> Result<(), ErrorCode> {
+pub fn outcome(client: &mut RawClient, number: u64) -> Result<(), ErrorCode> {
     ask(client, ClientFrame::Outcome { request: 1, number })
 }
 
@@ -154,4 +155,35 @@ fn a_connection_with_no_session_has_neither_leases_nor_outcomes() {
     assert_eq!(ask(&mut client, lease()), Err(ErrorCode::PROTOCOL_VIOLATION));
     let mut client = RawClient::greeted(&broker);
     assert_eq!(outcome(&mut client, 1), Err(ErrorCode::PROTOCOL_VIOLATION));
+}
+
+#[test]
+fn a_stored_message_that_is_sent_again_is_confirmed_by_a_full_destination_and_evicts_nothing() {
+    let limit = "maxmsgs=2,overflowPolicy=rejectIncoming";
+    let queues = format!("full {limit}\ncopy {limit}\nlossy maxmsgs=2,overflowPolicy=discardOld");
+    let setup = Setup::new().queues(&queues).topics(&format!("news {limit}\nbridged"));
+    let setup = setup.durables("news reader");
+    let folder = tempfile::TempDir::new().unwrap();
+    std::fs::write(folder.path().join("bridges.conf"), "[topic:bridged]\nqueue=copy").unwrap();
+    let broker = setup.start_in(folder);
+    let sent = [queue("full"), topic("news"), topic("bridged"), queue("lossy")].map(|to| {
+        let mut producer = broker.connect().producer(Persistent).unwrap();
+        producer.send(&to, &numbered(0, 0)).unwrap();
+        let id = producer.next_id();
+        producer.send(&to, &numbered(1, 0)).unwrap();
+        (to, id)
+    });
+    let broker = broker.restart(Signal::KILL, &setup);
+    for (to, id) in sent {
+        let mut producer = broker.connect().resume_producer(Persistent, id).unwrap();
+        producer.send(&to, &numbered(1, 0)).unwrap();
+        if to.name() != "lossy" {
+            let refused = producer.send(&to, &numbered(2, 0)).unwrap_err();
+            assert_eq!(refused.code(), Some(ErrorCode::DESTINATION_FULL), "{to}");
+        }
+    }
+    assert_eq!(broker.count("messages_duplicate"), 4);
+    for name in ["full", "copy", "lossy"] {
+        drain(broker.subscribe(from_queue(name)), 0..2);
+    }
 }

@@ -4,6 +4,7 @@
 mod borrowing;
 mod channels;
 mod destinations;
+mod dismissing;
 mod durables;
 mod intake;
 mod links;
@@ -25,6 +26,7 @@ pub use stewarding::Scope;
 use self::borrowing::Borrowers;
 use self::channels::Channels;
 use self::destinations::Destinations;
+use self::dismissing::Dismissed;
 use self::durables::Durables;
 use self::links::Links;
 use self::stewarding::Purging;
@@ -59,6 +61,7 @@ pub struct Owner {
     has_stored: bool,
     /// Answering these gives producers credit, so they wait while another shard is behind.
     unsettled: Vec<(ShardId, Ticket)>,
+    dismissed: Dismissed,
     /// The subscribers whose snapshot waits for a replay, or for memory.
     owed_snapshots: Vec<ConsumerId>,
     purges: HashMap<u32, Purging>,
@@ -74,6 +77,7 @@ impl Owner {
             transactions: Transactions::default(),
             has_stored: false,
             unsettled: Vec::new(),
+            dismissed: Dismissed::default(),
             owed_snapshots: Vec::new(),
             purges: HashMap::default(),
         }

@@ -12,6 +12,7 @@ use crate::broker::mail::{Content, Published, Role, ToEdge};
 use crate::broker::storage::mail::{Sender, ToStorage};
 use crate::broker::warming::CROWD;
 use crate::destination::Destination;
+use crate::message::DeliveryMode;
 use crate::store::Receipt;
 
 impl Owner {
@@ -98,7 +99,19 @@ impl Owner {
         let Link { origin, publisher, .. } = self.links.get(from, id);
         let stamped = self.destinations.stamp(target, content, publisher, context)?;
         let content = stamped.as_ref().map_or(content, Content::of);
-        let (room, placement) = self.destinations.publish(target, content, publisher, context)?;
+        let published = self.destinations.publish(target, content, publisher, context);
+        // What fills the destination may be this very message, from before a failover.
+        if let (Err(Denial::DestinationFull), Some(sequence)) = (&published, receipt)
+            && content.mode() == DeliveryMode::Persistent
+        {
+            let (store, sender) =
+                (self.destinations.subject(target).store, self.sender(from, id, receipt));
+            let receipt = Receipt { source: origin.producer_id, sequence };
+            self.has_stored = true;
+            context.tell_storage(ToStorage::Recall { store, receipt, sender }, None);
+            return Ok(Room::Ample);
+        }
+        let (room, placement) = published?;
         if let Some(placement) = placement {
             let sender = self.sender(from, id, receipt);
             let receipt = receipt.map(|sequence| Receipt { source: origin.producer_id, sequence });
@@ -110,14 +123,17 @@ impl Owner {
 
     #[inline(never)]
     fn sender(&self, edge: ShardId, link: LinkId, receipt: Option<u64>) -> Option<Sender> {
-        receipt.map(|sequence| Sender { edge, origin: self.links.get(edge, link).origin, sequence })
+        receipt.map(|sequence| {
+            let Link { origin, publisher, .. } = self.links.get(edge, link);
+            Sender { edge, origin: *origin, sequence, has_session: publisher.session.is_some() }
+        })
     }
 }
 
 #[cold]
 pub(super) fn refuse(sender: Option<Sender>, denial: Denial, context: &mut Context) {
     context.count_refusal(denial);
-    if let Some(Sender { edge, origin, sequence }) = sender {
+    if let Some(Sender { edge, origin, sequence, .. }) = sender {
         context.postbox.post(edge, ToEdge::Refused { origin, sequence, denial });
     }
 }

@@ -1,7 +1,9 @@
 //! What the owner hears from the storage station.
 
 use super::Owner;
+use super::dismissing::must_leave;
 use super::publishing::refuse;
+use crate::broker::Denial;
 use crate::broker::context::Context;
 use crate::broker::discard::Reason;
 use crate::broker::mail::Content;
@@ -39,11 +41,22 @@ impl Owner {
             }
             FromStorage::NotStored { placement, length, sender, denial } => {
                 self.destinations.write_off(&placement, length);
-                denial.into_iter().for_each(|denial| refuse(sender, denial, context));
+                match (sender, denial) {
+                    (Some(sender), Some(denial))
+                        if must_leave(sender.has_session, denial, context) =>
+                    {
+                        self.dismissed.dismiss(sender.edge, sender.origin.client, context)
+                    }
+                    (_, Some(denial)) => refuse(sender, denial, context),
+                    (_, None) => {}
+                }
             }
+            FromStorage::NotRecalled(sender) => refuse(sender, Denial::DestinationFull, context),
             FromStorage::Settled(edge, ticket) => {
                 context.awaiting_storage -= 1;
-                self.unsettled.push((edge, ticket));
+                if !self.dismissed.contains(edge, ticket.client) {
+                    self.unsettled.push((edge, ticket));
+                }
             }
             FromStorage::Flushed(caller) => context.answer(caller, Ok(())),
             FromStorage::Defined { id, caller, result } => {

@@ -12,6 +12,7 @@ use bytes::Bytes;
 use foldhash::HashMap;
 
 use super::destinations::Target;
+use super::dismissing::must_leave;
 use super::links::Link;
 use super::queue::{Staged, cost};
 use super::queues::QueueId;
@@ -25,6 +26,7 @@ use crate::broker::memory::Charge;
 use crate::broker::routes::Act;
 use crate::broker::storage::mail::{Placement, ToStorage};
 use crate::broker::subject::Load;
+use crate::message::DeliveryMode;
 use crate::store::Receipt;
 
 #[derive(Debug, Default)]
@@ -59,6 +61,8 @@ struct Send {
     message: Bytes,
     /// Once it has been counted for its holders.
     placement: Option<Placement>,
+    /// Its target is full, so the commit succeeds only if the message had been stored before.
+    is_recalled: bool,
 }
 
 #[derive(Debug, Default)]
@@ -97,7 +101,14 @@ impl Owner {
             let stamped = self.destinations.stamp(target, content, publisher, context)?;
             let message = stamped.unwrap_or_else(|| content.to_shared());
             let fits = sends.charge.grow(cost(message.len()), context.headroom());
-            let send = Send { target, link: (link, *origin), sequence, message, placement: None };
+            let send = Send {
+                target,
+                link: (link, *origin),
+                sequence,
+                message,
+                placement: None,
+                is_recalled: false,
+            };
             fits.then_some(send).ok_or(Denial::OutOfMemory)
         });
         match staged {
@@ -196,27 +207,33 @@ impl Owner {
         context: &mut Context,
     ) -> Result<(), Denial> {
         let all = &mut self.destinations;
-        for Send { target, link: (_, origin), sequence, message, placement } in &mut sends.messages
+        for Send { target, link: (_, origin), sequence, message, placement, is_recalled } in
+            &mut sends.messages
         {
             let content = Content::of(message);
-            *placement = match *target {
+            let accepted = match *target {
                 Target::Queue(queue) => {
                     let queue = all.queues.touch(queue);
-                    let placement = queue.accept_for_store(content, context)?;
-                    queue.undecided = queue.undecided.plus(Load::of(message.len()));
-                    Some(placement)
+                    queue.accept_for_store(content, context).map(|placement| {
+                        queue.undecided = queue.undecided.plus(Load::of(message.len()));
+                        Some(placement)
+                    })
                 }
-                Target::Topic(topic) => all.topics.accept(
-                    topic,
-                    content,
-                    &sends.publisher,
-                    &mut all.channels,
-                    context,
-                )?,
+                Target::Topic(topic) => {
+                    all.topics.accept(topic, content, &sends.publisher, &mut all.channels, context)
+                }
             };
+            let receipt = sequence.map(|sequence| Receipt { source: origin.producer_id, sequence });
+            if let (Err(Denial::DestinationFull), Some(receipt)) = (&accepted, receipt)
+                && content.mode() == DeliveryMode::Persistent
+            {
+                *is_recalled = true;
+                let store = all.subject(*target).store;
+                context.tell_storage(ToStorage::StageRecall(id, store, receipt), None);
+                continue;
+            }
+            *placement = accepted?;
             if let Some(placement) = placement.clone() {
-                let receipt =
-                    sequence.map(|sequence| Receipt { source: origin.producer_id, sequence });
                 context.tell_storage(ToStorage::StagePut(id, placement, receipt), Some(content));
             }
         }
@@ -239,12 +256,15 @@ impl Owner {
             self.borrowers.report(consumer, Act::Acknowledge(tags), context);
         }
         let publisher_mark = sends.as_ref().map_or(0, |sends| sends.publisher.mark);
+        let has_session = sends.as_ref().is_some_and(|sends| sends.publisher.session.is_some());
+        let has_recalled = sends.iter().flat_map(|sends| &sends.messages).any(|it| it.is_recalled);
         for send in sends.into_iter().flat_map(|sends| sends.messages) {
             if let (Target::Queue(queue), Some(_)) = (send.target, &send.placement) {
                 let queue = self.destinations.queues.touch(queue);
                 queue.undecided = queue.undecided.minus(Load::of(send.message.len()));
             }
             match (result, &send.placement) {
+                (Ok(()), _) if send.is_recalled => {}
                 (Ok(()), _) => self.release(id.edge, &send, publisher_mark, context),
                 (Err(_), Some(placement)) => {
                     self.destinations.write_off(placement, send.message.len())
@@ -252,6 +272,17 @@ impl Owner {
                 (Err(_), None) => {}
             }
             self.destinations.unpin(send.target, context);
+        }
+        match (committer, result) {
+            (Some(Committer::Bridge { .. }), Err(denial))
+                if must_leave(has_session, denial, context) =>
+            {
+                return self.dismissed.dismiss(id.edge, id.client, context);
+            }
+            (Some(Committer::Client(_)), Err(denial @ Denial::DestinationFull)) if has_recalled => {
+                context.count_refusal(denial)
+            }
+            _ => {}
         }
         let answer = committer.map(|committer| match committer {
             Committer::Client(asker) => ToEdge::Answer { asker, result },

@@ -56,6 +56,8 @@ pub struct Sender {
     pub edge: ShardId,
     pub origin: Origin,
     pub sequence: u64,
+    /// Whether it reconnects and sends again by itself.
+    pub has_session: bool,
 }
 
 /// A request of a client on `edge`.
@@ -137,6 +139,12 @@ pub enum ToStorage {
         receipt: Option<Receipt>,
         sender: Option<Sender>,
     },
+    /// A full destination refuses this message, unless its store has had it before.
+    Recall {
+        store: u16,
+        receipt: Receipt,
+        sender: Option<Sender>,
+    },
     Ack(Holder, StoredAs),
     Count(Holder, StoredAs, Attempts),
     Want(Holder, Want),
@@ -158,6 +166,8 @@ pub enum ToStorage {
     Noted,
     /// A transaction's message, which comes with this.
     StagePut(TransactionId, Placement, Option<Receipt>),
+    /// As `Recall`, for a transaction's message in this store.
+    StageRecall(TransactionId, u16, Receipt),
     StageAck(TransactionId, Holder, StoredAs),
     /// The sender has staged all of its part, unless it has a reason to refuse.
     Prepared {
@@ -185,6 +195,8 @@ pub enum FromStorage {
         sender: Option<Sender>,
         denial: Option<Denial>,
     },
+    /// The message of a `Recall` is new.
+    NotRecalled(Option<Sender>),
     Settled(ShardId, Ticket),
     Flushed(Caller),
     Defined {

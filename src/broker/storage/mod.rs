@@ -35,10 +35,10 @@ use super::ids::{ShardId, TransactionId};
 use super::mail::{Content, Mail, ToEdge};
 use super::memory::{Charge, Memory};
 use super::postbox::{Batch, Item, Postbox, Station};
-use crate::config::Config;
+use crate::config::{Config, NONFAILSAFE_STORE};
 use crate::destination::{Destination, UNDELIVERED};
 use crate::peers::Peers;
-use crate::store::{Ack, Event, Holder, Job, Journal, StoreError, Task};
+use crate::store::{Ack, Event, Holder, Job, Journal, Receipt, StoreError, Task};
 use crate::wire::Statistic;
 
 /// How many queues and durable subscriptions of a store the statistics name.
@@ -53,6 +53,14 @@ enum Token {
         length: usize,
         sender: Option<Sender>,
     },
+    /// A message that its destination has no room for, and may have had before.
+    Recall {
+        owner: ShardId,
+        receipt: Receipt,
+        sender: Option<Sender>,
+    },
+    /// A write that shows the stores to be this broker's still, for a commit that has no receipt.
+    Fence(Caller),
     Burial,
     /// A key of `Storage::barriers`.
     Barrier(usize),
@@ -65,6 +73,8 @@ enum Token {
 struct Desk {
     /// In the order of the configuration, then any that only the disk knows.
     stores: Vec<Journal<Token>>,
+    /// Which of them are in a database.
+    databases: Vec<u16>,
     postbox: Postbox,
     shard_count: usize,
     /// The unread messages of the subscriptions that have been deleted.
@@ -117,6 +127,12 @@ impl Storage {
         match mail {
             ToStorage::Put { placement, receipt, sender } => {
                 self.put(from, placement, content(), receipt, sender)
+            }
+            ToStorage::Recall { store, receipt, sender } => {
+                self.recall(from, store, receipt, sender)
+            }
+            ToStorage::StageRecall(transaction, store, receipt) => {
+                self.stage_recall(transaction, store, receipt)
             }
             ToStorage::Ack(holder, stored) => self.desk.acknowledge(holder, stored),
             ToStorage::Count(holder, stored, attempts) => {
@@ -245,6 +261,14 @@ impl Storage {
                     .postbox
                     .post(owner, FromStorage::NotStored { placement, length, sender, denial });
             }
+            Token::Recall { owner, receipt, sender } => {
+                if self.desk.stores[usize::from(store)].has_receipt(receipt) {
+                    self.duplicates += 1;
+                } else {
+                    self.desk.postbox.post(owner, FromStorage::NotRecalled(sender));
+                }
+            }
+            Token::Fence(caller) => self.fenced(caller, result),
             Token::Burial => self.failed_burials += u64::from(result.is_err()),
             Token::Barrier(key) => {
                 self.barriers[key].0 -= 1;
@@ -345,6 +369,11 @@ impl Station for Storage {
 }
 
 impl Desk {
+    /// The store for what a partner must see: one in a database, if there is any.
+    fn witness(&self) -> u16 {
+        self.databases.last().copied().unwrap_or(NONFAILSAFE_STORE)
+    }
+
     fn submit(&mut self, store: u16, job: Job<Token>) {
         self.stores[usize::from(store)].submit(job);
     }

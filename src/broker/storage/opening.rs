@@ -79,6 +79,8 @@ impl Storage {
         now: Instant,
         mut progress: impl FnMut(&str, usize, usize),
     ) -> Result<Self, StoreError> {
+        let numbered = (0..).zip(&stores).filter(|(_, it)| disk.is_database(&it.directory));
+        let databases = numbered.map(|(store, _)| store).collect();
         let mut recoveries = Vec::new();
         for settings in stores {
             let name = settings.name.clone();
@@ -104,7 +106,13 @@ impl Storage {
             .map(|(recovery, commits)| recovery.open(commits))
             .collect();
         let mut storage = Self {
-            desk: Desk { stores, postbox: Postbox::new(shard_count), shard_count, deleted: 0 },
+            desk: Desk {
+                stores,
+                databases,
+                postbox: Postbox::new(shard_count),
+                shard_count,
+                deleted: 0,
+            },
             feeds: Feeds::default(),
             fetches: Fetches::default(),
             definitions: Definitions::default(),

@@ -7,11 +7,12 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::mail::{Caller, FromStorage};
+use super::outcomes::answer;
 use super::{Storage, Token};
 use crate::broker::Denial;
 use crate::broker::ids::{ClientKey, ShardId};
 use crate::broker::mail::ToEdge;
-use crate::store::{Keeping, NewMessage, Receipt};
+use crate::store::{Changes, Ending, Job, Keeping, NewMessage, Receipt};
 
 #[derive(Debug, Default)]
 pub struct Outages {
@@ -37,10 +38,16 @@ impl Storage {
         }
     }
 
-    /// Whether every store that can be flushed is.
+    /// Whether every store that can be flushed is. One that awaits a database's decision cannot.
     pub fn is_flushed_but_for_outages(&self) -> bool {
+        let mut stuck = self.outages.stores.clone();
+        for token in self.outages.stores.iter().flat_map(|&it| self.desk.stores[it].waiting()) {
+            if let Token::Share(id) = *token {
+                stuck.extend(self.transactions.held_up_by(id).0.iter().map(|&it| usize::from(it)));
+            }
+        }
         let mut stores = self.desk.stores.iter().enumerate();
-        stores.all(|(store, journal)| journal.is_flushed() || self.outages.stores.contains(&store))
+        stores.all(|(store, journal)| journal.is_flushed() || stuck.contains(&store))
     }
 
     /// A message that is sent again waits, as its original does.
@@ -66,12 +73,29 @@ impl Storage {
         }
     }
 
-    /// A broker that is cut off may have been replaced, and the commit made at its partner.
+    /// This broker may have been replaced unawares, and the commit made at its partner. So it says
+    /// "no" only once a write that began after the question has succeeded.
     pub(super) fn ask_outcome(&mut self, receipt: Receipt, caller: Caller) {
-        if self.outages.stores.is_empty() || self.config.failover.partner.is_none() {
-            self.transactions.outcomes.ask(receipt, caller, &mut self.desk);
-        } else {
-            self.expel(client_of(caller));
+        let has_partner = self.config.failover.partner.is_some();
+        if has_partner && !self.outages.stores.is_empty() {
+            return self.expel(client_of(caller));
+        }
+        match self.transactions.outcomes.ask(receipt, caller, &mut self.desk) {
+            true if has_partner => {
+                let fence = Job::Transact(Changes::default(), Ending::Commit, Token::Fence(caller));
+                self.desk.submit(self.desk.witness(), fence);
+            }
+            true => self.fenced(caller, Ok(())),
+            false => {}
+        }
+    }
+
+    /// Takes the outcome of that write.
+    pub(super) fn fenced(&mut self, caller: Caller, result: Result<(), Denial>) {
+        match result {
+            Ok(()) => answer(caller, Err(Denial::RolledBack), &mut self.desk),
+            Err(Denial::DatabaseDown) => self.expel(client_of(caller)),
+            Err(denial) => answer(caller, Err(denial), &mut self.desk),
         }
     }
 
@@ -96,7 +120,8 @@ impl Storage {
                 },
                 Token::Share(id) => transactions.push(id),
                 Token::Definition => clients.extend(self.definitions.callers().map(client_of)),
-                Token::Put { .. } | Token::Burial => {}
+                Token::Fence(caller) => clients.push(client_of(caller)),
+                Token::Put { .. } | Token::Recall { .. } | Token::Burial => {}
             }
         }
         for id in transactions {

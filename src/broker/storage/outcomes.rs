@@ -38,7 +38,7 @@ impl Outcomes {
 
     pub(super) fn end(&mut self, receipt: Receipt, has_committed: bool, desk: &mut Desk) {
         for caller in self.under_way.remove(&key(receipt)).unwrap_or_default() {
-            answer(caller, has_committed, desk);
+            answer(caller, has_committed.then_some(()).ok_or(Denial::RolledBack), desk);
         }
     }
 
@@ -47,10 +47,13 @@ impl Outcomes {
         self.under_way.get(&key(receipt)).map_or(&[], Vec::as_slice)
     }
 
-    pub(super) fn ask(&mut self, receipt: Receipt, caller: Caller, desk: &mut Desk) {
+    /// Returns whether the commit is unknown here. Then it is barred, and `caller` is yet to be told.
+    #[must_use]
+    pub(super) fn ask(&mut self, receipt: Receipt, caller: Caller, desk: &mut Desk) -> bool {
         let key = key(receipt);
         if let Some(waiting) = self.under_way.get_mut(&key) {
-            return waiting.push(caller);
+            waiting.push(caller);
+            return false;
         }
         let has_committed = is_stored(receipt, desk);
         if !has_committed && self.barred.insert(key) {
@@ -61,7 +64,10 @@ impl Outcomes {
                 self.barred.remove(&oldest);
             }
         }
-        answer(caller, has_committed, desk);
+        if has_committed {
+            answer(caller, Ok(()), desk);
+        }
+        !has_committed
     }
 }
 
@@ -69,7 +75,6 @@ fn is_stored(receipt: Receipt, desk: &Desk) -> bool {
     desk.stores.iter().any(|store| store.has_receipt(receipt))
 }
 
-fn answer(Caller { edge, asker }: Caller, has_committed: bool, desk: &mut Desk) {
-    let result = has_committed.then_some(()).ok_or(Denial::RolledBack);
+pub(super) fn answer(Caller { edge, asker }: Caller, result: Result<(), Denial>, desk: &mut Desk) {
     desk.postbox.post(edge, ToEdge::Answer { asker, result });
 }

@@ -39,6 +39,36 @@ impl Storage {
                 return self.desk.postbox.post(owner, notice);
             }
         };
+        self.note_unsettled(owner, store, must_be_safe);
+    }
+
+    /// Looks for the receipt once the store has done its jobs so far, one of which may be the original.
+    pub(super) fn recall(
+        &mut self,
+        owner: ShardId,
+        store: u16,
+        receipt: Receipt,
+        sender: Option<Sender>,
+    ) {
+        self.desk.submit(store, Job::Mark(Token::Recall { owner, receipt, sender }));
+        self.note_unsettled(owner, store, true);
+    }
+
+    pub(super) fn stage_recall(
+        &mut self,
+        transaction: TransactionId,
+        store: u16,
+        receipt: Receipt,
+    ) {
+        if self.desk.stores[usize::from(store)].has_receipt(receipt) {
+            self.duplicates += 1;
+            self.transactions.stage_share(transaction, store);
+        } else {
+            self.transactions.stage_put(transaction, store, Err(Denial::DestinationFull));
+        }
+    }
+
+    fn note_unsettled(&mut self, owner: ShardId, store: u16, must_be_safe: bool) {
         let unsettled = &mut self.unsettled[owner.index()];
         match unsettled.iter_mut().find(|(other, _)| *other == store) {
             Some((_, is_awaited)) => *is_awaited |= must_be_safe,

@@ -4,6 +4,7 @@
 //! prepare their share and sync it; the last then syncs its own with the transaction's receipt,
 //! which is the commit. A prepared store does nothing else, so such transactions take turns.
 //! A session's transaction brings its own receipt, and is always decided by syncing that.
+//! A store in a database decides if it can, since a partner may see no other.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -15,7 +16,6 @@ use super::outcomes::Outcomes;
 use super::{Desk, Token};
 use crate::broker::Denial;
 use crate::broker::ids::{ShardId, TransactionId};
-use crate::config::NONFAILSAFE_STORE;
 use crate::random::random_u64;
 use crate::store::{Ack, Changes, Ending, Job, NewMessage, Receipt};
 
@@ -78,7 +78,11 @@ impl Transactions {
         }
     }
 
-    /// The store gets a share all the same, since the original may not be safe there yet.
+    /// A duplicate's store gets a share all the same, since the original may not be safe there yet.
+    pub fn stage_share(&mut self, id: TransactionId, store: u16) {
+        self.open.entry(id).or_default().shares.entry(store).or_default();
+    }
+
     pub fn stage_duplicate(
         &mut self,
         id: TransactionId,
@@ -86,9 +90,8 @@ impl Transactions {
         owner: ShardId,
         notice: FromStorage,
     ) {
-        let transaction = self.open.entry(id).or_default();
-        transaction.shares.entry(store).or_default();
-        transaction.duplicates.push((owner, notice));
+        self.stage_share(id, store);
+        self.open.entry(id).or_default().duplicates.push((owner, notice));
     }
 
     pub fn stage_ack(&mut self, id: TransactionId, store: u16, ack: Ack) {
@@ -105,8 +108,10 @@ impl Transactions {
                     true => transaction.receipt = Some(receipt),
                     false => transaction.veto = Some(Denial::RolledBack),
                 }
-                if transaction.shares.is_empty() {
-                    transaction.shares.insert(NONFAILSAFE_STORE, Changes::default());
+                let can_decide =
+                    |store| desk.databases.is_empty() || desk.databases.contains(store);
+                if !transaction.shares.keys().any(can_decide) {
+                    transaction.shares.insert(desk.witness(), Changes::default());
                 }
             }
             let must_queue = transaction.shares.len() > 1;
@@ -162,9 +167,10 @@ impl Transactions {
                 }
             };
             transaction.answers_awaited = count;
-            for (store, mut changes) in
-                std::iter::from_fn(|| transaction.shares.pop_last()).take(count)
-            {
+            let mut stores = Vec::from_iter(transaction.shares.keys().rev().copied());
+            stores.sort_by_key(|store| desk.databases.contains(store));
+            for store in stores.into_iter().take(count) {
+                let mut changes = transaction.shares.remove(&store).unwrap_or_default();
                 changes.messages.retain_mut(|message| definitions.prune(message));
                 desk.submit(store, Job::Transact(changes, ending, Token::Share(id)));
             }

@@ -22,6 +22,9 @@ pub enum ClaimError {
     /// A later attempt may succeed.
     #[error(transparent)]
     Unreachable(StoreError),
+    /// An administrator may put it right.
+    #[error(transparent)]
+    Rejected(StoreError),
     #[error(transparent)]
     Refused(StoreError),
 }
@@ -68,8 +71,8 @@ impl Candidate {
         Self { url, terms, peer, connection: None, deference: Deference::None }
     }
 
-    /// Makes one attempt.
-    pub fn claim(&mut self) -> Result<Database, ClaimError> {
+    /// Makes one attempt, for a broker that has the databases `held`.
+    pub fn claim(&mut self, held: &[Database]) -> Result<Database, ClaimError> {
         let (session, runtime) = match self.connection.take() {
             Some((session, runtime)) => (Some(session), runtime),
             None => (None, start_runtime(&self.url).map_err(ClaimError::Refused)?),
@@ -83,7 +86,12 @@ impl Candidate {
                 Database::start(url, terms, peer, (session, runtime), term)
                     .map_err(ClaimError::Refused)
             }
-            Err(Owner { server, holder, .. }) => {
+            Err(Owner { server, holder, token, .. }) => {
+                if let Some(same) = held.iter().find(|database| database.token == token) {
+                    let problem =
+                        format!("it is also {}; give its stores one URL", same.url.address);
+                    return Err(ClaimError::Refused(self.url.error(problem)));
+                }
                 self.connection = Some((session, runtime));
                 Err(ClaimError::InUse { address: self.url.address.clone(), server, holder })
             }
@@ -111,13 +119,13 @@ impl Candidate {
 
     fn note(&mut self, fault: Fault) -> ClaimError {
         let error = self.url.error(&fault);
-        match fault {
-            Fault::Rejected(_) | Fault::Final(_) => ClaimError::Refused(error),
-            Fault::Unreachable(_) | Fault::Exhausted(_) => {
-                self.peer.mark_down(fault);
-                self.deference = Deference::Due;
-                ClaimError::Unreachable(error)
-            }
-        }
+        let error = match fault {
+            Fault::Final(_) => return ClaimError::Refused(error),
+            Fault::Rejected(_) => ClaimError::Rejected(error),
+            Fault::Unreachable(_) | Fault::Exhausted(_) => ClaimError::Unreachable(error),
+        };
+        self.peer.mark_down(fault);
+        self.deference = Deference::Due;
+        error
     }
 }

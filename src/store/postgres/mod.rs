@@ -74,6 +74,8 @@ pub enum Condition {
 #[derive(Debug)]
 pub struct Database {
     url: Arc<DatabaseUrl>,
+    /// What the owner's row knows this broker by.
+    token: i64,
     requests: mpsc::UnboundedSender<Request>,
     condition: watch::Receiver<Condition>,
     /// The thread ends as the sender is dropped.
@@ -91,6 +93,7 @@ impl Database {
         let ((requests, requested), (stop, stopped)) =
             (mpsc::unbounded_channel(), oneshot::channel());
         let (condition, watched) = watch::channel(Condition::Up);
+        let token = term.token;
         let worker = Worker { url: url.clone(), terms, peer, term, requests: requested, condition };
         let thread = thread::Builder::new().name("database".into()).spawn(move || {
             runtime.block_on(async { drop(select(stopped, pin!(worker.run(session))).await) });
@@ -98,7 +101,7 @@ impl Database {
             runtime.shutdown_background();
         });
         let thread = Some((stop, thread.map_err(|cause| url.error(cause))?));
-        Ok(Self { url, requests, condition: watched, thread })
+        Ok(Self { url, token, requests, condition: watched, thread })
     }
 
     /// Starts a task. `reply` is called on another thread, or never if the database is lost.

@@ -44,7 +44,7 @@ const LOST: &str = "it has come back without commits that it had confirmed, so s
 #[derive(Debug)]
 pub struct Owner {
     pub epoch: i64,
-    token: i64,
+    pub token: i64,
     pub server: String,
     pub holder: String,
     pub lease_until: SystemTime,
@@ -56,7 +56,7 @@ pub struct Owner {
 pub struct Term {
     pub epoch: i64,
     /// Tells two owners apart, if a database that lost commits has given out one epoch twice.
-    token: i64,
+    pub token: i64,
     /// The server's process that has the lock.
     backend: i32,
     lease: Duration,

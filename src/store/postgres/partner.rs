@@ -1,15 +1,20 @@
 //! Lets a broker that is cut off from its database find out that its partner has taken over, so that
 //! its clients move there. This only ever makes a broker stop: it gives nobody the stores.
 
+use std::io;
 use std::time::Duration;
 
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use crate::config::parse_listen;
+use crate::wire::framing::HEADER_BYTES;
+use crate::wire::{BrokerFrame, ClientFrame, Hello};
 
 const CONNECT_TIME: Duration = Duration::from_secs(1);
+const REPLY_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone)]
 pub struct Partner {
@@ -19,14 +24,29 @@ pub struct Partner {
 }
 
 impl Partner {
-    /// A standby does not listen.
+    /// A standby does not listen. A frozen broker's kernel still accepts connections.
     pub(super) async fn is_serving(&self) -> bool {
         let url = self.url.clone();
         let Ok(Ok(listen)) = spawn_blocking(move || parse_listen(&url)).await else { return false };
         let connecting = timeout(CONNECT_TIME, TcpStream::connect(&listen.addresses[..]));
-        let Ok(Ok(stream)) = connecting.await else { return false };
+        let Ok(Ok(mut stream)) = connecting.await else { return false };
         let (Ok(near), Ok(far)) = (stream.local_addr(), stream.peer_addr()) else { return false };
         let is_this_host = near.ip() == far.ip() || far.ip().is_loopback();
-        near != far && !(is_this_host && self.own_ports.contains(&far.port()))
+        near != far
+            && !(is_this_host && self.own_ports.contains(&far.port()))
+            && matches!(timeout(REPLY_TIME, speaks(&mut stream)).await, Ok(Ok(true)))
     }
+}
+
+/// Any port of a broker, with TLS or without, answers a HELLO of no version with CLOSE.
+async fn speaks(stream: &mut TcpStream) -> io::Result<bool> {
+    let (mut hello, mut header) = (Vec::new(), [0; HEADER_BYTES]);
+    ClientFrame::Hello(Hello { oldest_version: 0, newest_version: 0, ..Hello::default() })
+        .write(&mut hello);
+    stream.write_all(&hello).await?;
+    stream.read_exact(&mut header).await?;
+    let [low, middle, _, kind] = header;
+    let mut payload = vec![0; u16::from_le_bytes([low, middle]).into()];
+    stream.read_exact(&mut payload).await?;
+    Ok(matches!(BrokerFrame::read(kind, &payload), Ok(BrokerFrame::Close(_))))
 }

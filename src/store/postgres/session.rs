@@ -39,7 +39,15 @@ pub enum Fault {
 impl From<tokio_postgres::Error> for Fault {
     fn from(error: tokio_postgres::Error) -> Self {
         let problem = describe(&error);
-        let Some(code) = error.code() else { return Self::Unreachable(problem) };
+        let Some(code) = error.code() else {
+            // As for a missing password. The driver tells its kinds of error apart only in words.
+            let is_misconfigured = error.to_string() == "invalid configuration";
+            return if is_misconfigured {
+                Self::Rejected(problem)
+            } else {
+                Self::Unreachable(problem)
+            };
+        };
         match code.code().get(..2) {
             _ if *code == SqlState::UNDEFINED_TABLE => Self::Final(problem),
             Some("53") => Self::Exhausted(problem),

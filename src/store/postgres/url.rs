@@ -7,6 +7,8 @@ use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 
 const DEFAULT_PORT: u16 = 5432;
 const SCHEMES: [&str; 2] = ["postgresql://", "postgres://"];
+const MALFORMED: &str = "it is malformed; percent-encode a password, or put it in \
+    `dbstore_driver_password`, and write parameters as ?KEY=VALUE&KEY=VALUE";
 
 /// Where a database is, and how to log in.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -36,26 +38,32 @@ pub(super) enum Check {
 }
 
 impl DatabaseUrl {
-    /// `user` and `password` win over the URL's. Also returns the parameters that it ignores.
+    /// `user` and `password` win over the URL's. Also returns the parameters that it ignores, with
+    /// no name for one that may be the rest of a password.
     pub fn parse(
         url: &str,
         user: Option<&str>,
         password: Option<&str>,
-    ) -> Result<(Self, Vec<String>), String> {
+    ) -> Result<(Self, Vec<Option<String>>), String> {
         let url = url.strip_prefix("jdbc:").unwrap_or(url);
         if !SCHEMES.iter().any(|scheme| url.starts_with(scheme)) {
             return Err("only PostgreSQL is supported; write postgresql://HOST/DATABASE".into());
         }
         let (base, query) = url.split_once('?').unwrap_or((url, ""));
+        if may_misplace_password(base, query) {
+            return Err(MALFORMED.into());
+        }
         let client = base.parse().map_err(|error| super::session::describe(&error))?;
         let mut parsed = Self { address: String::new(), client, schema: None, tls: Tls::default() };
         let (mut ignored, mut ssl_mode, mut jdbc_mode) = (Vec::new(), None, None);
+        let mut follows_password = false;
         for (key, value) in form_urlencoded::parse(query.as_bytes()) {
+            follows_password |= key == "password";
             match &*key {
                 "sslmode" => ssl_mode = Some(value),
                 "ssl" => jdbc_mode = (value != "false").then_some("verify-full"),
                 _ if parsed.set(&key, &value)? => {}
-                _ => ignored.push(key.into_owned()),
+                _ => ignored.push((!follows_password).then(|| key.into_owned())),
             }
         }
         parsed.set_ssl_mode(ssl_mode.as_deref().or(jdbc_mode).unwrap_or("prefer"))?;
@@ -91,7 +99,7 @@ impl DatabaseUrl {
             "targetServerType" if matches!(value, "primary" | "master") => {}
             "target_session_attrs" if matches!(value, "primary" | "read-write") => {}
             _ if key.chars().all(|it| it.is_ascii_alphanumeric() || it == '_') => return Ok(false),
-            _ => return Err("a parameter is malformed; percent-encode a password".into()),
+            _ => return Err(MALFORMED.into()),
         }
         Ok(true)
     }
@@ -139,4 +147,21 @@ impl DatabaseUrl {
         let (hosts, schema) = (Vec::from_iter(hosts).join(","), schema.unwrap_or_default());
         Ok(format!("postgresql://{hosts}/{database}{schema}"))
     }
+}
+
+/// Whether some of a password might be taken for a user, a host, a database or a parameter, any of
+/// which is shown in messages.
+fn may_misplace_password(base: &str, query: &str) -> bool {
+    let rest = base.split_once("://").map_or(base, |(_, rest)| rest);
+    let (login, place) = rest.split_once('@').unwrap_or(("", rest));
+    let user = login.split(':').next().unwrap_or_default();
+    let names_password = |text: &str| text.to_ascii_lowercase().contains("password=");
+    let is_odd = |parameter: &str| match parameter.split_once('=') {
+        Some((key, value)) => key != "password" && (value.contains(';') || names_password(value)),
+        None => !parameter.is_empty(),
+    };
+    place.contains(['@', ';', '&', '='])
+        || user.contains(['/', ';', '&', '='])
+        || names_password(login)
+        || query.split('&').any(is_odd)
 }

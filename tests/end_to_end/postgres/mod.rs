@@ -3,6 +3,7 @@
 
 mod outages;
 mod pairs;
+mod sessions;
 mod starting;
 
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -28,7 +28,26 @@ fn a_start_is_refused_with_its_cause() {
     }
     assert_contains(refusal(&in_database(&format!("{url}_not"))), "does not exist");
 
+    let stores = database_stores(&url, ["own"]);
+    let (without, _) = stores.split_once("dbstore_driver_password").unwrap();
+    assert_contains(refusal(&paired(&Setup::new().stores(without))), "password missing");
+    let twice = stores + &database_stores(&format!("{url}?currentSchema=public"), ["other"]);
+    assert_contains(refusal(&paired(&Setup::new().stores(&twice))), "give its stores one URL");
+
     let broker = setup.start();
+    let folder = TempDir::new().unwrap();
+    let standby = Process::start(&mut paired(&setup).command(folder.path()));
+    standby.await_line("standing by");
+    postgres.sql(
+        "ALTER USER broker NOLOGIN; COMMIT;
+         SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'broker'
+            AND pid NOT IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory')",
+    );
+    standby.await_line("not permitted to log in");
+    postgres.sql("ALTER USER broker LOGIN");
+    await_brokers(postgres.folder(), 2);
+    drop(standby);
+
     let process = format!("process {}", broker.process.id());
     assert_contains(refusal(&setup), &process);
     assert_contains(refusal(&paired(&setup).set("server", "other")), "the same `server`");

@@ -1,0 +1,45 @@
+//! A broker that is cut off from its database may have been replaced, and a message that is new to it
+//! may be stored at its partner. So a session's message is neither refused nor confirmed: its
+//! connection is closed, and the client sends it again to whichever broker takes it.
+
+use std::collections::VecDeque;
+
+use foldhash::HashSet;
+
+use crate::broker::Denial;
+use crate::broker::context::Context;
+use crate::broker::ids::{ClientKey, ShardId};
+use crate::broker::mail::ToEdge;
+
+/// A client matters here only until its edge has closed it.
+const MAX_DISMISSED: usize = 65_536;
+
+/// The clients whose frames must not be settled, since that would confirm them.
+#[derive(Debug, Default)]
+pub struct Dismissed {
+    clients: HashSet<(ShardId, ClientKey)>,
+    in_order: VecDeque<(ShardId, ClientKey)>,
+}
+
+impl Dismissed {
+    pub fn dismiss(&mut self, edge: ShardId, client: ClientKey, context: &mut Context) {
+        if self.clients.insert((edge, client)) {
+            context.postbox.post(edge, ToEdge::Expel { client, denial: Denial::DatabaseSilent });
+            self.in_order.push_back((edge, client));
+            if self.in_order.len() > MAX_DISMISSED
+                && let Some(oldest) = self.in_order.pop_front()
+            {
+                self.clients.remove(&oldest);
+            }
+        }
+    }
+
+    pub fn contains(&self, edge: ShardId, client: ClientKey) -> bool {
+        self.clients.contains(&(edge, client))
+    }
+}
+
+/// Whether a sender is to be dismissed, and not told of `denial`.
+pub fn must_leave(has_session: bool, denial: Denial, context: &Context) -> bool {
+    has_session && denial == Denial::DatabaseDown && context.config.failover.partner.is_some()
+}
