@@ -1,5 +1,5 @@
 //! Publishes the peer's topic messages that are not PERSISTENT. Quotes come this way, and cost a
-//! lookup each.
+//! lookup and a copy each.
 
 use std::collections::VecDeque;
 
@@ -99,8 +99,7 @@ impl Live {
     fn publish(&mut self, records: &[u8], desk: &mut Desk) -> Result<(), Refusal> {
         let (mut records, before) = (Reader::new(records), self.next_sequence);
         while !records.is_empty() {
-            self.pass_unchanged(&mut records, desk)?;
-            if let Some((theirs, bytes)) = read_message(&mut records)? {
+            while let Some((theirs, bytes)) = read_message(&mut records)? {
                 let alias = match self.open_aliases.get(theirs as usize) {
                     Some(&Some(alias)) if bytes[0] & HAS_HEADERS == 0 => alias,
                     _ => match self.examine(theirs, bytes, desk)? {
@@ -111,31 +110,13 @@ impl Live {
                 write_message(&mut self.records, alias, bytes);
                 self.next_sequence += 1;
                 self.flush_if_full(desk);
-            } else if !records.is_empty() {
+            }
+            if !records.is_empty() {
                 self.note(Record::read(&mut records)?, desk)?;
             }
         }
         self.flush(desk);
         desk.terms.peer.count_received(self.next_sequence - before);
-        Ok(())
-    }
-
-    /// Copies in one piece the leading messages that need no look, and whose aliases are the same at
-    /// both ends, as they are unless some topic has been refused.
-    fn pass_unchanged(&mut self, records: &mut Reader<'_>, desk: &mut Desk) -> Result<(), Refusal> {
-        let (all, mut length) = (records.rest(), 0);
-        while self.records.len() + length < FRAME_BYTES
-            && let Some((alias, bytes)) = read_message(records)?
-            && self.open_aliases.get(alias as usize) == Some(&Some(alias))
-            && bytes[0] & HAS_HEADERS == 0
-        {
-            length = all.len() - records.rest().len();
-            self.next_sequence += 1;
-        }
-        let (run, rest) = all.split_at(length);
-        self.records.extend_from_slice(run);
-        *records = Reader::new(rest);
-        self.flush_if_full(desk);
         Ok(())
     }
 
