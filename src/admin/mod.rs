@@ -11,14 +11,12 @@ mod petitions;
 
 use std::io;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 pub use hub::{Hub, Tidings};
-use tokio::sync::oneshot;
 
 use crate::config::{Config, Folder};
-use crate::runtime::Server;
+use crate::runtime::{Server, SideThread};
 
 /// How long a file that is being written, or a password that is being hashed, gets at the end.
 const CLOSE_TIME: Duration = Duration::from_secs(5);
@@ -27,7 +25,7 @@ const CLOSE_TIME: Duration = Duration::from_secs(5);
 #[derive(Debug)]
 pub struct Control {
     pub hub: Arc<Hub>,
-    thread: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+    _thread: SideThread,
 }
 
 impl Control {
@@ -47,23 +45,12 @@ impl Control {
             runtime.spawn(petitions::serve(hub.clone(), petitions));
         }
         ports.serve(&hub, runtime.handle())?;
-        let (stop, stopped) = oneshot::channel();
         let make_way = server.way_maker();
-        let thread = thread::Builder::new().name("control".into()).spawn(move || {
+        let thread = SideThread::spawn("control", move |stopped| {
             make_way();
-            // The sender's end is the signal.
             let _ = runtime.block_on(stopped);
             runtime.shutdown_timeout(CLOSE_TIME);
         })?;
-        Ok(Self { hub, thread: Some((stop, thread)) })
-    }
-}
-
-impl Drop for Control {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.thread.take() {
-            drop(stop);
-            drop(thread.join());
-        }
+        Ok(Self { hub, _thread: thread })
     }
 }

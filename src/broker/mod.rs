@@ -30,6 +30,7 @@ mod outlet;
 mod owner;
 mod postbox;
 mod quota;
+mod recent;
 mod rights;
 pub mod routes;
 pub mod rows;

@@ -31,46 +31,36 @@ mod unpacking;
 
 use std::io;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 
-use tokio::sync::oneshot;
 use tokio::task::LocalSet;
 
 use crate::admin::Hub;
+use crate::runtime::SideThread;
 use crate::wire::{ErrorCode, Refusal};
 
 /// The running thread. Dropping this ends it, and every route.
 #[derive(Debug)]
-pub struct Routing(Option<(oneshot::Sender<()>, JoinHandle<()>)>);
+pub struct Routing {
+    _thread: Option<SideThread>,
+}
 
 impl Routing {
     /// Does nothing unless `routing` is on. The new thread first calls `make_way`.
     pub fn start(hub: Arc<Hub>, make_way: impl FnOnce() + Send + 'static) -> io::Result<Self> {
         let Some(tidings) = hub.take_tidings().filter(|_| hub.config().routing) else {
-            return Ok(Self(None));
+            return Ok(Self { _thread: None });
         };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (stop, stopped) = oneshot::channel();
-        let thread = thread::Builder::new().name("routing".into()).spawn(move || {
+        let thread = SideThread::spawn("routing", move |stopped| {
             make_way();
             let tasks = LocalSet::new();
             tasks.spawn_local(router::serve(hub, tidings));
-            // The sender's end is the signal.
             let _ = tasks.block_on(&runtime, stopped);
             drop(tasks);
             // A dial may be waiting for a name server.
             runtime.shutdown_background();
         })?;
-        Ok(Self(Some((stop, thread))))
-    }
-}
-
-impl Drop for Routing {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.0.take() {
-            drop(stop);
-            drop(thread.join());
-        }
+        Ok(Self { _thread: Some(thread) })
     }
 }
 

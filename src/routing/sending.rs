@@ -151,23 +151,7 @@ pub fn subscribe(
 }
 
 pub fn plain_subscribe(consumer: u32, kind: DestinationKind, pattern: &str) -> Subscribe<'_> {
-    Subscribe {
-        request: consumer,
-        consumer,
-        kind,
-        pattern,
-        no_acknowledge: false,
-        accepts_multicast: false,
-        prefetch: 0,
-        name: "",
-        is_shared: false,
-        is_transient: false,
-        is_leased: false,
-        no_local: false,
-        browses: false,
-        wants_snapshot: false,
-        selector: "",
-    }
+    Subscribe { request: consumer, consumer, ..Subscribe::new(kind, pattern) }
 }
 
 /// Those that end among a broker's own `records`.

@@ -17,14 +17,13 @@ mod websocket;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use tokio::net::TcpListener;
-use tokio::sync::oneshot;
 
 pub(crate) use self::session::Publisher;
 use crate::admin::Hub;
+use crate::runtime::SideThread;
 use crate::wire::{ErrorCode, Refusal};
 
 /// After a failed accept, which mostly means that there is no descriptor to be had.
@@ -36,7 +35,9 @@ pub struct Port(std::net::TcpListener);
 
 /// The running thread. Dropping this ends it, and every connection.
 #[derive(Debug)]
-pub struct Adapter(Option<(oneshot::Sender<()>, JoinHandle<()>)>);
+pub struct Adapter {
+    _thread: SideThread,
+}
 
 impl Port {
     pub fn open(address: SocketAddr) -> io::Result<Self> {
@@ -56,23 +57,12 @@ impl Port {
         let address = self.0.local_addr()?;
         let listener = runtime.block_on(async { TcpListener::from_std(self.0) })?;
         runtime.spawn(accept(listener, hub));
-        let (stop, stopped) = oneshot::channel();
-        let thread = thread::Builder::new().name("stomp".into()).spawn(move || {
+        let thread = SideThread::spawn("stomp", move |stopped| {
             make_way();
-            // The sender's end is the signal.
             let _ = runtime.block_on(stopped);
         })?;
         tracing::info!("STOMP on stomp://{address} and ws://{address}");
-        Ok(Adapter(Some((stop, thread))))
-    }
-}
-
-impl Drop for Adapter {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.0.take() {
-            drop(stop);
-            drop(thread.join());
-        }
+        Ok(Adapter { _thread: thread })
     }
 }
 

@@ -57,7 +57,7 @@ pub enum Holder {
 }
 
 /// Names a message, or a transaction, for as long as it might be asked about again.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Receipt {
     pub source: u64,
     pub sequence: u64,

@@ -22,7 +22,6 @@ use std::cell::RefCell;
 use std::io;
 use std::rc::Rc;
 use std::sync::{Arc, mpsc};
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -35,13 +34,16 @@ use self::nats::Nats;
 use crate::admin::Hub;
 use crate::config::NatsTransport;
 use crate::peers::{Peer, PeerKind};
+use crate::runtime::SideThread;
 
 /// How long a start or a change waits for its subscriptions, and a stop for the outboxes.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// The running thread. Dropping this ends it.
 #[derive(Debug)]
-pub struct Transports(Option<(oneshot::Sender<()>, JoinHandle<()>)>);
+pub struct Transports {
+    _thread: Option<SideThread>,
+}
 
 /// What the tasks of one transport share.
 struct Transport {
@@ -63,28 +65,19 @@ impl Transports {
     /// once exports are being collected, whether or not any server can be reached.
     pub fn start(hub: Arc<Hub>, make_way: impl FnOnce() + Send + 'static) -> io::Result<Self> {
         if hub.config().nats_transports.is_empty() {
-            return Ok(Self(None));
+            return Ok(Self { _thread: None });
         }
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let ((stop, stopped), (ready, is_ready)) = (oneshot::channel(), mpsc::channel());
-        let thread = thread::Builder::new().name("transports".into()).spawn(move || {
+        let (ready, is_ready) = mpsc::channel();
+        let thread = SideThread::spawn("transports", move |stopped| {
             make_way();
             LocalSet::new().block_on(&runtime, run(hub, ready, stopped));
             // A name's lookup must not hold up the stop.
             runtime.shutdown_background();
         })?;
-        // Here and for `stop`, the sender's end is the signal.
+        // The sender's end is the signal.
         let _ = is_ready.recv();
-        Ok(Self(Some((stop, thread))))
-    }
-}
-
-impl Drop for Transports {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.0.take() {
-            drop(stop);
-            drop(thread.join());
-        }
+        Ok(Self { _thread: Some(thread) })
     }
 }
 

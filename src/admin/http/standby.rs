@@ -2,19 +2,20 @@
 
 use std::io;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 
 use hyper::StatusCode;
 use tokio::net::TcpListener;
-use tokio::sync::oneshot;
 
 use super::answer::{Answer, Failure, Request, respond};
 use super::routes::{Scope, Visitor, verdict};
 use super::{Answers, Ports, accept, metrics};
+use crate::runtime::SideThread;
 
 /// Answers until it is dropped.
 #[derive(Debug)]
-pub struct Standby(Option<(oneshot::Sender<()>, JoinHandle<()>)>);
+pub struct Standby {
+    _thread: SideThread,
+}
 
 impl Standby {
     pub fn serve(ports: &Ports) -> io::Result<Self> {
@@ -25,18 +26,8 @@ impl Standby {
             scope.announce(listener.local_addr()?);
             runtime.spawn(accept(listener, *scope, Arc::new(Waiting)));
         }
-        let (stop, stopped) = oneshot::channel();
-        let thread = thread::Builder::new().name("standby".into());
-        Ok(Self(Some((stop, thread.spawn(move || drop(runtime.block_on(stopped)))?))))
-    }
-}
-
-impl Drop for Standby {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.0.take() {
-            drop(stop);
-            drop(thread.join());
-        }
+        let thread = SideThread::spawn("standby", move |stopped| drop(runtime.block_on(stopped)))?;
+        Ok(Self { _thread: thread })
     }
 }
 

@@ -2,40 +2,28 @@
 //! may be stored at its partner. So a session's message is neither refused nor confirmed: its
 //! connection is closed, and the client sends it again to whichever broker takes it.
 
-use std::collections::VecDeque;
-
-use foldhash::HashSet;
-
 use crate::broker::Denial;
 use crate::broker::context::Context;
 use crate::broker::ids::{ClientKey, ShardId};
 use crate::broker::mail::ToEdge;
+use crate::broker::recent::Recent;
 
 /// A client matters here only until its edge has closed it.
 const MAX_DISMISSED: usize = 65_536;
 
 /// The clients whose frames must not be settled, since that would confirm them.
 #[derive(Debug, Default)]
-pub struct Dismissed {
-    clients: HashSet<(ShardId, ClientKey)>,
-    in_order: VecDeque<(ShardId, ClientKey)>,
-}
+pub struct Dismissed(Recent<(ShardId, ClientKey), MAX_DISMISSED>);
 
 impl Dismissed {
     pub fn dismiss(&mut self, edge: ShardId, client: ClientKey, context: &mut Context) {
-        if self.clients.insert((edge, client)) {
+        if self.0.insert((edge, client)) {
             context.postbox.post(edge, ToEdge::Expel { client, denial: Denial::DatabaseSilent });
-            self.in_order.push_back((edge, client));
-            if self.in_order.len() > MAX_DISMISSED
-                && let Some(oldest) = self.in_order.pop_front()
-            {
-                self.clients.remove(&oldest);
-            }
         }
     }
 
     pub fn contains(&self, edge: ShardId, client: ClientKey) -> bool {
-        self.clients.contains(&(edge, client))
+        self.0.contains((edge, client))
     }
 }
 

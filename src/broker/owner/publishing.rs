@@ -80,16 +80,14 @@ impl Owner {
     ) -> Result<Room, Denial> {
         let Link { origin, publisher, .. } = self.links.get(from, id);
         let (topics, channels) = (&mut self.destinations.topics, &mut self.destinations.channels);
-        if let Some(topic) = self.links.topic(from, id)
-            && topics.crosses_freely(topic, content)
-            && publisher.route().is_none()
-        {
-            return topics.broadcast(topic, content, channels, context);
-        } else if let Some(topic) = self.links.topic(from, id)
-            && topics.only_crosses(topic, content)
-        {
-            return topics.broadcast_across(topic, content, publisher.mark, channels, context);
-        } else if origin.transaction != 0 {
+        if let Some(topic) = self.links.topic(from, id) {
+            if topics.crosses_freely(topic, content) && publisher.route().is_none() {
+                return topics.broadcast(topic, content, channels, context);
+            } else if topics.only_crosses(topic, content) {
+                return topics.broadcast_across(topic, content, publisher.mark, channels, context);
+            }
+        }
+        if origin.transaction != 0 {
             // A route sends again what a lost connection has left in doubt.
             let receipt = receipt.filter(|_| publisher.route().is_some());
             self.stage_send(from, id, receipt, content, context);

@@ -1,73 +1,58 @@
 //! Tells a session what became of a commit whose answer it has lost. A commit that took effect has
 //! its receipt in a store. Once one is reported as rolled back, it is barred from taking effect.
 
-use std::collections::VecDeque;
-
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::Desk;
 use super::mail::Caller;
 use crate::broker::Denial;
 use crate::broker::mail::ToEdge;
+use crate::broker::recent::Recent;
 use crate::store::Receipt;
 
 /// A bar matters only while a closed connection's last mail is on its way here.
 const MAX_BARRED: usize = 65_536;
 
-type Key = (u64, u64);
-
-fn key(Receipt { source, sequence }: Receipt) -> Key {
-    (source, sequence)
-}
-
 #[derive(Debug, Default)]
 pub struct Outcomes {
     /// The commits that are being written, and who waits to hear of each.
-    under_way: HashMap<Key, Vec<Caller>>,
-    barred: HashSet<Key>,
-    barred_in_order: VecDeque<Key>,
+    under_way: HashMap<Receipt, Vec<Caller>>,
+    barred: Recent<Receipt, MAX_BARRED>,
 }
 
 impl Outcomes {
     /// Returns whether the commit may be written. If so, [`Self::end`] must follow.
     pub(super) fn begin(&mut self, receipt: Receipt, desk: &Desk) -> bool {
-        let key = key(receipt);
-        let is_used = self.under_way.contains_key(&key) || is_stored(receipt, desk);
-        !is_used && !self.barred.contains(&key) && self.under_way.insert(key, Vec::new()).is_none()
+        let is_used = self.under_way.contains_key(&receipt) || is_stored(receipt, desk);
+        !is_used
+            && !self.barred.contains(receipt)
+            && self.under_way.insert(receipt, Vec::new()).is_none()
     }
 
     pub(super) fn end(&mut self, receipt: Receipt, has_committed: bool, desk: &mut Desk) {
-        for caller in self.under_way.remove(&key(receipt)).unwrap_or_default() {
+        for caller in self.under_way.remove(&receipt).unwrap_or_default() {
             answer(caller, has_committed.then_some(()).ok_or(Denial::RolledBack), desk);
         }
     }
 
     /// Those who wait to hear of the commit with this receipt.
     pub(super) fn askers(&self, receipt: Receipt) -> &[Caller] {
-        self.under_way.get(&key(receipt)).map_or(&[], Vec::as_slice)
+        self.under_way.get(&receipt).map_or(&[], Vec::as_slice)
     }
 
     /// Returns whether the commit is unknown here. Then it is barred, and `caller` is yet to be told.
     #[must_use]
     pub(super) fn ask(&mut self, receipt: Receipt, caller: Caller, desk: &mut Desk) -> bool {
-        let key = key(receipt);
-        if let Some(waiting) = self.under_way.get_mut(&key) {
+        if let Some(waiting) = self.under_way.get_mut(&receipt) {
             waiting.push(caller);
             return false;
         }
-        let has_committed = is_stored(receipt, desk);
-        if !has_committed && self.barred.insert(key) {
-            self.barred_in_order.push_back(key);
-            if self.barred.len() > MAX_BARRED
-                && let Some(oldest) = self.barred_in_order.pop_front()
-            {
-                self.barred.remove(&oldest);
-            }
-        }
-        if has_committed {
+        if is_stored(receipt, desk) {
             answer(caller, Ok(()), desk);
+            return false;
         }
-        !has_committed
+        self.barred.insert(receipt);
+        true
     }
 }
 
