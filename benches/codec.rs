@@ -3,6 +3,7 @@
 use std::hint::black_box;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use ringcast::message::RawMessage;
 use ringcast::message::envelope::{Envelope, Stamp};
 use ringcast::wire::codec::Reader;
 use ringcast::wire::framing::Deframer;

@@ -3,15 +3,15 @@
 use std::fmt;
 
 /// What a thread does while it waits for the network.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "server", derive(clap::ValueEnum))]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Idle {
-    /// Spin briefly, then sleep
+    /// Spin briefly, then sleep.
     #[default]
     Adaptive,
-    /// Never sleep: the lowest latency, at the cost of a whole CPU
+    /// Never sleep: the lowest latency, at the cost of a whole CPU.
     Spin,
-    /// Sleep at once
+    /// Sleep at once.
     Sleep,
 }
 

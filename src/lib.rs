@@ -93,8 +93,8 @@ pub use client::blocking::{Connection, Consumer, Producer, Requester, Transactio
 #[cfg(feature = "tokio")]
 pub use client::tokio;
 pub use client::{
-    Acknowledge, ConnectOptions, DEFAULT_URL, Delivery, Error, Event, Fallback, Gap, Multicast,
-    Result, Subscription, Tag, Unreadable,
+    Acknowledge, ConnectOptions, DEFAULT_URL, Delivery, DeliveryTag, Error, Event, Fallback, Gap,
+    Multicast, Result, Subscription, Unreadable,
 };
 pub use destination::{Destination, DestinationKind, NameError};
 pub use idle::Idle;

@@ -1,14 +1,15 @@
 //! The arguments that several commands share.
 
 use std::fs;
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
 use clap::{Args, ValueEnum};
 
-use crate::config::units;
-use crate::{ConnectOptions, DEFAULT_URL, DeliveryMode};
+use crate::config::{self, units};
+use crate::{ConnectOptions, DEFAULT_URL, DeliveryMode, Multicast};
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Connection")]
@@ -50,10 +51,10 @@ impl Server {
         let mut options =
             ConnectOptions::new(&self.server).credentials(user, password.unwrap_or_default());
         if let Some(ca) = &self.ca {
-            options = options.ca(ca);
+            options = options.tls_ca(ca);
         }
         if let Some(cert) = &self.cert {
-            options = options.identity(cert, self.key.as_ref().unwrap_or(cert));
+            options = options.tls_identity(cert, self.key.as_ref().unwrap_or(cert));
         }
         Ok(options)
     }
@@ -75,6 +76,44 @@ impl From<Mode> for DeliveryMode {
             Mode::Persistent => Self::Persistent,
             Mode::NonPersistent => Self::NonPersistent,
             Mode::Reliable => Self::Reliable,
+        }
+    }
+}
+
+/// How a subscriber takes multicast.
+#[derive(Debug, Args)]
+pub struct Reception {
+    /// Whether to take multicast topics by multicast
+    #[arg(long, default_value = "auto")]
+    multicast: MulticastUse,
+    /// Listen for multicast on this interface [default: the one that reaches the broker]
+    #[arg(long, value_name = "ADDR", value_parser = config::parse_interface)]
+    interface: Option<Ipv4Addr>,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+enum MulticastUse {
+    /// Where it can be heard, and otherwise by TCP
+    Auto,
+    /// Fail if no topic is on a channel, or a channel cannot be heard
+    Require,
+    /// Always by TCP
+    Off,
+}
+
+impl Reception {
+    pub fn multicast(&self) -> Multicast {
+        match self.multicast {
+            MulticastUse::Auto => Multicast::Auto,
+            MulticastUse::Require => Multicast::Require,
+            MulticastUse::Off => Multicast::Off,
+        }
+    }
+
+    pub fn apply(&self, options: ConnectOptions) -> ConnectOptions {
+        match self.interface {
+            Some(interface) => options.multicast_interface(interface),
+            None => options,
         }
     }
 }

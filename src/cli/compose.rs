@@ -103,7 +103,7 @@ impl Labels {
             message = message.with_correlation_id(id);
         }
         if let Some(name) = &self.message_type {
-            message = message.with_type(name);
+            message = message.with_message_type(name);
         }
         if self.compress {
             message = message.with_compression();

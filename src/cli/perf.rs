@@ -1,15 +1,14 @@
 //! `ringcast perf`
 
 use std::io;
-use std::net::Ipv4Addr;
 
 use clap::Args;
 
-use super::arguments::{Mode, Server};
+use super::arguments::{Mode, Reception, Server};
 use super::notice;
 use super::serve::raise_open_file_limit;
+use crate::Destination;
 use crate::load::{self, Options, Output, Ringcast, Route};
-use crate::{Destination, Multicast, config};
 
 #[derive(Debug, Args)]
 #[command(after_help = "With --rate, latency counts from when each message was due, so a stall \
@@ -29,12 +28,8 @@ pub struct Perf {
     /// The delivery mode
     #[arg(long, default_value = "reliable")]
     mode: Mode,
-    /// Whether to take multicast topics by multicast
-    #[arg(long, default_value = "auto")]
-    multicast: Multicast,
-    /// Listen for multicast on this interface [default: the one that reaches the broker]
-    #[arg(long, value_name = "ADDR", value_parser = config::parse_interface)]
-    interface: Option<Ipv4Addr>,
+    #[command(flatten)]
+    reception: Reception,
     /// How many messages a queue's subscriber holds unread [default: the queue's prefetch]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     prefetch: Option<u32>,
@@ -49,14 +44,11 @@ pub struct Perf {
 impl Perf {
     pub fn run(self) -> anyhow::Result<()> {
         raise_open_file_limit();
-        let mut connect = self.server.options()?.idle(self.options.idle);
-        if let Some(interface) = self.interface {
-            connect = connect.multicast_interface(interface);
-        }
+        let connect = self.reception.apply(self.server.options()?.idle(self.options.idle));
         let mut transport = Ringcast {
             connect,
             mode: self.mode.into(),
-            multicast: self.multicast,
+            multicast: self.reception.multicast(),
             prefetch: self.prefetch,
             warn: Some(|warning| notice(format_args!("warning: {warning}"))),
         };

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
 use anyhow::Context;
@@ -10,10 +9,10 @@ use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, ValueEnum};
 
 use super::WrongUsage;
-use super::arguments::Server;
+use super::arguments::{Reception, Server};
 use super::render::Format;
 use super::source::{Intake, Source, checked};
-use crate::{Acknowledge, Connection, Idle, Multicast, Subscription, config};
+use crate::{Acknowledge, Connection, Idle, Subscription, config};
 
 /// Messages written between two flushes, and so between two acknowledgements.
 const BATCH: usize = 4096;
@@ -51,14 +50,10 @@ pub struct Receive {
     /// How many messages to hold unread [default: the destination's prefetch]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     prefetch: Option<u32>,
-    /// Whether to take multicast topics by multicast
-    #[arg(long, default_value = "auto")]
-    multicast: Multicast,
-    /// Listen for multicast on this interface [default: the one that reaches the broker]
-    #[arg(long, value_name = "ADDR", value_parser = config::parse_interface)]
-    interface: Option<Ipv4Addr>,
+    #[command(flatten)]
+    reception: Reception,
     /// What to do while waiting for messages
-    #[arg(long, default_value = "adaptive")]
+    #[arg(long, default_value_t, value_parser = config::idle_parser())]
     idle: Idle,
     /// Names this connection, and with --durable, whose subscription it is
     #[arg(long, value_name = "ID")]
@@ -145,16 +140,14 @@ impl Receive {
         if self.no_local {
             subscription = subscription.no_local();
         }
-        let subscription = subscription.acknowledge(self.ack().into()).multicast(self.multicast);
+        let subscription =
+            subscription.acknowledge(self.ack().into()).multicast(self.reception.multicast());
         checked(subscription.prefetch(self.prefetch.unwrap_or(0)))
     }
 
     fn connect(&self) -> anyhow::Result<Connection> {
         let client_id = self.client_id.clone().unwrap_or_default();
-        let mut options = self.server.options()?.idle(self.idle).client_id(client_id);
-        if let Some(interface) = self.interface {
-            options = options.multicast_interface(interface);
-        }
-        Ok(Connection::connect(options)?)
+        let options = self.server.options()?.idle(self.idle).client_id(client_id);
+        Ok(Connection::connect(self.reception.apply(options))?)
     }
 }

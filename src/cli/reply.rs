@@ -9,6 +9,7 @@ use super::compose::{Body, Labels, Terms, apply_terms};
 use super::notice;
 use super::render::Format;
 use super::source::{Intake, Source};
+use crate::message::RawMessage;
 use crate::message::header::Header;
 use crate::{Acknowledge, Connection, Delivery, Error, Message, Producer};
 

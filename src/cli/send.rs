@@ -188,7 +188,7 @@ impl<'a> Sender<'a> {
 
     /// Prints the confirmations that have come.
     fn report(&mut self) -> anyhow::Result<()> {
-        let confirmed = self.persist(Producer::confirmed)?;
+        let confirmed = self.persist(Producer::confirmed_sequence)?;
         let Some(out) = &mut self.out else { return Ok(()) };
         for sequence in std::mem::replace(&mut self.reported, confirmed)..confirmed {
             if !self.refused.iter().chain(&self.doubted).any(|range| range.contains(&sequence)) {

@@ -38,7 +38,7 @@ pub struct Serve {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_CORES as i64))]
     cores: Option<u16>,
     /// What a core does with no work [default: adaptive]
-    #[arg(long)]
+    #[arg(long, value_parser = config::idle_parser())]
     idle: Option<Idle>,
     /// The kernel interface for sockets [default: auto]
     #[arg(long)]

@@ -12,7 +12,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use super::arguments::parse_duration;
 use super::{WrongUsage, notice};
 use crate::destination::Pattern;
-use crate::{Connection, Consumer, Delivery, Destination, Error, Event, Subscription, Tag};
+use crate::{Connection, Consumer, Delivery, DeliveryTag, Destination, Error, Event, Subscription};
 
 /// How soon an interrupt is noticed.
 const INTERRUPT_CHECK: Duration = Duration::from_millis(100);
@@ -81,7 +81,7 @@ pub struct Intake {
     last_values: u64,
     last_message: Instant,
     /// Those of the last batch.
-    tags: Vec<Tag>,
+    tags: Vec<DeliveryTag>,
     end: Option<End>,
 }
 
@@ -98,7 +98,7 @@ impl Intake {
         source: &Source,
     ) -> anyhow::Result<Self> {
         let consumer = connection.subscribe(subscription)?;
-        if let Some(warning) = consumer.warning() {
+        if let Some(warning) = consumer.multicast_warning() {
             notice(format_args!("warning: {warning}"));
         }
         // Before the line that scripts wait for, so that they may interrupt at once.

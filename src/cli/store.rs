@@ -15,6 +15,7 @@ use serde_json::{Value as Json, json};
 use super::notice;
 use crate::broker::Storage;
 use crate::config::{Config, META_STORE, StoreConfig};
+use crate::message::RawMessage;
 use crate::message::json::message_object;
 use crate::runtime::{DataLock, StartError};
 use crate::selector::Selector;

@@ -13,6 +13,9 @@ use crate::wire::{ErrorCode, Refusal};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a client call failed.
+///
+/// Programs should go by the variant and by [`code`](Self::code). The words are for people, and may
+/// change between versions.
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -23,7 +26,7 @@ pub enum Error {
         /// The URL as given.
         url: String,
         /// What is wrong with it.
-        problem: &'static str,
+        problem: String,
     },
     /// No connection could be made.
     #[error("cannot connect to {url}: {cause}")]
@@ -77,7 +80,7 @@ pub enum Error {
     /// A fault-tolerant connection lost its broker during a call that cannot be repeated. The
     /// connection goes on.
     #[error("the broker was lost, and {0}")]
-    Interrupted(&'static str),
+    Interrupted(String),
     /// The connection has ended. Every later call fails the same way.
     #[error("disconnected: {0}")]
     Disconnected(Refusal),
@@ -89,20 +92,26 @@ pub enum Error {
     NoMulticast(String),
     /// A call makes no sense as it was made.
     #[error("{0}")]
-    Usage(&'static str),
+    Usage(String),
 }
 
 impl Error {
-    /// The stable code of a refusal or a disconnection.
+    /// The stable code of a refusal or a disconnection. A bad name or selector has the code that the
+    /// broker would have given.
     pub fn code(&self) -> Option<ErrorCode> {
         match self {
             Self::Refused(refusal)
             | Self::RolledBack(refusal)
             | Self::SendRefused { refusal, .. }
             | Self::Disconnected(refusal) => Some(refusal.code()),
+            Self::Name(_) => Some(ErrorCode::INVALID_NAME),
             Self::Selector { .. } => Some(ErrorCode::INVALID_SELECTOR),
             _ => None,
         }
+    }
+
+    pub(super) fn url(url: &str, problem: &str) -> Self {
+        Self::Url { url: url.to_owned(), problem: problem.to_owned() }
     }
 
     pub(super) fn connect(url: &str, cause: io::Error) -> Self {

@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Deref;
 
 use crate::destination::Destination;
-use crate::message::{FormatError, Message};
+use crate::message::{FormatError, Message, RawMessage};
 
 /// The next thing that happened on a subscription.
 #[derive(Debug, Clone)]
@@ -67,7 +67,7 @@ impl<'a> Event<'a> {
 pub struct Delivery<'a> {
     pub(super) message: Message<'a>,
     pub(super) destination: Cow<'a, Destination>,
-    pub(super) tag: Tag,
+    pub(super) tag: DeliveryTag,
     pub(super) count: u32,
     pub(super) is_snapshot: bool,
 }
@@ -81,7 +81,7 @@ impl<'a> Delivery<'a> {
 
     /// What to acknowledge this delivery by.
     #[inline]
-    pub fn tag(&self) -> Tag {
+    pub fn tag(&self) -> DeliveryTag {
         self.tag
     }
 
@@ -160,7 +160,7 @@ impl fmt::Display for Unreadable {
 
 /// Names one delivery to one consumer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Tag {
+pub struct DeliveryTag {
     /// Unique in the process, so that another consumer cannot take the tag for its own.
     pub(super) consumer: u64,
     pub(super) number: u64,
@@ -191,6 +191,11 @@ impl Fallback {
     /// The channel's name.
     pub fn channel(&self) -> &str {
         &self.channel
+    }
+
+    /// The cause in words, which may change between versions.
+    pub fn reason(&self) -> &str {
+        &self.reason
     }
 }
 

@@ -16,10 +16,10 @@ mod engine;
 mod error;
 mod event;
 mod link;
+mod macros;
 mod options;
 mod poller;
 mod search;
-mod setters;
 mod subscription;
 #[cfg(feature = "tokio")]
 pub mod tokio;
@@ -27,7 +27,7 @@ mod transport;
 mod url;
 
 pub use error::{Error, Result};
-pub use event::{Delivery, Event, Fallback, Gap, Tag, Unreadable};
+pub use event::{Delivery, DeliveryTag, Event, Fallback, Gap, Unreadable};
 pub use options::ConnectOptions;
 pub use subscription::{Acknowledge, Multicast, Subscription};
 pub use url::DEFAULT_URL;

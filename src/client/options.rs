@@ -59,7 +59,7 @@ impl ConnectOptions {
     /// Trusts the certificates in this PEM file, in place of the system's, to vouch for a broker at
     /// an `ssl://` URL. Each call adds a file. The broker's certificate must name the URL's host.
     #[cfg(feature = "tls")]
-    pub fn ca(mut self, file: impl Into<PathBuf>) -> Self {
+    pub fn tls_ca(mut self, file: impl Into<PathBuf>) -> Self {
         self.tls.trusted.push(file.into());
         self
     }
@@ -68,7 +68,11 @@ impl ConnectOptions {
     /// a PEM file with the client's certificate and then its issuers'. `key` has its private key,
     /// not encrypted, and may be the same file.
     #[cfg(feature = "tls")]
-    pub fn identity(mut self, certificate: impl Into<PathBuf>, key: impl Into<PathBuf>) -> Self {
+    pub fn tls_identity(
+        mut self,
+        certificate: impl Into<PathBuf>,
+        key: impl Into<PathBuf>,
+    ) -> Self {
         self.tls.identity = Some((certificate.into(), key.into()));
         self
     }
@@ -93,7 +97,7 @@ impl ConnectOptions {
 
     /// Sets how long to wait for each address to accept, then for TLS, and then for the broker's
     /// welcome. The default is 10 seconds.
-    pub fn timeout(self, timeout: Duration) -> Self {
+    pub fn connect_timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }
 

@@ -7,7 +7,7 @@ use crate::wire::MAX_DURABLE_NAME_BYTES;
 
 /// When a message counts as consumed. Until then a queue keeps it, and delivers it again if the
 /// consumer goes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Acknowledge {
     /// As `receive` returns it, or as `receive_batch` ends.
@@ -33,15 +33,15 @@ impl Acknowledge {
 }
 
 /// Whether a subscriber takes multicast topics by multicast.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "server", derive(clap::ValueEnum))]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Multicast {
-    /// Where it can be heard, and otherwise by TCP
+    /// Where it can be heard, and otherwise by TCP.
     #[default]
     Auto,
-    /// Fail if no topic is on a channel, or a channel cannot be heard
+    /// Fail if no topic is on a channel, or a channel cannot be heard.
     Require,
-    /// Always by TCP
+    /// Always by TCP.
     Off,
 }
 
@@ -237,13 +237,13 @@ impl Subscription {
                 problem: error.to_string(),
             });
         };
-        Err(Error::Usage(fault))
+        Err(Error::Usage(fault.into()))
     }
 }
 
 pub(super) fn check_name(name: &str) -> Result<()> {
     let is_valid = (1..=MAX_DURABLE_NAME_BYTES).contains(&name.len());
-    is_valid
-        .then_some(())
-        .ok_or(Error::Usage("a durable or shared subscription's name has from 1 to 255 bytes"))
+    is_valid.then_some(()).ok_or_else(|| {
+        Error::Usage("a durable or shared subscription's name has from 1 to 255 bytes".into())
+    })
 }

@@ -27,7 +27,7 @@ pub fn is_list(urls: &str) -> bool {
 pub fn distinct(urls: &str) -> Result<Vec<&str>> {
     let mut distinct = Vec::new();
     for url in urls.split(',').map(str::trim) {
-        let place = parse(url).map_err(|problem| Error::Url { url: urls.into(), problem })?;
+        let place = parse(url).map_err(|problem| Error::url(urls, problem))?;
         if distinct.iter().all(|&earlier| parse(earlier) != Ok(place)) {
             distinct.push(url);
         }
@@ -37,8 +37,7 @@ pub fn distinct(urls: &str) -> Result<Vec<&str>> {
 
 /// Connects to one broker, and with TLS, has it prove its name.
 pub fn dial(url: &str, options: &ConnectOptions) -> Result<Transport> {
-    let (scheme, host, port) =
-        parse(url.trim()).map_err(|problem| Error::Url { url: url.into(), problem })?;
+    let (scheme, host, port) = parse(url.trim()).map_err(|problem| Error::url(url, problem))?;
     let dial = || dial_host((host, port), options.timeout);
     let transport = match scheme {
         Scheme::Tcp => dial().map(Transport::plain),

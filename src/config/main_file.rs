@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::address::Hosts;
 use super::diagnostic::Report;
 use super::files::Role;
+use super::idle::IdleWord;
 use super::settings::{
     Config, Heartbeats, Http, MAX_CORES, MAX_MESSAGE_BYTES, NpSendCheckMode, StartupAborts,
 };
@@ -119,7 +120,7 @@ fn config(table: &mut Table<'_>, folder: &Path, hosts: Hosts) -> Config {
         data_dir: path(table, "store", folder).unwrap_or(default.data_dir),
         cores: table.get("cores", |text| value::integer(text, 1..=MAX_CORES)),
         processor_ids: table.get("processor_ids", processor_ids).unwrap_or_default(),
-        idle: table.get("idle", value::flag_choice).unwrap_or_default(),
+        idle: table.get("idle", value::flag_choice::<IdleWord>).map(Into::into).unwrap_or_default(),
         io: table.get("io", value::flag_choice).unwrap_or_default(),
         npsend_check_mode: table.get("npsend_check_mode", npsend_check_mode).unwrap_or_default(),
         max_connections: table.get("max_connections", value::count).filter(|&count| count > 0),

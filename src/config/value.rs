@@ -27,8 +27,9 @@ pub(super) fn choice<T: Copy>(text: &str, options: &[(&str, T)]) -> Result<T, Fa
 }
 
 /// A value that a command-line flag takes too, by the same names.
-pub(super) fn flag_choice<T: clap::ValueEnum + Display>(text: &str) -> Result<T, Fault> {
-    T::from_str(text, true).map_err(|_| one_of(T::value_variants()))
+pub(super) fn flag_choice<T: clap::ValueEnum>(text: &str) -> Result<T, Fault> {
+    let values = T::value_variants().iter().filter_map(T::to_possible_value);
+    T::from_str(text, true).map_err(|_| one_of(values.map(|value| value.get_name().to_owned())))
 }
 
 fn one_of(names: impl IntoIterator<Item = impl Display>) -> Fault {

@@ -63,7 +63,7 @@ impl Transport for Ringcast {
         };
         let connection = Connection::connect(self.connect.clone())?;
         let consumer = connection.subscribe(subscription)?;
-        if let Some(warning) = consumer.warning()
+        if let Some(warning) = consumer.multicast_warning()
             && let Some(warn) = self.warn.take()
         {
             warn(&warning);
@@ -75,7 +75,7 @@ impl Transport for Ringcast {
 impl RingcastPublisher {
     fn confirmed(&mut self) -> Result<u64> {
         loop {
-            match self.producer.confirmed() {
+            match self.producer.confirmed_sequence() {
                 Ok(confirmed) => return Ok(confirmed),
                 Err(error) => excuse_loss(error)?,
             }

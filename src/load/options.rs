@@ -8,7 +8,7 @@ use clap::value_parser;
 use super::plan::{MAX_CLIENTS, MAX_DURATION, MAX_IN_FLIGHT, MAX_RATE, MAX_SIZE_BYTES, MAX_TOPICS};
 use super::stamp::STAMP_BYTES;
 use crate::Idle;
-use crate::config::units;
+use crate::config::{idle_parser, units};
 
 /// Which end of the load a process is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -61,7 +61,7 @@ pub struct Options {
     pub unconfirmed: Option<u64>,
 
     /// What this process does while it has no work
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, default_value_t, value_parser = idle_parser())]
     pub idle: Idle,
 
     /// Which end of the load this process is

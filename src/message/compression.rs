@@ -9,8 +9,6 @@ use std::io::Write;
 use flate2::write::ZlibEncoder;
 use flate2::{Compression, Decompress, FlushDecompress, Status};
 
-use super::header::{self, Header};
-use super::{FormatError, Message};
 use crate::wire::codec::{Malformed, Put, Reader};
 
 const ZLIB: u8 = 1;
@@ -36,7 +34,7 @@ pub fn deflate(plain: &[u8]) -> Option<Deflated> {
     (2 + field.len() + body.len() < plain.len()).then_some(Deflated { field, body })
 }
 
-fn inflate(field: &[u8], body: &[u8]) -> Result<Vec<u8>, Malformed> {
+pub(super) fn inflate(field: &[u8], body: &[u8]) -> Result<Vec<u8>, Malformed> {
     let mut field = Reader::new(field);
     let (Ok(ZLIB), Ok(declared)) = (field.u8(), field.varint()) else {
         return Err(Malformed("its body is compressed in an unknown way"));
@@ -65,23 +63,5 @@ fn inflate(field: &[u8], body: &[u8]) -> Result<Vec<u8>, Malformed> {
             _ => continue,
         };
         return Err(Malformed(fault));
-    }
-}
-
-#[doc(hidden)]
-impl Message<'_> {
-    /// Whether the body is as it travels, and not yet plain.
-    #[inline(always)]
-    pub fn is_deflated(&self) -> bool {
-        !self.headers.is_empty() && header::find(&self.headers, Header::Compression).is_some()
-    }
-
-    /// Makes the body plain. After an error the message is as it was.
-    pub fn inflate(&mut self) -> Result<(), FormatError> {
-        if let Some(field) = header::find(&self.headers, Header::Compression) {
-            self.body = inflate(field, &self.body).map_err(FormatError)?.into();
-            self.headers = header::without(&self.headers, Header::Compression).into();
-        }
-        Ok(())
     }
 }

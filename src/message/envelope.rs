@@ -30,6 +30,7 @@ pub const MAX_OVERHEAD_BYTES: usize = MAX_STAMPED_HEADER_BYTES + 32;
 
 /// What the broker promises for a message.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum DeliveryMode {
     /// Kept in the destination's store, and confirmed. A topic keeps it for durable subscribers.
     #[default]
@@ -44,15 +45,25 @@ pub enum DeliveryMode {
 
 impl DeliveryMode {
     /// The mode of the encoded message that starts with `flags`.
-    #[doc(hidden)]
     #[inline(always)]
-    pub fn from_flags(flags: u8) -> Result<Self, Malformed> {
+    pub(crate) fn from_flags(flags: u8) -> Result<Self, Malformed> {
         match flags & 3 {
             0 => Ok(Self::Persistent),
             1 => Ok(Self::NonPersistent),
             2 => Ok(Self::Reliable),
             _ => Err(Malformed("a message has an unknown delivery mode")),
         }
+    }
+}
+
+/// `persistent`, `non-persistent` or `reliable`
+impl fmt::Display for DeliveryMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Persistent => "persistent",
+            Self::NonPersistent => "non-persistent",
+            Self::Reliable => "reliable",
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value as Json, json};
 
-use super::{BodyKind, DeliveryMode, Message, Value};
+use super::{BodyKind, Message, RawMessage, Value};
 
 /// The body of a map or stream message, if it can be read.
 pub fn structured_body(message: &Message<'_>) -> Option<Json> {
@@ -41,11 +41,7 @@ pub fn object(message: &Message<'_>, structured_body: Option<Json>) -> Json {
         "properties": message.properties().ok().map(Value::Map).map(to_json),
         "message_id": message.id().map(|id| id.to_string()),
         "timestamp": milliseconds(message.timestamp()),
-        "delivery_mode": match message.delivery_mode() {
-            DeliveryMode::Persistent => "persistent",
-            DeliveryMode::NonPersistent => "non-persistent",
-            DeliveryMode::Reliable => "reliable",
-        },
+        "delivery_mode": message.delivery_mode().to_string(),
         "priority": message.priority(),
         "expiration": milliseconds(message.expiration()),
         "delivery_time": milliseconds(message.delivery_time()),

@@ -8,6 +8,7 @@ pub mod header;
 #[cfg(feature = "server")]
 pub mod json;
 pub mod property;
+mod raw;
 mod reading;
 pub mod value;
 
@@ -15,9 +16,10 @@ use std::borrow::Cow;
 use std::fmt;
 
 pub use check::ValueError;
+use envelope::Stamp;
 pub use envelope::{BodyKind, DeliveryMode, MessageId};
-use envelope::{Envelope, Stamp};
 use header::Header;
+pub use raw::RawMessage;
 pub use value::Value;
 
 use crate::destination::Destination;
@@ -133,7 +135,7 @@ impl<'a> Message<'a> {
 
     /// Sets JMSType, the application's name for this sort of message.
     #[must_use]
-    pub fn with_type(self, name: &str) -> Self {
+    pub fn with_message_type(self, name: &str) -> Self {
         self.with_header(Header::Type, name.as_bytes())
     }
 
@@ -157,28 +159,9 @@ impl<'a> Message<'a> {
         self.with_unchecked_property(property::COMPRESS, &Value::Bool(true))
     }
 
-    /// Sets what only a broker, or another client, could.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn with_unchecked_property(self, name: &str, value: &Value) -> Self {
-        let header = property::header_of(name);
-        let mut properties = value::without_entry(self.property_bytes(header), name);
-        value::write_entry(&mut properties, name, value);
-        self.with_header(header, &properties)
-    }
-
-    #[doc(hidden)]
-    #[must_use]
-    pub fn with_header(mut self, header: Header, field: &[u8]) -> Self {
-        self.headers = header::with(&self.headers, header, field).into();
-        self
-    }
-
-    #[doc(hidden)]
-    #[must_use]
-    pub fn without_header(mut self, header: Header) -> Self {
-        self.headers = header::without(&self.headers, header).into();
-        self
+    /// The same message, without a copy of its bytes.
+    pub(crate) fn borrowed(&self) -> Message<'_> {
+        Message { headers: Cow::Borrowed(&self.headers), body: Cow::Borrowed(&self.body), ..*self }
     }
 
     /// The same message, borrowing nothing.
@@ -189,26 +172,6 @@ impl<'a> Message<'a> {
             headers: self.headers.into_owned().into(),
             body: self.body.into_owned().into(),
         }
-    }
-}
-
-#[doc(hidden)]
-impl<'a> Message<'a> {
-    #[inline(always)]
-    pub fn decode(bytes: &'a [u8]) -> Result<Self, Malformed> {
-        let Envelope { stamp, body_kind, headers, body } = Envelope::read(bytes)?;
-        Ok(Self { stamp, body_kind, headers: headers.into(), body: body.into() })
-    }
-
-    /// The same message, without a copy of its bytes.
-    pub fn borrowed(&self) -> Message<'_> {
-        Message { headers: Cow::Borrowed(&self.headers), body: Cow::Borrowed(&self.body), ..*self }
-    }
-
-    /// This message as it is sent with `stamp`.
-    #[inline(always)]
-    pub fn envelope(&self, stamp: Stamp) -> Envelope<'_> {
-        Envelope { stamp, body_kind: self.body_kind, headers: &self.headers, body: &self.body }
     }
 }
 

@@ -3,7 +3,9 @@
 use std::time::{Duration, SystemTime};
 
 use super::header::{self, Header};
-use super::{BodyKind, DeliveryMode, FormatError, Message, MessageId, Value, property, value};
+use super::{
+    BodyKind, DeliveryMode, FormatError, Message, MessageId, RawMessage, Value, property, value,
+};
 use crate::destination::Destination;
 use crate::wire::codec::{Malformed, Reader, utf8};
 use crate::wire::record::read_kind;

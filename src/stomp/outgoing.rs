@@ -6,7 +6,7 @@ use super::body::{self, MAX_STRUCTURED_BYTES};
 use super::codec::Writer;
 use super::names::{self, PROPERTY_PREFIX, is_reserved};
 use crate::message::header::{self, Header};
-use crate::message::{BodyKind, DeliveryMode, Message, Value};
+use crate::message::{BodyKind, DeliveryMode, Message, RawMessage, Value};
 
 /// Ends the frame. What cannot be read spoils only this message, and `body-error` says why.
 pub fn finish(mut frame: Writer<'_>, mut message: Message<'_>) {

@@ -122,7 +122,7 @@ fn explain(error: &Error) -> String {
     match error {
         _ if is_foreign(error) => "that port does not speak TLS; try tcp://".into(),
         Error::InvalidCertificate(CertificateError::UnknownIssuer) => {
-            format!("{cause}; name its CA with --ca, or ConnectOptions::ca")
+            format!("{cause}; name its CA with --ca, or ConnectOptions::tls_ca")
         }
         _ => cause,
     }

@@ -11,7 +11,7 @@ use crate::destination::{Destination, DestinationKind};
 use crate::message::envelope::{Envelope, MAX_HEADER_BYTES, Stamp};
 use crate::message::header::{self, DEFAULT_PRIORITY, Header, Schedule};
 use crate::message::property::{BROKERS_OWN, IMPORTED, TRANSPORTS};
-use crate::message::{BodyKind, DeliveryMode, Message, MessageId, Value, value};
+use crate::message::{BodyKind, DeliveryMode, Message, MessageId, RawMessage, Value, value};
 use crate::stomp::codec::Frame;
 use crate::stomp::incoming::{Composer, Postmark};
 use crate::stomp::names::{Address, PROPERTY_PREFIX, is_reserved};

@@ -385,8 +385,7 @@ impl ChannelInvite {
 }
 
 impl Statistic {
-    #[doc(hidden)]
-    pub fn new(name: impl Into<String>, labels: &[(&str, &str)], value: u64) -> Self {
+    pub(crate) fn new(name: impl Into<String>, labels: &[(&str, &str)], value: u64) -> Self {
         let labels = labels.iter().map(|&(key, text)| (key.to_owned(), text.to_owned())).collect();
         Self { name: name.into(), labels, value }
     }

@@ -16,10 +16,7 @@ macro_rules! error_codes {
         impl ErrorCode {
             $($(#[$doc])* pub const $constant: Self = Self($number);)*
 
-            #[doc(hidden)]
-            pub const ALL: &[Self] = &[$(Self::$constant),*];
-
-            /// The code's name, as logs and statistics show it.
+            /// The code's name, as logs and statistics show it, or `unknown`.
             pub fn name(self) -> &'static str {
                 match self.0 {
                     $($number => $name,)*
@@ -113,8 +110,13 @@ error_codes! {
 }
 
 impl ErrorCode {
+    /// The code with this number, whether or not it has a constant here.
+    pub const fn from_number(number: u16) -> Self {
+        Self(number)
+    }
+
     /// The code's number on the wire.
-    pub fn number(self) -> u16 {
+    pub const fn number(self) -> u16 {
         self.0
     }
 }
@@ -140,7 +142,7 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    #[doc(hidden)]
+    /// A refusal of this kind, for this reason.
     pub fn new(code: ErrorCode, reason: impl fmt::Display) -> Self {
         Self { code, reason: reason.to_string() }
     }

@@ -1,6 +1,7 @@
 //! bridges.conf.
 
 use ringcast::config::Config;
+use ringcast::message::RawMessage;
 use ringcast::message::envelope::Stamp;
 use ringcast::{Destination, Message};
 

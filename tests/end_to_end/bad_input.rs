@@ -185,7 +185,7 @@ fn a_client_says_when_the_server_is_not_a_broker() {
 #[test]
 fn a_client_gives_up_on_a_server_that_says_nothing_or_hangs_up() {
     let mute = mock_server(|mut stream| drop(io::copy(&mut stream, &mut io::sink())));
-    let options = ConnectOptions::new(mute).timeout(Duration::from_millis(200));
+    let options = ConnectOptions::new(mute).connect_timeout(Duration::from_millis(200));
     assert_eq!(code_of(Connection::connect(options)), ErrorCode::HANDSHAKE_TIMEOUT);
     let curt = mock_server(|mut stream| drop(stream.read(&mut [0; 100])));
     assert_eq!(code_of(Connection::connect(curt)), ErrorCode::CONNECTION_LOST);

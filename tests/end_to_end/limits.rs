@@ -66,7 +66,7 @@ fn a_refusal_in_a_batch_names_its_messages_and_spares_the_rest() {
             let Error::SendRefused { sequences, .. } = error else { panic!("{error:?}") };
             refused.extend(sequences);
         }
-        assert_eq!((refused, producer.confirmed().unwrap()), (vec![1, 2], 4));
+        assert_eq!((refused, producer.confirmed_sequence().unwrap()), (vec![1, 2], 4));
         expect(&mut broker.subscribe(from_queue("known")), [0, 3]);
     }
 }
@@ -107,7 +107,9 @@ fn a_body_may_be_as_long_as_max_client_msg_size_and_no_longer() {
         let mut producer = broker.connect().producer(NonPersistent).unwrap();
         let refused = producer.send(&queue("work"), &Message::bytes(noise(limit + 1)));
         assert_eq!(code_of(refused), ErrorCode::MESSAGE_TOO_LARGE);
-        producer.send(&queue("work"), &Message::bytes(noise(limit)).with_type("extra")).unwrap();
+        producer
+            .send(&queue("work"), &Message::bytes(noise(limit)).with_message_type("extra"))
+            .unwrap();
         assert_eq!(next(&mut broker.subscribe(from_queue("work"))).body().len(), limit);
     }
 }

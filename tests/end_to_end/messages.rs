@@ -38,7 +38,7 @@ fn headers_and_properties_arrive() {
         })
         .unwrap()
         .with_correlation_id("request 7")
-        .with_type("order")
+        .with_message_type("order")
         .with_reply_to(&topic("replies"));
     for (to, from, mode) in [
         (queue("work"), from_queue("work"), NonPersistent),

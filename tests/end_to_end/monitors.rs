@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use ringcast::DeliveryMode::Persistent;
+use ringcast::message::RawMessage;
 use ringcast::{Connection, Consumer, Delivery, ErrorCode, Message, Value};
 
 use crate::multicast::{listen, with_quotes};

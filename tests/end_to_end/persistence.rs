@@ -37,7 +37,8 @@ fn every_kind_of_store_keeps_what_is_unacknowledged_across_a_stop_and_a_kill() {
 fn a_stored_message_keeps_its_header_properties_and_body() {
     let setup = Setup::new();
     let broker = setup.start();
-    let message = Message::bytes(noise(3000)).with_type("order").with_property("size", 5).unwrap();
+    let message =
+        Message::bytes(noise(3000)).with_message_type("order").with_property("size", 5).unwrap();
     let id = broker.connect().producer(Persistent).unwrap().send(&queue("work"), &message).unwrap();
     let broker = broker.restart(Signal::KILL, &setup);
     let delivery = next(&mut broker.subscribe(from_queue("work")));

@@ -1,6 +1,7 @@
 //! The queue properties that shape delivery or mark messages, and their inheritance.
 
 use ringcast::DeliveryMode::NonPersistent;
+use ringcast::message::RawMessage;
 use ringcast::{Acknowledge, ConnectOptions, Connection, ErrorCode, Value};
 
 use crate::queue_ways::*;

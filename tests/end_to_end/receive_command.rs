@@ -52,7 +52,7 @@ fn json_prints_an_object_a_line_with_every_header() {
     let broker = Setup::new().start();
     let message = Message::text("two\nlines \"quoted\"")
         .with_correlation_id("c7")
-        .with_type("order")
+        .with_message_type("order")
         .with_reply_to(&queue("replies"))
         .with_property("size", 5)
         .unwrap();

@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use ringcast::DeliveryMode::{NonPersistent, Persistent};
+use ringcast::message::RawMessage;
 use ringcast::message::property::{DISABLE_SENDER, MSG_TRACE, PRESERVE_UNDELIVERED, SENDER};
 use ringcast::{Acknowledge, ConnectOptions, Connection, ErrorCode, Message, Value};
 use rustix::process::Signal;

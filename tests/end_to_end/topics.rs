@@ -62,7 +62,7 @@ fn order_holds_for_each_publisher_on_each_of_many_topics() {
             for (mode, name) in [(Reliable, "first"), (NonPersistent, "second")] {
                 let messages = (0..TOPICS * ROUNDS).map(move |index| {
                     let to = topic(&format!("many.{}", index % TOPICS));
-                    (to, numbered(index / TOPICS, 0).with_type(name))
+                    (to, numbered(index / TOPICS, 0).with_message_type(name))
                 });
                 let connection = broker.connect();
                 scope.spawn(move || publish_all(&connection, mode, messages));

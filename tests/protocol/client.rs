@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use ringcast::DeliveryMode::{NonPersistent, Reliable};
+use ringcast::message::RawMessage;
 use ringcast::message::envelope::Stamp;
 use ringcast::message::header::Header;
 use ringcast::wire::{BrokerFrame, ClientFrame};
@@ -42,7 +43,11 @@ fn a_producer_sets_its_terms_and_clears_those_of_an_earlier_send() {
             .with_header(Header::Priority, &[1])
             .with_header(Header::Expiration, &[1; 7])
             .with_header(Header::Publisher, &[1; 8]);
-        connection.producer(Reliable).unwrap().send(&queue(), &received.with_type("t")).unwrap();
+        connection
+            .producer(Reliable)
+            .unwrap()
+            .send(&queue(), &received.with_message_type("t"))
+            .unwrap();
 
         producer.set_time_to_live(Duration::MAX);
         producer.send(&queue(), &Message::empty()).unwrap();

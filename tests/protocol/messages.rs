@@ -1,5 +1,6 @@
 //! What a message may hold, and how its body is compressed.
 
+use ringcast::message::RawMessage;
 use ringcast::message::compression::deflate;
 use ringcast::message::envelope::Stamp;
 use ringcast::message::header::Header;

@@ -3,6 +3,7 @@
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use ringcast::message::RawMessage;
 use ringcast::message::envelope::Stamp;
 use ringcast::wire::codec::{Put, Reader, varint_length};
 use ringcast::wire::framing::{self, Deframer};
@@ -157,7 +158,7 @@ proptest! {
             prop_assert!(message.priority() <= 9);
             let _ = (message.to_map(), message.to_stream(), message.properties(), message.reply_to(), message.delivery_time());
             let _ = (message.expiration(), message.undelivered_origin(), message.clone().inflate());
-            let changed = message.with_property("a", 1).unwrap().with_type("t");
+            let changed = message.with_property("a", 1).unwrap().with_message_type("t");
             prop_assert_eq!(changed.message_type(), Some("t"));
         }
     }

@@ -5,6 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::thread;
 use std::time::Duration;
 
+use ringcast::message::RawMessage;
 use ringcast::message::envelope::Stamp;
 use ringcast::wire::codec::Reader;
 use ringcast::wire::record::Record;

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use ringcast::message::envelope::Stamp;
 use ringcast::message::header::{Header, IMPOSED};
-use ringcast::message::property;
+use ringcast::message::{RawMessage, property};
 use ringcast::wire::codec::Reader;
 use ringcast::wire::record::{Part, Record};
 use ringcast::wire::*;
@@ -53,7 +53,7 @@ fn messages() -> Vec<(&'static str, Message<'static>, Stamp)> {
     let order = Message::bytes(vec![1, 2])
         .with_property("size", 100)
         .unwrap()
-        .with_type("order")
+        .with_message_type("order")
         .with_header(Header::DeliveryTime, &(TIMESTAMP + 1000).to_le_bytes()[..6])
         .with_header(Header::Expiration, &(TIMESTAMP + 60_000).to_le_bytes()[..6])
         .with_header(Header::Priority, &[9])
@@ -239,7 +239,13 @@ fn broker_frames(records: &[u8]) -> Vec<(&'static str, BrokerFrame<'_>)> {
         first_datagram: 10,
         first_sequence: 1000,
     };
-    let statistic = Statistic::new("queue_messages", &[("queue", "orders")], 5);
+    // Only the codec can make one.
+    let Ok(BrokerFrame::Statistic { statistic, .. }) =
+        BrokerFrame::read(0x8d, &vectors()["statistic"][4..])
+    else {
+        panic!("the vector is not a statistic");
+    };
+    assert_eq!(statistic.to_string(), r#"queue_messages{queue="orders"} 5"#);
     vec![
         ("welcome-session", BrokerFrame::Welcome(of_session)),
         ("welcome", BrokerFrame::Welcome(welcome)),
@@ -388,7 +394,7 @@ fn a_reliable_quote_costs_24_bytes_above_its_body() {
 
 #[test]
 fn the_page_lists_every_error_code_by_number_and_name() {
-    for code in ErrorCode::ALL {
+    for code in (0..=u16::MAX).map(ErrorCode::from_number).filter(|it| it.name() != "unknown") {
         assert!(PAGE.contains(&format!("| {} | `{}` |", code.number(), code.name())), "{code:?}");
     }
 }

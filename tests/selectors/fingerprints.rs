@@ -1,6 +1,7 @@
 //! Fingerprints rule out most messages that do not match. Every other test checks, through
 //! `matches`, that they never rule out one that does.
 
+use ringcast::message::RawMessage;
 use ringcast::message::envelope::Stamp;
 use ringcast::selector::Fingerprint;
 use ringcast::{Message, Value};
@@ -18,7 +19,7 @@ fn order(index: i64) -> Fingerprint {
     ];
     let order = message(&properties)
         .with_correlation_id(&format!("request-{index}"))
-        .with_type(&format!("T{index}"));
+        .with_message_type(&format!("T{index}"));
     Fingerprint::of(&order.envelope(Stamp::default()))
 }
 

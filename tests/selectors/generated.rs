@@ -1,6 +1,7 @@
 //! Generated selectors and messages, held against the reference. Each case has its own seed.
 
 use fastrand::Rng;
+use ringcast::message::RawMessage;
 use ringcast::message::envelope::Stamp;
 use ringcast::message::header::Header;
 use ringcast::selector::{Fingerprint, Selector};

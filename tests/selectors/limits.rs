@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use ringcast::MessageId;
+use ringcast::message::RawMessage;
 use ringcast::message::envelope::Stamp;
 use ringcast::selector::limits::{
     MAX_BYTES, MAX_DEPTH, MAX_PROPERTIES, MAX_SEARCHES, MAX_WILDCARD_RUN,

@@ -9,7 +9,7 @@ mod specification;
 
 use ringcast::message::envelope::{Envelope, Stamp};
 use ringcast::message::header::Header;
-use ringcast::message::{property, value};
+use ringcast::message::{RawMessage, property, value};
 use ringcast::selector::{Fingerprint, Selector};
 use ringcast::{Message, Value};
 

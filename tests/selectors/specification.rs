@@ -1,5 +1,6 @@
 //! The rules and examples of Jakarta Messaging 3.1, section 3.8.1, and what Ringcast adds to them.
 
+use ringcast::message::RawMessage;
 use ringcast::message::envelope::Stamp;
 use ringcast::message::header::{Header, IMPOSED};
 use ringcast::selector::Selector;
@@ -33,8 +34,8 @@ fn a_selector_keeps_its_text_and_is_compared_by_it() {
 fn the_heavy_blue_car_is_selected() {
     let text = "JMSType = 'car' AND color = 'blue' AND weight > 2500";
     let car = |weight: i32| message(&[("color", "blue".into()), ("weight", weight.into())]);
-    assert_truths(&car(2501).with_type("car"), &[(text, TRUE)]);
-    assert_truths(&car(2500).with_type("car"), &[(text, FALSE)]);
+    assert_truths(&car(2501).with_message_type("car"), &[(text, TRUE)]);
+    assert_truths(&car(2500).with_message_type("car"), &[(text, FALSE)]);
     assert_truths(&car(2501), &[(text, UNKNOWN)]);
 }
 

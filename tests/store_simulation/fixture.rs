@@ -4,6 +4,7 @@
 use std::fs;
 use std::path::Path;
 
+use ringcast::message::RawMessage;
 use ringcast::store::{Definition, Files, Holder, Receipt};
 use ringcast::{Message, MessageId};
 use tempfile::TempDir;

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use ringcast::config::StoreConfig;
 use ringcast::destination::Pattern;
+use ringcast::message::RawMessage;
 use ringcast::message::envelope::Stamp;
 use ringcast::store::{
     Ack, Changes, Definition, Disk, DurableName, Ending, Files, Holder, Job, Journal, Keeping,
@@ -109,7 +110,7 @@ pub fn write(data: &Path) {
 
     let first = Message::text("first order")
         .with_correlation_id("c7")
-        .with_type("order")
+        .with_message_type("order")
         .with_reply_to(&Destination::queue("replies").unwrap())
         .with_property("size", 5)
         .unwrap()

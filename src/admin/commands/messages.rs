@@ -9,9 +9,9 @@ use crate::broker::rows::Purge;
 use crate::config::Overflow;
 use crate::destination::DestinationKind::{Queue, Topic};
 use crate::destination::{Destination, DestinationKind, Pattern, UNDELIVERED, is_system_queue};
-use crate::message::Message;
 use crate::message::envelope::MAX_OVERHEAD_BYTES;
 use crate::message::property::{ORIGIN, ORIGIN_KIND};
+use crate::message::{Message, RawMessage};
 use crate::selector::Selector;
 use crate::wire::Refusal;
 

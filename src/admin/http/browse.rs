@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use crate::destination::DestinationKind;
 use crate::message::envelope::Envelope;
 use crate::message::header::{self, Header};
-use crate::message::{BodyKind, Message, json::message_object};
+use crate::message::{BodyKind, Message, RawMessage, json::message_object};
 use crate::wire::codec::Reader;
 use crate::wire::framing::Deframer;
 use crate::wire::record::{MAX_WHOLE_BYTES, Record};

@@ -9,8 +9,8 @@ use std::time::Duration;
 pub use self::requester::Requester;
 use self::wait::{Blocking, finish};
 use super::link::Link;
-use super::setters::send_setters;
-use super::{ConnectOptions, Error, Event, Result, Subscription, Tag, calls};
+use super::macros::{opaque_debug, send_setters};
+use super::{ConnectOptions, DeliveryTag, Error, Event, Result, Subscription, calls};
 use crate::destination::{Destination, DestinationKind};
 use crate::message::{DeliveryMode, Message, MessageId};
 use crate::wire::{Statistic, Welcome};
@@ -20,7 +20,7 @@ use crate::wire::{Statistic, Welcome};
 /// Clones share the connection, and it may be used from many threads at once. It closes when the
 /// last clone, producer and consumer has been dropped; that drop waits up to 5 seconds for the
 /// broker to take what was sent.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Connection {
     wait: Blocking,
     welcome: Arc<Welcome>,
@@ -104,8 +104,8 @@ impl Connection {
         finish(calls::statistics(&self.wait))
     }
 
-    /// Runs one admin command, and returns its answer as JSON.
-    #[doc(hidden)]
+    /// Runs one admin command as this connection's user, and returns the JSON that
+    /// `ringcast admin --json` prints. A connection may run one at a time.
     pub fn administer(&self, command: &str) -> Result<String> {
         finish(calls::administer(&self.wait, command))
     }
@@ -139,7 +139,6 @@ impl Connection {
 ///
 /// The refusal of a message that was fed comes back from a later call, once, as
 /// [`Error::SendRefused`]. That call's own message has still been taken.
-#[derive(Debug)]
 pub struct Producer(calls::Producer<Blocking>);
 
 impl Producer {
@@ -176,8 +175,8 @@ impl Producer {
 
     /// The sequence number before which the broker has answered for all of this producer's
     /// messages. It does not wait, and reports any refusal among them first.
-    pub fn confirmed(&mut self) -> Result<u64> {
-        finish(self.0.confirmed())
+    pub fn confirmed_sequence(&mut self) -> Result<u64> {
+        finish(self.0.confirmed_sequence())
     }
 
     /// The id that the next message will get.
@@ -205,7 +204,6 @@ impl Producer {
 }
 
 /// Receives the messages of one [`Subscription`]. Dropping it unsubscribes.
-#[derive(Debug)]
 pub struct Consumer(calls::Consumer<Blocking>);
 
 impl Consumer {
@@ -231,7 +229,7 @@ impl Consumer {
 
     /// Acknowledges deliveries, as the subscription's [`Acknowledge`](crate::Acknowledge) mode
     /// says. In the modes that acknowledge by themselves it does nothing.
-    pub fn acknowledge(&mut self, tags: impl IntoIterator<Item = Tag>) -> Result<()> {
+    pub fn acknowledge(&mut self, tags: impl IntoIterator<Item = DeliveryTag>) -> Result<()> {
         self.0.acknowledge(tags)
     }
 
@@ -246,8 +244,8 @@ impl Consumer {
     }
 
     /// A setting of this host that limits multicast reception, with its remedy, to be logged.
-    pub fn warning(&self) -> Option<String> {
-        self.0.warning()
+    pub fn multicast_warning(&self) -> Option<String> {
+        self.0.multicast_warning()
     }
 
     /// Unsubscribes, and waits until the broker has taken the acknowledgements. A queue gets back
@@ -272,7 +270,6 @@ impl Consumer {
 /// }
 /// # Ok::<(), ringcast::Error>(())
 /// ```
-#[derive(Debug)]
 pub struct Transaction(calls::Transaction<Blocking>);
 
 impl Transaction {
@@ -304,3 +301,5 @@ impl Transaction {
 
     send_setters!(0.producer);
 }
+
+opaque_debug!(Connection, Producer, Consumer, Transaction);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::wait::{Blocking, finish};
-use crate::client::setters::send_setters;
+use crate::client::macros::{opaque_debug, send_setters};
 use crate::client::{Delivery, Result, calls};
 use crate::destination::Destination;
 use crate::message::Message;
@@ -24,7 +24,6 @@ use crate::message::Message;
 /// }
 /// # Ok::<(), ringcast::Error>(())
 /// ```
-#[derive(Debug)]
 pub struct Requester(pub(super) calls::Requester<Blocking>);
 
 impl Requester {
@@ -46,3 +45,5 @@ impl Requester {
 
     send_setters!(0.producer);
 }
+
+opaque_debug!(Requester);

@@ -68,7 +68,7 @@ pub async fn statistics(wait: &impl Wait) -> Result<Vec<Statistic>> {
 
 pub async fn administer(wait: &impl Wait, command: &str) -> Result<String> {
     if command.len() > MAX_COMMAND_BYTES {
-        return Err(Error::Usage("an admin command has at most 128 KB"));
+        return Err(Error::Usage("an admin command has at most 128 KB".into()));
     }
     let answer = ask(wait, |request| ClientFrame::Admin { request, command }).await?;
     Ok(String::from_utf8_lossy(&answer.bytes).into_owned())

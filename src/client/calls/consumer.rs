@@ -8,7 +8,7 @@ use super::reader::{News, Reader};
 use super::{Pending, Wait};
 use crate::client::engine::{Allowance, Consumers};
 use crate::client::link::Link;
-use crate::client::{Acknowledge, Error, Event, Result, Subscription, Tag};
+use crate::client::{Acknowledge, DeliveryTag, Error, Event, Result, Subscription};
 use crate::wire::{ClientFrame, Consumed};
 
 /// How long past its timeout a receive on a queue with `prefetch=none` waits for the broker to say
@@ -89,7 +89,7 @@ impl<W: Wait> Consumer<W> {
         self.wait.with(|link| link.engine.channels.hearing_of(self.number).next().is_some())
     }
 
-    pub fn warning(&self) -> Option<String> {
+    pub fn multicast_warning(&self) -> Option<String> {
         self.wait.with(|link| link.warning.clone())
     }
 
@@ -110,7 +110,7 @@ impl<W: Wait> Consumer<W> {
         let max = max.min(usize::try_from(remaining).unwrap_or(usize::MAX));
         if remaining == 0 {
             return Err(Error::Usage(
-                "the consumer has taken the max_messages that it subscribed for",
+                "the consumer has taken the max_messages that it subscribed for".into(),
             ));
         }
         // The clock is read only if there is a wait.
@@ -245,17 +245,17 @@ impl<W: Wait> Consumer<W> {
         Ok(has_come)
     }
 
-    pub fn acknowledge(&mut self, tags: impl IntoIterator<Item = Tag>) -> Result<()> {
+    pub fn acknowledge(&mut self, tags: impl IntoIterator<Item = DeliveryTag>) -> Result<()> {
         // Collected first: the application's iterator must not run under the connection's lock.
-        let tags: smallvec::SmallVec<[Tag; 8]> = tags.into_iter().collect();
+        let tags: smallvec::SmallVec<[DeliveryTag; 8]> = tags.into_iter().collect();
         if tags.iter().any(|tag| tag.consumer != self.reader.next_tag.consumer) {
             return Err(Error::Usage(
-                "a delivery can only be acknowledged on the consumer that received it",
+                "a delivery can only be acknowledged on the consumer that received it".into(),
             ));
         }
         match self.acknowledge {
             Acknowledge::Transacted => {
-                return Err(Error::Usage("a transacted consumer acknowledges by a commit"));
+                return Err(Error::Usage("a transacted consumer acknowledges by a commit".into()));
             }
             Acknowledge::Client => {
                 tags.iter().for_each(|tag| self.reader.forget(0..tag.number + 1))
@@ -308,9 +308,11 @@ impl<W: Wait> Consumer<W> {
     pub(super) fn check_transacted(&self, wait: &W) -> Result<()> {
         let place = |wait: &W| wait.with(|link| std::ptr::from_ref(link).addr());
         let fits = self.acknowledge == Acknowledge::Transacted && place(&self.wait) == place(wait);
-        fits.then_some(()).ok_or(Error::Usage(
-            "a transaction's consumers must be transacted, and of its connection",
-        ))
+        fits.then_some(()).ok_or_else(|| {
+            Error::Usage(
+                "a transaction's consumers must be transacted, and of its connection".into(),
+            )
+        })
     }
 
     /// Whether the open transaction has received a message that was then lost with its broker.

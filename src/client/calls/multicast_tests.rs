@@ -11,7 +11,7 @@ use crate::client::{ConnectOptions, Event, Subscription};
 use crate::destination::DestinationKind;
 use crate::message::envelope::Stamp;
 use crate::message::header::Header;
-use crate::message::{Message, Value};
+use crate::message::{Message, RawMessage, Value};
 use crate::multicast::datagram::{self, DataHeader, HEADER_BYTES};
 use crate::wire::framing::Deframer;
 use crate::wire::record::Record;

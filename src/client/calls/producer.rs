@@ -11,7 +11,7 @@ use crate::clock::wall_clock_ms;
 use crate::destination::Destination;
 use crate::message::compression::{MAX_PLAIN_BYTES, deflate};
 use crate::message::envelope::{Envelope, MAX_HEADER_BYTES, Stamp};
-use crate::message::{DeliveryMode, Message, MessageId, header, property};
+use crate::message::{DeliveryMode, Message, MessageId, RawMessage, header, property};
 use crate::random::random_u64;
 use crate::wire::record::{self, MAX_WHOLE_BYTES, Record};
 use crate::wire::{Confirmation, ErrorCode, Refusal, Welcome};
@@ -62,7 +62,9 @@ impl<W: Wait> Producer<W> {
         let (id, sequence, is_transacted) =
             (first.producer(), first.sequence(), role == Role::Transacted);
         if sequence >> 47 != 0 {
-            return Err(Error::Usage("a producer cannot resume from so high a sequence number"));
+            return Err(Error::Usage(
+                "a producer cannot resume from so high a sequence number".into(),
+            ));
         }
         let number = wait.with(|link| {
             link.engine.check_open().map(|()| {
@@ -109,7 +111,7 @@ impl<W: Wait> Producer<W> {
 
     pub fn set_priority(&mut self, priority: u8) -> Result<()> {
         if priority > 9 {
-            return Err(Error::Usage("a priority is from 0 to 9"));
+            return Err(Error::Usage("a priority is from 0 to 9".into()));
         }
         self.change_terms(|terms| terms.priority = priority);
         Ok(())
@@ -345,7 +347,7 @@ impl<W: Wait> Producer<W> {
         confirmed.await
     }
 
-    pub async fn confirmed(&mut self) -> Result<u64> {
+    pub async fn confirmed_sequence(&mut self) -> Result<u64> {
         let (number, sent) = (self.number, self.next_sequence);
         // Gives the link a turn, if there is anything to hear.
         self.wait

@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::course::Course;
 use super::stream::Stream;
 use crate::client::engine::{Allowance, Consumers, Inbox, Mark, Origin, Progress, Restart};
-use crate::client::{Delivery, Event, Gap, Tag};
+use crate::client::{Delivery, DeliveryTag, Event, Gap};
+use crate::message::RawMessage;
 use crate::wire::codec::{self, Malformed};
 use crate::wire::record::{Record, read_message};
 
@@ -31,7 +32,7 @@ pub struct Reader {
     pub progress: Arc<Progress>,
     pub course: Course,
     /// The tag of the next delivery.
-    pub next_tag: Tag,
+    pub next_tag: DeliveryTag,
     /// Bytes read of what came by TCP, up to the position `counted`.
     pub bytes_read: u64,
     counted: usize,
@@ -84,7 +85,10 @@ impl Reader {
             long: Vec::new(),
             progress: Arc::default(),
             course,
-            next_tag: Tag { consumer: CONSUMERS.fetch_add(1, Ordering::Relaxed), number: 0 },
+            next_tag: DeliveryTag {
+                consumer: CONSUMERS.fetch_add(1, Ordering::Relaxed),
+                number: 0,
+            },
             bytes_read: 0,
             counted: 0,
             is_direct: !keeps_unacknowledged,
@@ -298,7 +302,7 @@ impl Reader {
 }
 
 #[inline(always)]
-fn take_tag(next: &mut Tag, progress: &Progress) -> Tag {
+fn take_tag(next: &mut DeliveryTag, progress: &Progress) -> DeliveryTag {
     let tag = *next;
     next.number += 1;
     progress.messages.store(next.number, Ordering::Relaxed);

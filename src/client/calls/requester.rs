@@ -76,7 +76,7 @@ impl<W: Wait> Requester<W> {
                 Some(Event::Resubscribed)
                     if deadline.is_none() && wait.with(|link| link.engine.losses()) != losses =>
                 {
-                    return Err(Error::Interrupted("the reply may never come"));
+                    return Err(Error::Interrupted("the reply may never come".into()));
                 }
                 Some(_) if deadline.is_some_and(|deadline| Instant::now() >= deadline) => {
                     return Ok(None);

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use crate::client::{Delivery, Event, Tag};
+use crate::client::{Delivery, DeliveryTag, Event};
 use crate::destination::{Destination, DestinationKind};
-use crate::message::Message;
+use crate::message::{Message, RawMessage};
 use crate::wire::codec::Malformed;
 use crate::wire::record::Assembler;
 
@@ -27,7 +27,7 @@ pub struct Notes {
 
 impl Stream {
     #[inline(always)]
-    fn notes(&self, tag: Tag) -> Notes {
+    fn notes(&self, tag: DeliveryTag) -> Notes {
         match self.noted {
             Some((number, notes)) if number == tag.number => notes,
             _ => Notes { count: 1, is_snapshot: false },
@@ -35,7 +35,7 @@ impl Stream {
     }
 
     /// Notes something about the message that will have `tag`.
-    pub fn note(&mut self, tag: Tag, change: impl FnOnce(&mut Notes)) {
+    pub fn note(&mut self, tag: DeliveryTag, change: impl FnOnce(&mut Notes)) {
         let mut notes = self.notes(tag);
         change(&mut notes);
         self.noted = Some((tag.number, notes));
@@ -46,7 +46,7 @@ impl Stream {
         &'a self,
         alias: u32,
         bytes: &'a [u8],
-        tag: Tag,
+        tag: DeliveryTag,
     ) -> Result<Delivery<'a>, Malformed> {
         let Some(Some(destination)) = self.names.get(alias as usize) else {
             return Err(Malformed("a message has an undefined alias"));
@@ -63,7 +63,7 @@ impl Stream {
         &'a self,
         alias: u32,
         bytes: &'a [u8],
-        tag: Tag,
+        tag: DeliveryTag,
     ) -> Result<Event<'a>, Malformed> {
         self.deliver(alias, bytes, tag).map(Event::inflating)
     }

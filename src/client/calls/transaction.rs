@@ -29,7 +29,7 @@ impl<W: Wait> Transaction<W> {
 
     fn check(&self, consumers: &[&mut Consumer<W>]) -> Result<()> {
         if consumers.len() > MAX_CONSUMERS {
-            return Err(Error::Usage("a transaction may have 10,000 consumers"));
+            return Err(Error::Usage("a transaction may have 10,000 consumers".into()));
         }
         consumers.iter().try_for_each(|consumer| consumer.check_transacted(&self.wait))
     }
@@ -38,7 +38,7 @@ impl<W: Wait> Transaction<W> {
         self.check(consumers)?;
         if std::mem::replace(&mut self.is_ending, true) {
             return Err(Error::Usage(
-                "the last commit or rollback did not finish; roll back first",
+                "the last commit or rollback did not finish; roll back first".into(),
             ));
         }
         // If this fails, no COMMIT has been sent, and the broker rolls back.

@@ -72,7 +72,7 @@ impl Engine {
         let ConnectOptions { client_id, user, password, .. } = options;
         if client_id.len() + user.len() + password.len() > MAX_HANDSHAKE_BYTES - 64 {
             return Err(Error::Usage(
-                "the client id, user and password may have 4,000 bytes together",
+                "the client id, user and password may have 4,000 bytes together".into(),
             ));
         }
         let mut out = Vec::new();

@@ -83,7 +83,9 @@ impl Errand {
         match self.purpose {
             Purpose::Drain => return Some(Ok(())),
             Purpose::Admin => {
-                return Some(Err(Error::Interrupted("the command may or may not have been run")));
+                return Some(Err(Error::Interrupted(
+                    "the command may or may not have been run".into(),
+                )));
             }
             Purpose::Commit { number } => {
                 self.frame.clear();

@@ -28,8 +28,8 @@ use std::time::Duration;
 pub use self::requester::Requester;
 use self::wait::Yielding;
 use super::link::Link;
-use super::setters::send_setters;
-use super::{ConnectOptions, Error, Event, Result, Subscription, Tag, calls};
+use super::macros::{opaque_debug, send_setters};
+use super::{ConnectOptions, DeliveryTag, Error, Event, Result, Subscription, calls};
 use crate::destination::{Destination, DestinationKind};
 use crate::message::{DeliveryMode, Message, MessageId};
 use crate::wire::{Statistic, Welcome};
@@ -38,7 +38,7 @@ use crate::wire::{Statistic, Welcome};
 ///
 /// When the last clone, producer and consumer has been dropped, it closes in the background. Call
 /// [`close`](Self::close) before the runtime ends, to be sure that everything has left.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Connection {
     wait: Yielding,
     welcome: Arc<Welcome>,
@@ -119,6 +119,11 @@ impl Connection {
         calls::statistics(&self.wait).await
     }
 
+    /// Runs one admin command as this connection's user, and returns its answer as JSON.
+    pub async fn administer(&self, command: &str) -> Result<String> {
+        calls::administer(&self.wait, command).await
+    }
+
     /// What this connection has counted on each multicast channel that it listens to now.
     pub fn multicast_statistics(&self) -> Vec<Statistic> {
         calls::multicast_statistics(&self.wait)
@@ -131,7 +136,6 @@ impl Connection {
 }
 
 /// Sends messages. See [`crate::Producer`].
-#[derive(Debug)]
 pub struct Producer(calls::Producer<Yielding>);
 
 impl Producer {
@@ -163,9 +167,9 @@ impl Producer {
         self.0.sync().await
     }
 
-    /// How many of this producer's messages the broker has answered for so far.
-    pub async fn confirmed(&mut self) -> Result<u64> {
-        self.0.confirmed().await
+    /// The sequence number before which the broker has answered for all of this producer's messages.
+    pub async fn confirmed_sequence(&mut self) -> Result<u64> {
+        self.0.confirmed_sequence().await
     }
 
     /// The id that the next message will get.
@@ -192,7 +196,6 @@ impl Producer {
 }
 
 /// Receives the messages of one [`Subscription`]. See [`crate::Consumer`].
-#[derive(Debug)]
 pub struct Consumer(calls::Consumer<Yielding>);
 
 impl Consumer {
@@ -215,7 +218,7 @@ impl Consumer {
     }
 
     /// Acknowledges deliveries, as the subscription's mode says.
-    pub fn acknowledge(&mut self, tags: impl IntoIterator<Item = Tag>) -> Result<()> {
+    pub fn acknowledge(&mut self, tags: impl IntoIterator<Item = DeliveryTag>) -> Result<()> {
         self.0.acknowledge(tags)
     }
 
@@ -230,8 +233,8 @@ impl Consumer {
     }
 
     /// A setting of this host that limits multicast reception, with its remedy.
-    pub fn warning(&self) -> Option<String> {
-        self.0.warning()
+    pub fn multicast_warning(&self) -> Option<String> {
+        self.0.multicast_warning()
     }
 
     /// Unsubscribes, and waits until the broker has taken the acknowledgements.
@@ -243,7 +246,6 @@ impl Consumer {
 /// Sends and acknowledgements that take effect together or not at all. See [`crate::Transaction`].
 ///
 /// If a commit is cancelled, its outcome is unknown, and the next call must be a rollback.
-#[derive(Debug)]
 pub struct Transaction(calls::Transaction<Yielding>);
 
 impl Transaction {
@@ -279,3 +281,5 @@ impl Transaction {
 
     send_setters!(0.producer);
 }
+
+opaque_debug!(Connection, Producer, Consumer, Transaction);

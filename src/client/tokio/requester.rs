@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use super::wait::Yielding;
-use crate::client::setters::send_setters;
+use crate::client::macros::{opaque_debug, send_setters};
 use crate::client::{Delivery, Result, calls};
 use crate::destination::Destination;
 use crate::message::Message;
 
 /// Sends requests, one at a time, and waits for their replies. See [`crate::Requester`].
-#[derive(Debug)]
 pub struct Requester(pub(super) calls::Requester<Yielding>);
 
 impl Requester {
@@ -26,3 +25,5 @@ impl Requester {
 
     send_setters!(0.producer);
 }
+
+opaque_debug!(Requester);

@@ -8,7 +8,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::output::Output;
-use crate::message::{Message, MessageId};
+use crate::message::{Message, MessageId, RawMessage};
 use crate::stomp::codec::Version;
 use crate::stomp::{names, outgoing};
 use crate::wire::codec::Malformed;

@@ -15,7 +15,8 @@ fn a_broker_that_accepts_and_never_answers_does_not_hold_up_the_search() {
     let (broker, frozen) = (Setup::new().start(), TcpListener::bind("127.0.0.1:0").unwrap());
     let proxy = Proxy::to(&broker);
     let urls = format!("tcp://{},{}", frozen.local_addr().unwrap(), proxy.url);
-    let connection = Connection::connect(ConnectOptions::new(urls).timeout(PATIENCE * 4)).unwrap();
+    let connection =
+        Connection::connect(ConnectOptions::new(urls).connect_timeout(PATIENCE * 4)).unwrap();
     // Waiting the frozen one out would take longer than the broker's reconnect timeout.
     proxy.cut();
     await_reconnect(&connection);

@@ -1,5 +1,6 @@
 //! Headers, properties and bodies, between STOMP and the Rust client.
 
+use ringcast::message::RawMessage;
 use ringcast::{BodyKind, DeliveryMode, Message, Value};
 
 use super::client::Client;
@@ -90,7 +91,7 @@ fn every_kind_of_message_comes_back_from_stomp_unchanged() {
         for (index, value) in scalars.iter().enumerate() {
             message = message.with_property(&format!("p{index}"), value.clone()).unwrap();
         }
-        let message = message.with_type("header").with_property("type", 1).unwrap();
+        let message = message.with_message_type("header").with_property("type", 1).unwrap();
         producer.send(&queue("there"), &message).unwrap();
         let frame = client.expect("MESSAGE");
         if !matches!(message.body_kind(), BodyKind::Map | BodyKind::Stream) {

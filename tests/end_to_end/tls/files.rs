@@ -76,10 +76,10 @@ fn a_client_names_its_own_bad_file() {
     let (_socket, url) = refusing_socket();
     let options = || ConnectOptions::new(url.replace("tcp", "ssl"));
     let missing = authority.own_file() + ".missing";
-    assert_contains(refusal(options().ca(&missing)), &format!("{missing}: No such file"));
+    assert_contains(refusal(options().tls_ca(&missing)), &format!("{missing}: No such file"));
 
     let issued = authority.issue("desk");
     let file = authority.file("desk.pem", encrypted_key(&issued) + &issued.certificate);
-    let error = refusal(options().ca(authority.own_file()).identity(&file, &file));
+    let error = refusal(options().tls_ca(authority.own_file()).tls_identity(&file, &file));
     assert_contains(error, &format!("{file}: a client's key cannot be encrypted"));
 }

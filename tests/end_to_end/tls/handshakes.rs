@@ -45,8 +45,11 @@ fn a_client_certificate_is_checked_if_shown_and_may_be_required() {
             .set("ssl_server_trusted", authority.own_file())
             .set("ssl_require_client_cert", is_required);
         let secured = Secured::start(setup, &authority);
-        Connection::connect(secured.options().identity(&known, &known)).unwrap();
-        assert_contains(refusal(secured.options().identity(&unknown, &unknown)), "does not trust");
+        Connection::connect(secured.options().tls_identity(&known, &known)).unwrap();
+        assert_contains(
+            refusal(secured.options().tls_identity(&unknown, &unknown)),
+            "does not trust",
+        );
         match Connection::connect(secured.options()) {
             Ok(_) => assert!(!is_required),
             Err(error) => {
@@ -66,10 +69,10 @@ fn the_wrong_scheme_for_a_port_is_named() {
     assert_contains(error, "this port speaks TLS; use ssl://");
 
     let plain_port = secured.broker.url.replace("tcp", "ssl");
-    let error = refusal(ConnectOptions::new(&plain_port).ca(&secured.ca));
+    let error = refusal(ConnectOptions::new(&plain_port).tls_ca(&secured.ca));
     assert_contains(error, "does not speak TLS; try tcp://");
     let both = ConnectOptions::new(format!("{plain_port},{}", secured.url));
-    Connection::connect(both.ca(&secured.ca)).unwrap();
+    Connection::connect(both.tls_ca(&secured.ca)).unwrap();
 }
 
 fn send_and_await_end(secured: &Secured, bytes: &[u8]) {
@@ -106,7 +109,7 @@ fn a_handshake_that_is_too_long_or_not_tls_is_ended_and_holds_up_no_other() {
 fn a_client_gives_up_on_a_server_that_never_answers() {
     let authority = Authority::new("root");
     let mute = mock_server(|mut stream| drop(stream.read_to_end(&mut Vec::new())));
-    let options = ConnectOptions::new(mute.replace("tcp", "ssl")).ca(authority.own_file());
-    let error = refusal(options.timeout(Duration::from_millis(100)));
+    let options = ConnectOptions::new(mute.replace("tcp", "ssl")).tls_ca(authority.own_file());
+    let error = refusal(options.connect_timeout(Duration::from_millis(100)));
     assert_contains(error, "did not finish the TLS handshake within 100ms");
 }

@@ -41,7 +41,7 @@ impl Secured {
     }
 
     fn options(&self) -> ConnectOptions {
-        ConnectOptions::new(&self.url).ca(&self.ca)
+        ConnectOptions::new(&self.url).tls_ca(&self.ca)
     }
 
     #[track_caller]

@@ -88,7 +88,7 @@ fn a_record_that_is_changed_on_the_way_ends_the_connection() {
             let _ = broker.write_all(&piece[..length]);
         }
     });
-    let options = ConnectOptions::new(link.replace("tcp", "ssl")).ca(&secured.ca);
+    let options = ConnectOptions::new(link.replace("tcp", "ssl")).tls_ca(&secured.ca);
     let connection = Connection::connect(options).unwrap();
     is_faulty.store(true, Ordering::SeqCst);
     assert_eq!(connection.statistics().unwrap_err().code(), Some(ErrorCode::CONNECTION_LOST));

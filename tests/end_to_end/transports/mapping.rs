@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use ringcast::message::RawMessage;
 use ringcast::{BodyKind, DeliveryMode, Message, Value};
 
 use super::{Nats, await_column, start};
@@ -34,7 +35,7 @@ fn awkward() -> Message<'static> {
         ("encoded.x", "%41".into()),
         ("Nats-Rollup", "all".into()),
     ];
-    let message = Message::text("é").with_correlation_id("c\n1").with_type("order");
+    let message = Message::text("é").with_correlation_id("c\n1").with_message_type("order");
     let message = message.with_reply_to(&queue("two words"));
     properties.iter().fold(message, |it, (name, value)| it.with_unchecked_property(name, value))
 }
@@ -123,7 +124,8 @@ fn text_that_nats_cannot_carry_is_encoded_or_dropped_and_never_injected() {
 
 #[test]
 fn headers_and_properties_can_each_be_left_out() {
-    let message = Message::text("1").with_type("order").with_property("desk", "fx").unwrap();
+    let message =
+        Message::text("1").with_message_type("order").with_property("desk", "fx").unwrap();
     for (lines, expected) in [
         ("export_headers = false", &["body-type", "desk"][..]),
         ("export_properties = false", &["body-type", "message-id", "timestamp", "type"]),

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use ringcast::message::RawMessage;
 use ringcast::{DeliveryMode, Message, Value};
 use rustix::process::Signal;
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use ringcast::message::RawMessage;
 use ringcast::wire::codec::Reader;
 use ringcast::wire::record::{Assembler, Record};
 use ringcast::{Message, MessageId};

@@ -1,6 +1,7 @@
 //! One message: what its sender chose for it, its encoding, and what the sender heard of it.
 
 use fastrand::Rng;
+use ringcast::message::RawMessage;
 use ringcast::message::envelope::Stamp;
 use ringcast::message::header::Header;
 use ringcast::message::property::PRESERVE_UNDELIVERED;

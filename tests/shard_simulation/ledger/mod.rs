@@ -158,7 +158,7 @@ impl Ledger {
             has_receipt: match draft.mode {
                 DeliveryMode::Persistent => true,
                 DeliveryMode::NonPersistent => wants_confirmation,
-                DeliveryMode::Reliable => false,
+                _ => false,
             },
             faults: faults.into_iter().filter(|fault| fault.0).map(|fault| fault.1).collect(),
             needs_scarce_memory: self.is_short_of_memory && is_held,

@@ -89,7 +89,9 @@ impl Consumers {
     /// What closing a consumer comes to if no broker answers it.
     pub fn outcome_of_lost_close(&self, number: u32) -> Result<()> {
         if self.consumers[number as usize].is_taken_back() {
-            return Err(Error::Interrupted("messages that were acknowledged last may come again"));
+            return Err(Error::Interrupted(
+                "messages that were acknowledged last may come again".into(),
+            ));
         }
         Ok(())
     }
@@ -135,7 +137,7 @@ impl Consumer {
                 || subscription.is_transient
                 || is_temporary(subscription.pattern.as_str()));
         if subscription.browses && standing.has_started {
-            self.failure.get_or_insert(Error::Interrupted("browsing has ended early"));
+            self.failure.get_or_insert(Error::Interrupted("browsing has ended early".into()));
         }
         (self.allowance, self.base, self.open_ack) = (None, None, 0..0);
         self.acks.clear();

@@ -1,4 +1,4 @@
-//! The settings that every public type that sends has, in both clients.
+//! What the public types of both clients have word for word.
 
 /// Defines the setters on a type whose `calls::Producer` is at `self.$path`.
 macro_rules! send_setters {
@@ -23,4 +23,15 @@ macro_rules! send_setters {
     };
 }
 
-pub(super) use send_setters;
+/// Implements `Debug` without the insides, which hold whole buffers and the session's secret token.
+macro_rules! opaque_debug {
+    ($($name:ident),+) => {$(
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )+};
+}
+
+pub(super) use {opaque_debug, send_setters};
