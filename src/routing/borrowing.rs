@@ -12,7 +12,7 @@ use super::sending::plain_subscribe;
 use super::unpacking::{Credit, Unpacked, unpack};
 use super::violation;
 use crate::broker::Denial;
-use crate::broker::routes::{Act, ConsumerId, Loan, Manner, Parting, Relayed};
+use crate::broker::routes::{Act, ConsumerId, ConsumerMode, Loan, Parting, Relayed};
 use crate::destination::{Destination, DestinationKind};
 use crate::message::envelope::Envelope;
 use crate::wire::codec::Reader;
@@ -104,10 +104,10 @@ impl Borrowing {
     fn make_twin(&mut self, id: ConsumerId) {
         let number = self.next_number();
         let Some(consumer) = self.consumers.get_mut(&id) else { return };
-        let Loan { queue, selector, manner, .. } = &consumer.loan;
+        let Loan { queue, selector, mode, .. } = &consumer.loan;
         let wish = Subscribe {
-            no_acknowledge: *manner != Manner::Acknowledges,
-            browses: *manner == Manner::Browses,
+            no_acknowledge: *mode != ConsumerMode::Acknowledges,
+            browses: *mode == ConsumerMode::Browses,
             selector: selector.as_ref().map_or("", |selector| selector.as_str()),
             ..plain_subscribe(number, DestinationKind::Queue, queue.name())
         };

@@ -13,8 +13,8 @@ use foldhash::HashMap;
 use super::core::Core;
 use super::errands::Runner;
 use super::sockets::Sockets;
+use crate::broker::admin::{self, AdminRequest, Walk};
 use crate::broker::rows::{ConnectionRow, ConsumerRow, DestinationRow, DurableRow, Purge};
-use crate::broker::steward::{self, Chore, Walk};
 use crate::broker::{ClientKey, Shard, Storage};
 use crate::config::Config;
 use crate::destination::{Destination, DestinationKind, Pattern, UNDELIVERED};
@@ -37,7 +37,7 @@ struct Stations {
     cores: Vec<Runner<Core>>,
     storage: Runner<Storage>,
     endings: mpsc::Sender<Option<StoreError>>,
-    /// Numbers chores and purges, and deals connections.
+    /// Numbers requests and purges, and deals connections.
     counter: AtomicU32,
 }
 
@@ -108,10 +108,10 @@ impl Remote {
         }
     }
 
-    async fn chore(&self, core: usize, chore: Chore) -> Result<(), Refusal> {
-        let core = chore.home(self.cores().len()).map_or(core, |home| home.index());
+    async fn request(&self, core: usize, request: AdminRequest) -> Result<(), Refusal> {
+        let core = request.home(self.cores().len()).map_or(core, |home| home.index());
         let number = self.next_number();
-        self.on(core, move |shard| shard.begin(chore, number)).await?;
+        self.on(core, move |shard| shard.begin(request, number)).await?;
         Ok(self.until(core, move |shard| shard.take_outcome(number)).await??)
     }
 
@@ -131,22 +131,22 @@ impl Remote {
             let config = config.clone();
             core.run(move |core| core.sessions.reconfigure(config)).await?;
         }
-        self.walk(steward::revise_destinations).await?;
-        self.walk(steward::revise_channels).await?;
-        self.walk(steward::revise_clients).await.map(drop)
+        self.walk(admin::revise_destinations).await?;
+        self.walk(admin::revise_channels).await?;
+        self.walk(admin::revise_clients).await.map(drop)
     }
 
     /// Returns once what the cores have done so far has reached its owners and its stores.
     pub async fn settle(&self) -> Result<(), Refusal> {
         for core in self.cores() {
-            self.chore(core, Chore::Flush).await?;
+            self.request(core, AdminRequest::Flush).await?;
         }
         Ok(())
     }
 
     /// The topics that something is using.
     pub async fn busy_topics(&self) -> Result<Vec<Destination>, Refusal> {
-        self.walk(steward::busy_topics).await
+        self.walk(admin::busy_topics).await
     }
 
     /// By name.
@@ -155,7 +155,7 @@ impl Remote {
         kind: DestinationKind,
         pattern: Option<Pattern>,
     ) -> Result<Vec<DestinationRow>, Refusal> {
-        let mut rows = self.walk(|| steward::destinations(kind, pattern.clone())).await?;
+        let mut rows = self.walk(|| admin::destinations(kind, pattern.clone())).await?;
         rows.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         let find = |rows: &[DestinationRow], name: &str| {
             rows.binary_search_by(|row| row.name.as_str().cmp(name))
@@ -195,7 +195,7 @@ impl Remote {
 
     /// By name, shared subscriptions that are not durable among them.
     pub async fn durables(&self) -> Result<Vec<DurableRow>, Refusal> {
-        let mut rows = self.walk(steward::durables).await?;
+        let mut rows = self.walk(admin::durables).await?;
         for rows in rows.chunks_mut(1024) {
             let holders: Vec<_> = rows.iter().map(|row| Holder::Durable(row.id)).collect();
             let count = move |storage: &mut Storage| {
@@ -210,8 +210,8 @@ impl Remote {
     }
 
     pub async fn consumers(&self) -> Result<Vec<ConsumerRow>, Refusal> {
-        let mut rows = self.walk(steward::consumers).await?;
-        let holdings: HashMap<_, _> = self.walk(steward::holdings).await?.into_iter().collect();
+        let mut rows = self.walk(admin::consumers).await?;
+        let holdings: HashMap<_, _> = self.walk(admin::holdings).await?.into_iter().collect();
         rows.iter_mut()
             .for_each(|row| row.unacknowledged = holdings.get(&row.id).copied().unwrap_or(0));
         rows.sort_by(|a, b| {
@@ -222,7 +222,7 @@ impl Remote {
 
     /// The oldest first.
     pub async fn connections(&self) -> Result<Vec<ConnectionRow>, Refusal> {
-        let mut rows = self.walk(steward::connections).await?;
+        let mut rows = self.walk(admin::connections).await?;
         rows.sort_by_key(|row| row.connected_ms);
         Ok(rows)
     }
@@ -244,7 +244,7 @@ impl Remote {
     /// Returns how many messages have gone, once that is as safe as they were.
     pub async fn purge(&self, what: Purge) -> Result<u64, Refusal> {
         let (number, mut messages) = (self.next_number(), 0);
-        self.walk(|| steward::purge(what.clone(), number)).await?;
+        self.walk(|| admin::purge(what.clone(), number)).await?;
         for core in self.cores() {
             messages += self.until(core, move |shard| shard.purged(number)).await?;
         }
@@ -252,13 +252,13 @@ impl Remote {
     }
 
     pub async fn create_durable(&self, definition: Definition) -> Result<(), Refusal> {
-        self.chore(0, Chore::CreateDurable(definition)).await
+        self.request(0, AdminRequest::CreateDurable(definition)).await
     }
 
     /// Its consumers are cancelled.
     pub async fn delete_durable(&self, name: DurableName) -> Result<(), Refusal> {
         loop {
-            match self.chore(0, Chore::DeleteDurable(name.clone())).await {
+            match self.request(0, AdminRequest::DeleteDurable(name.clone())).await {
                 // A commit of its messages is under way.
                 Err(refusal) if refusal.code() == ErrorCode::DURABLE_IN_USE => {}
                 outcome => return outcome,
@@ -360,7 +360,7 @@ impl Remote {
     pub async fn call_roll(&self) -> Result<Vec<(usize, ClientKey, Login)>, Refusal> {
         let mut unchecked = Vec::new();
         for (index, core) in self.0.cores.iter().enumerate() {
-            for keys in core.run(|core| core.sessions.keys()).await?.chunks(steward::STEP) {
+            for keys in core.run(|core| core.sessions.keys()).await?.chunks(admin::WALK_STEP) {
                 let keys = keys.to_vec();
                 let logins = core.run(move |core| core.sessions.call_roll(&keys)).await?;
                 unchecked.extend(logins.into_iter().map(|(key, login)| (index, key, login)));

@@ -11,18 +11,19 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::binding::Fork;
+use super::bus::Bus;
 use super::replies::Replies;
-use super::route::Fork;
 use super::transacting::Transacting;
-use crate::broker::Denial;
-use crate::broker::ids::{ShardSet, Ticket};
-use crate::broker::mail::{Committer, Content, Preparation, ToOwner, envelope_of};
-use crate::broker::switchboard::Switchboard;
+use crate::broker::mail::{Committer, Preparation, ToOwner};
+use crate::broker::model::content::{Content, envelope_of};
+use crate::broker::model::denial::Denial;
+use crate::broker::model::ids::{ShardSet, Ticket};
 use crate::message::DeliveryMode;
 
 #[derive(Debug, Default)]
 pub struct Bridging {
-    waiting: VecDeque<Crossing>,
+    waiting: VecDeque<BridgedMessage>,
     /// How many of them are being committed, and how many owners have yet to answer for that.
     committing: usize,
     answers_awaited: usize,
@@ -31,7 +32,7 @@ pub struct Bridging {
 }
 
 #[derive(Debug)]
-pub struct Crossing {
+pub struct BridgedMessage {
     /// Its frame's, which waits for it as for an owner.
     pub ticket: Ticket,
     pub sequence: u64,
@@ -41,17 +42,17 @@ pub struct Crossing {
     pub message: Bytes,
 }
 
-impl Crossing {
+impl BridgedMessage {
     fn needs_commit(&self) -> bool {
         Content::of(&self.message).mode() == DeliveryMode::Persistent
     }
 
     /// Sends one that needs no commit. Returns its ticket, and how many owners will settle that.
-    fn pass(self, board: &mut Switchboard) -> (Ticket, usize) {
+    fn pass(self, bus: &mut Bus) -> (Ticket, usize) {
         let (Self { ticket, receipt, fork, message, .. }, mut owners) = (self, ShardSet::default());
-        fork.pass(Content::of(&message), receipt, &mut owners, board);
-        owners.iter().for_each(|owner| board.tell(owner, ToOwner::Settle(ticket)));
-        fork.release(board);
+        fork.pass(Content::of(&message), receipt, &mut owners, bus);
+        owners.iter().for_each(|owner| bus.tell(owner, ToOwner::Settle(ticket)));
+        fork.release(bus);
         (ticket, owners.iter().count())
     }
 }
@@ -61,33 +62,34 @@ impl Bridging {
         self.waiting.len()
     }
 
-    pub fn push(&mut self, crossing: Crossing) {
-        self.waiting.push_back(crossing);
+    pub fn push(&mut self, bridged: BridgedMessage) {
+        self.waiting.push_back(bridged);
     }
 
-    /// Sends the first message if it needs no commit, as [`Crossing::pass`] does.
-    pub fn pass_next(&mut self, board: &mut Switchboard) -> Option<(Ticket, usize)> {
+    /// Sends the first message if it needs no commit, as [`BridgedMessage::pass`] does.
+    pub fn pass_next(&mut self, bus: &mut Bus) -> Option<(Ticket, usize)> {
         self.waiting.front().filter(|first| !first.needs_commit())?;
-        Some(self.waiting.pop_front()?.pass(board))
+        Some(self.waiting.pop_front()?.pass(bus))
     }
 
     /// Begins the next commit, unless one is under way.
-    pub fn advance(&mut self, transacting: &mut Transacting, board: &mut Switchboard) {
+    pub fn advance(&mut self, transacting: &mut Transacting, bus: &mut Bus) {
         let Some(first) = self.waiting.front().filter(|_| self.committing == 0) else { return };
         let most = if self.suspects > 0 { 1 } else { usize::MAX };
         self.committing = self.waiting.iter().take(most).take_while(|it| it.needs_commit()).count();
         let mut owners = ShardSet::default();
-        for Crossing { sequence, fork, message, .. } in self.waiting.range(..self.committing) {
+        for BridgedMessage { sequence, fork, message, .. } in self.waiting.range(..self.committing)
+        {
             let envelope = envelope_of(message);
             for (owner, link) in [fork.source].into_iter().chain(fork.copies(&envelope)) {
                 owners.insert(owner);
                 let mail = ToOwner::StageSend { link, sequence: *sequence };
-                board.tell_with(owner, mail, Some(Content::of(message)));
+                bus.tell_with(owner, mail, Some(Content::of(message)));
             }
         }
         self.answers_awaited = owners.iter().count();
         let preparation = Preparation {
-            transaction: transacting.next_id(board),
+            transaction: transacting.next_id(bus),
             number: 0,
             committer: Committer::Bridge { producer: first.ticket.producer },
             participants: self.answers_awaited,
@@ -95,7 +97,7 @@ impl Bridging {
             may_wait: false,
             receipt: None,
         };
-        owners.iter().for_each(|owner| board.tell(owner, ToOwner::Prepare(preparation)));
+        owners.iter().for_each(|owner| bus.tell(owner, ToOwner::Prepare(preparation)));
     }
 
     /// Takes one owner's word of the outcome, and returns the tickets of the messages that are done.
@@ -103,7 +105,7 @@ impl Bridging {
         &mut self,
         result: Result<(), Denial>,
         replies: &mut Replies,
-        board: &mut Switchboard,
+        bus: &mut Bus,
     ) -> Vec<Ticket> {
         self.answers_awaited -= 1;
         if self.answers_awaited > 0 {
@@ -115,27 +117,27 @@ impl Bridging {
             return Vec::new();
         }
         self.suspects = self.suspects.saturating_sub(1);
-        let finish = |Crossing { ticket, sequence, fork, .. }| {
+        let finish = |BridgedMessage { ticket, sequence, fork, .. }| {
             if let Err(denial) = result {
-                board.context.count_refusal(denial);
+                bus.context.count_refusal(denial);
                 replies.refuse(ticket.producer, sequence, denial);
             }
-            Fork::release(fork, board);
+            Fork::release(fork, bus);
             ticket
         };
         self.waiting.drain(..count).map(finish).collect()
     }
 
     /// The connection has ended. None of these messages has been confirmed.
-    pub fn close(self, board: &mut Switchboard) {
-        for (index, crossing) in self.waiting.into_iter().enumerate() {
-            if !crossing.needs_commit() {
-                crossing.pass(board);
+    pub fn close(self, bus: &mut Bus) {
+        for (index, bridged) in self.waiting.into_iter().enumerate() {
+            if !bridged.needs_commit() {
+                bridged.pass(bus);
                 continue;
             } else if index >= self.committing {
-                board.context.count_refusal(Denial::SenderGone);
+                bus.context.count_refusal(Denial::SenderGone);
             }
-            crossing.fork.release(board);
+            bridged.fork.release(bus);
         }
     }
 }

@@ -4,21 +4,21 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::binding::locate_for_sending;
+use super::bus::Bus;
 use super::consuming::Consuming;
 use super::publishing::Publishing;
 use super::replies::Replies;
 use super::resolving::resolve;
-use super::route::locate_for_sending;
 use super::subscribing::{Application, Terms};
 use super::temporaries::Temporaries;
 use super::transacting::{Acks, Transacting};
 use super::violation;
-use crate::broker::Denial;
-use crate::broker::identity::Identity;
-use crate::broker::ids::{Asker, ClientKey, ShardId};
+use crate::broker::mail::storage::ToStorage;
 use crate::broker::mail::{Mail, Parting, ToOwner};
-use crate::broker::storage::mail::ToStorage;
-use crate::broker::switchboard::Switchboard;
+use crate::broker::model::denial::Denial;
+use crate::broker::model::identity::Identity;
+use crate::broker::model::ids::{Asker, ClientKey, ShardId};
 use crate::config::AdminRight;
 use crate::destination::{Destination, DestinationKind, is_temporary};
 use crate::store::{DurableName, Receipt};
@@ -27,7 +27,7 @@ use crate::wire::{BrokerFrame, ClientFrame, Consumed, ErrorCode, Refusal, Statis
 
 const MAX_OPEN_REQUESTS: usize = 65_536;
 /// Each of these makes every shard list its counters.
-const MAX_OPEN_SURVEYS: usize = 16;
+const MAX_OPEN_STATISTICS: usize = 16;
 
 #[derive(Debug)]
 pub struct Client {
@@ -42,7 +42,7 @@ pub struct Client {
     pub transacting: Transacting,
     temporaries: Temporaries,
     requests: BTreeMap<u32, Request>,
-    open_surveys: usize,
+    open_statistics: usize,
 }
 
 #[derive(Debug)]
@@ -62,7 +62,7 @@ enum Purpose {
     /// One that DONE answers.
     Plain,
     /// The sums so far, by name and labels.
-    Survey(BTreeMap<Statistic, u64>),
+    Statistics(BTreeMap<Statistic, u64>),
 }
 
 impl Client {
@@ -78,43 +78,39 @@ impl Client {
             identity,
             consuming: Consuming::default(),
             requests: BTreeMap::new(),
-            open_surveys: 0,
+            open_statistics: 0,
         }
     }
 
-    pub fn request(
-        &mut self,
-        frame: ClientFrame<'_>,
-        board: &mut Switchboard,
-    ) -> Result<(), Refusal> {
+    pub fn request(&mut self, frame: ClientFrame<'_>, bus: &mut Bus) -> Result<(), Refusal> {
         match frame {
             ClientFrame::Publish(publish) => {
-                self.publishing.publish(publish, &mut self.replies, &mut self.transacting, board)?
+                self.publishing.publish(publish, &mut self.replies, &mut self.transacting, bus)?
             }
             ClientFrame::OpenProducer { producer, id, transaction } => {
                 self.publishing.open(producer, id, transaction)?
             }
             ClientFrame::Commit { request, transaction, consumed } => {
-                self.commit(request, transaction, None, all_read(consumed), board)?
+                self.commit(request, transaction, None, all_read(consumed), bus)?
             }
             ClientFrame::NumberedCommit { request, transaction, number, consumed } => {
                 let receipt = Some(self.receipt(number)?);
-                self.commit(request, transaction, receipt, all_read(consumed), board)?
+                self.commit(request, transaction, receipt, all_read(consumed), bus)?
             }
             ClientFrame::Outcome { request, number } => {
                 let (asker, receipt) = (self.asker(request)?, self.receipt(number)?);
                 self.await_answers(asker, 1, Purpose::Plain);
-                board.context.tell_storage(ToStorage::Outcome(asker, receipt), None);
+                bus.context.tell_storage(ToStorage::Outcome(asker, receipt), None);
             }
             ClientFrame::CommitTags { request, transaction, acks } => {
-                self.commit(request, transaction, None, acks, board)?
+                self.commit(request, transaction, None, acks, bus)?
             }
             ClientFrame::Reject { consumer, ranges } => {
-                self.consuming.reject(consumer, ranges, board)?
+                self.consuming.reject(consumer, ranges, bus)?
             }
-            ClientFrame::RollBack { transaction } => self.transacting.roll_back(transaction, board),
+            ClientFrame::RollBack { transaction } => self.transacting.roll_back(transaction, bus),
             ClientFrame::Recover { consumer, read } => {
-                self.consuming.recover(consumer, read, board)?
+                self.consuming.recover(consumer, read, bus)?
             }
             ClientFrame::DeleteDurable { request, name } => {
                 let asker = self.asker(request)?;
@@ -123,33 +119,33 @@ impl Client {
                     name: name.into(),
                     is_transient: false,
                 };
-                let home = ShardId::of_durable(&name, board.context.shard_count);
+                let home = ShardId::of_durable(&name, bus.context.shard_count);
                 self.await_answers(asker, 1, Purpose::Plain);
-                board.tell(
+                bus.tell(
                     home,
                     ToOwner::DeleteDurable { asker, name, identity: self.identity.clone() },
                 );
             }
-            ClientFrame::CloseProducer { producer } => self.publishing.close(producer, board)?,
+            ClientFrame::CloseProducer { producer } => self.publishing.close(producer, bus)?,
             ClientFrame::Credit { consumer, messages, bytes } => {
-                self.consuming.credit(consumer, messages, bytes, board)
+                self.consuming.credit(consumer, messages, bytes, bus)
             }
             ClientFrame::Ack { consumer, ranges } => {
-                self.consuming.acknowledge(consumer, ranges, board)?
+                self.consuming.acknowledge(consumer, ranges, bus)?
             }
             ClientFrame::Drain { request, consumer } => {
-                self.consuming.drain(consumer, request, &mut self.replies, board)?
+                self.consuming.drain(consumer, request, &mut self.replies, bus)?
             }
             ClientFrame::MoveToTcp { consumer, channel, sequence } => {
-                self.consuming.move_to_tcp(consumer, channel, sequence, board)?;
+                self.consuming.move_to_tcp(consumer, channel, sequence, bus)?;
             }
-            ClientFrame::AnnounceNames { channel } => Consuming::announce_names(channel, board)?,
+            ClientFrame::AnnounceNames { channel } => Consuming::announce_names(channel, bus)?,
             ClientFrame::Subscribe(subscribe) => {
                 let asker = self.asker(subscribe.request)?;
                 let (identity, temporaries) = (&self.identity, &self.temporaries);
                 let application = Application { asker, request: subscribe, identity, temporaries };
                 let purpose = |terms| Purpose::Subscribe { consumer: subscribe.consumer, terms };
-                let asked = self.consuming.subscribe(application, board);
+                let asked = self.consuming.subscribe(application, bus);
                 self.follow_up(asker, asked.map(|(asked, terms)| (asked, purpose(terms))));
             }
             ClientFrame::Unsubscribe { request, consumer, read } => {
@@ -160,38 +156,35 @@ impl Client {
                     parting,
                     &self.identity,
                     &mut self.replies,
-                    board,
+                    bus,
                 );
                 self.follow_up(asker, Ok((asked, Purpose::Plain)));
             }
             ClientFrame::Release { request, consumer, read } => {
                 let asker = self.asker(request)?;
-                let asked = self.consuming.release(
-                    consumer,
-                    Parting { asker, first_unread: read },
-                    board,
-                )?;
+                let asked =
+                    self.consuming.release(consumer, Parting { asker, first_unread: read }, bus)?;
                 self.follow_up(asker, Ok((asked, Purpose::Plain)));
             }
             ClientFrame::Lookup { request, kind, name } => {
                 let asker = self.asker(request)?;
-                let asked = look_up(kind, name, asker, &self.identity, board);
+                let asked = look_up(kind, name, asker, &self.identity, bus);
                 self.follow_up(asker, asked.map(|asked| (asked, Purpose::Plain)));
             }
             ClientFrame::Resolve { request, name } => {
-                let answer = resolve(name, &board.context.config).map(|map| {
+                let answer = resolve(name, &bus.context.config).map(|map| {
                     let pieces = map.chunks(MAX_WHOLE_BYTES);
                     pieces
                         .for_each(|bytes| self.replies.push(BrokerFrame::Answer { request, bytes }))
                 });
                 self.conclude(request, answer);
             }
-            ClientFrame::Statistics { request } => self.survey(request, board)?,
-            ClientFrame::Snapshot { consumer } => self.consuming.snapshot(consumer, board)?,
+            ClientFrame::Statistics { request } => self.ask_statistics(request, bus)?,
+            ClientFrame::Snapshot { consumer } => self.consuming.snapshot(consumer, bus)?,
             ClientFrame::CreateTemporary { request, kind, name } => {
                 let asker = self.asker(request)?;
                 let asked = Destination::new(kind, name).map_err(Refusal::from).and_then(|name| {
-                    self.temporaries.create(name.clone(), asker, board)?;
+                    self.temporaries.create(name.clone(), asker, bus)?;
                     Ok((1, Purpose::CreateTemporary(name)))
                 });
                 self.follow_up(asker, asked);
@@ -199,7 +192,7 @@ impl Client {
             ClientFrame::DeleteTemporary { request, kind, name } => {
                 let asker = self.asker(request)?;
                 let asked = Destination::new(kind, name).map_err(Refusal::from).and_then(|name| {
-                    self.temporaries.delete(name, asker, &self.consuming, board)?;
+                    self.temporaries.delete(name, asker, &self.consuming, bus)?;
                     Ok((1, Purpose::Plain))
                 });
                 self.follow_up(asker, asked);
@@ -217,17 +210,11 @@ impl Client {
         transaction: u32,
         receipt: Option<Receipt>,
         acks: impl Acks,
-        board: &mut Switchboard,
+        bus: &mut Bus,
     ) -> Result<(), Refusal> {
         let asker = self.asker(request)?;
-        let asked = self.transacting.commit(
-            transaction,
-            receipt,
-            asker,
-            acks,
-            &mut self.consuming,
-            board,
-        )?;
+        let asked =
+            self.transacting.commit(transaction, receipt, asker, acks, &mut self.consuming, bus)?;
         self.await_answers(asker, asked, Purpose::Plain);
         Ok(())
     }
@@ -271,25 +258,24 @@ impl Client {
         });
     }
 
-    fn survey(&mut self, request: u32, board: &mut Switchboard) -> Result<(), Refusal> {
+    fn ask_statistics(&mut self, request: u32, bus: &mut Bus) -> Result<(), Refusal> {
         let asker = self.asker(request)?;
-        if !self.identity.has_admin_right(AdminRight::ViewServer, &board.context.config) {
+        if !self.identity.has_admin_right(AdminRight::ViewServer, &bus.context.config) {
             let refusal =
                 Denial::NotAuthorized.about("statistics need the admin right view-server");
             self.conclude(request, Err(refusal));
-        } else if self.open_surveys == MAX_OPEN_SURVEYS {
+        } else if self.open_statistics == MAX_OPEN_STATISTICS {
             let reason = "the connection has 16 requests for statistics open";
             self.conclude(request, Err(Refusal::new(ErrorCode::LIMIT_EXCEEDED, reason)));
         } else {
-            self.open_surveys += 1;
-            board
-                .shards()
+            self.open_statistics += 1;
+            bus.shards()
                 .chain([ShardId::STORAGE])
-                .for_each(|shard| board.context.postbox.post(shard, Mail::Survey(asker)));
+                .for_each(|shard| bus.context.postbox.post(shard, Mail::Statistics(asker)));
             self.await_answers(
                 asker,
-                board.context.shard_count + 1,
-                Purpose::Survey(BTreeMap::new()),
+                bus.context.shard_count + 1,
+                Purpose::Statistics(BTreeMap::new()),
             );
         }
         Ok(())
@@ -301,10 +287,10 @@ impl Client {
         request: u32,
         result: Result<(), Denial>,
         rows: Vec<Statistic>,
-        board: &mut Switchboard,
+        bus: &mut Bus,
     ) {
         let Some(mut open) = self.requests.remove(&request) else { return };
-        if let Purpose::Survey(sums) = &mut open.purpose {
+        if let Purpose::Statistics(sums) = &mut open.purpose {
             for row in rows {
                 let value = row.value;
                 *sums.entry(Statistic { value: 0, ..row }).or_default() += value;
@@ -327,18 +313,12 @@ impl Client {
                 });
             }
             Purpose::Subscribe { consumer, .. } => {
-                self.consuming.unsubscribe(
-                    consumer,
-                    None,
-                    &self.identity,
-                    &mut self.replies,
-                    board,
-                );
+                self.consuming.unsubscribe(consumer, None, &self.identity, &mut self.replies, bus);
             }
             Purpose::CreateTemporary(name) if result.is_err() => self.temporaries.forget(&name),
             Purpose::CreateTemporary(_) | Purpose::Plain => {}
-            Purpose::Survey(sums) => {
-                self.open_surveys -= 1;
+            Purpose::Statistics(sums) => {
+                self.open_statistics -= 1;
                 for (row, value) in sums {
                     self.replies.push(BrokerFrame::Statistic {
                         request,
@@ -355,17 +335,17 @@ impl Client {
     }
 
     /// Replies go first, so that credit and confirmations never wait behind a backlog.
-    pub fn write_output(&mut self, out: &mut Vec<u8>, board: &mut Switchboard) {
+    pub fn write_output(&mut self, out: &mut Vec<u8>, bus: &mut Bus) {
         self.replies.move_to(out);
-        self.consuming.write_output(out, board);
+        self.consuming.write_output(out, bus);
     }
 
-    pub fn close(mut self, out: &mut Vec<u8>, board: &mut Switchboard) {
+    pub fn close(mut self, out: &mut Vec<u8>, bus: &mut Bus) {
         self.replies.move_to(out);
-        self.transacting.roll_back_all(board);
-        self.publishing.close_all(board);
-        self.consuming.close_all(&self.identity, board);
-        self.temporaries.close_all(board);
+        self.transacting.roll_back_all(bus);
+        self.publishing.close_all(bus);
+        self.consuming.close_all(&self.identity, bus);
+        self.temporaries.close_all(bus);
     }
 }
 
@@ -379,13 +359,13 @@ fn look_up(
     name: &str,
     asker: Asker,
     identity: &Identity,
-    board: &mut Switchboard,
+    bus: &mut Bus,
 ) -> Result<usize, Refusal> {
     let destination = Destination::new(kind, name)?;
-    let owner = locate_for_sending(&destination, identity, board)
+    let owner = locate_for_sending(&destination, identity, bus)
         .map_err(|denial| denial.about(&destination))?;
     if is_temporary(name) {
-        board.tell(owner, ToOwner::LookUp { asker, destination });
+        bus.tell(owner, ToOwner::LookUp { asker, destination });
     }
     Ok(is_temporary(name).into())
 }

@@ -1,15 +1,15 @@
 //! One consumer as its client's edge knows it: what it reads, by what right, and from whom.
 
+use super::bus::Bus;
 use super::replies::Replies;
 use super::subscribing::{Source, permit};
-use crate::broker::Denial;
-use crate::broker::identity::Identity;
-use crate::broker::ids::{ConsumerId, ConsumerKey};
 use crate::broker::mail::{Parting, ToOwner};
+use crate::broker::model::denial::Denial;
+use crate::broker::model::identity::Identity;
+use crate::broker::model::ids::{ConsumerId, ConsumerKey};
+use crate::broker::model::rights::Rights;
+use crate::broker::model::rows::ConsumerRow;
 use crate::broker::outlet::QUEUE_FEED_BYTES;
-use crate::broker::rights::Rights;
-use crate::broker::rows::ConsumerRow;
-use crate::broker::switchboard::Switchboard;
 use crate::config::Right;
 use crate::destination::{Destination, DestinationKind, Pattern};
 use crate::wire::BrokerFrame;
@@ -31,25 +31,25 @@ pub struct Consumer {
 }
 
 impl Consumer {
-    pub fn announce(&self, event: &str, identity: &Identity, board: &mut Switchboard) {
-        board.context.announce(event, |details| {
+    pub fn announce(&self, event: &str, identity: &Identity, bus: &mut Bus) {
+        bus.context.announce(event, |details| {
             details.add_connection(identity).add_target(self.kind, self.pattern.as_str());
         });
     }
 
     /// Whether the configuration still lets it be.
-    pub fn check(&self, identity: &Identity, board: &Switchboard) -> Result<(), Denial> {
+    pub fn check(&self, identity: &Identity, bus: &Bus) -> Result<(), Denial> {
         let topic = || Destination::topic(self.pattern.as_str()).ok();
         match self.source {
             Source::Nowhere(_) => return Ok(()),
             Source::Topic(owner)
-                if topic().and_then(|it| board.locate(&it)).is_some_and(|it| it.0 != owner) =>
+                if topic().and_then(|it| bus.locate(&it)).is_some_and(|it| it.0 != owner) =>
             {
                 return Err(Denial::TopicMoved);
             }
             _ => {}
         }
-        permit(identity, self.kind, &self.pattern, self.rights, &board.context.config)
+        permit(identity, self.kind, &self.pattern, self.rights, &bus.context.config)
     }
 
     /// Ends it as if it had vanished, and tells its client. Its number stays taken until that
@@ -60,50 +60,45 @@ impl Consumer {
         denial: Denial,
         identity: &Identity,
         replies: &mut Replies,
-        board: &mut Switchboard,
+        bus: &mut Bus,
     ) {
         let refusal = denial.about(format_args!("{} {}", self.kind, self.pattern));
         replies.push(BrokerFrame::Cancel { consumer: handle, refusal });
-        for request in self.end(None, identity, board) {
+        for request in self.end(None, identity, bus) {
             replies.push(BrokerFrame::Done { request });
         }
         self.source = Source::Nowhere(denial);
     }
 
     /// Returns the DRAIN requests that this leaves unanswered.
-    pub fn end(
-        &self,
-        parting: Option<Parting>,
-        identity: &Identity,
-        board: &mut Switchboard,
-    ) -> Vec<u32> {
+    pub fn end(&self, parting: Option<Parting>, identity: &Identity, bus: &mut Bus) -> Vec<u32> {
         if !matches!(self.source, Source::Nowhere(_)) {
-            self.announce("consumer.destroy", identity, board);
+            self.announce("consumer.destroy", identity, bus);
         }
-        for owner in self.source.owners(board) {
+        for owner in self.source.owners(bus) {
             let mail = match self.source {
                 Source::Queue(_) => ToOwner::Detach { consumer: self.key, parting },
                 _ => ToOwner::Unsubscribe(self.key),
             };
-            board.tell(owner, mail);
+            bus.tell(owner, mail);
         }
-        board.context.outlets.remove(self.key)
+        bus.context.outlets.remove(self.key)
     }
 
-    pub fn made_room(&mut self, bytes: usize, board: &mut Switchboard) {
+    pub fn made_room(&mut self, bytes: usize, bus: &mut Bus) {
         let Source::Queue(owner) = self.source else { return };
         self.room_made += bytes;
         if self.room_made >= QUEUE_FEED_BYTES / 4 {
             let bytes = std::mem::take(&mut self.room_made);
             // By mail even on this shard: the turn is over, and mail brings another.
             let credit = ToOwner::Credit { consumer: self.key, messages: 0, bytes };
-            board.context.postbox.post(owner, credit);
+            bus.context.postbox.post(owner, credit);
         }
     }
 
     /// `None` once it is cancelled.
-    pub fn describe(&self, identity: &Identity, board: &Switchboard) -> Option<ConsumerRow> {
-        let (backlog_bytes, missed) = board.context.outlets.lag(self.key)?;
+    pub fn describe(&self, identity: &Identity, bus: &Bus) -> Option<ConsumerRow> {
+        let (backlog_bytes, missed) = bus.context.outlets.lag(self.key)?;
         Some(ConsumerRow {
             connection_id: identity.connection_id,
             user: identity.user.clone(),
@@ -116,7 +111,7 @@ impl Consumer {
             backlog_bytes: backlog_bytes as u64,
             missed,
             unacknowledged: 0,
-            id: ConsumerId { home: board.context.shard, key: self.key },
+            id: ConsumerId { home: bus.context.shard, key: self.key },
         })
     }
 }

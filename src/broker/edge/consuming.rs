@@ -4,16 +4,16 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
+use super::bus::Bus;
 use super::consumer::Consumer;
 use super::replies::Replies;
 use super::rounds::Round;
 use super::subscribing::{Application, Source, Terms};
 use super::violation;
-use crate::broker::Denial;
-use crate::broker::identity::Identity;
-use crate::broker::ids::{ConsumerKey, ShardId};
 use crate::broker::mail::{Parting, ToOwner};
-use crate::broker::switchboard::Switchboard;
+use crate::broker::model::denial::Denial;
+use crate::broker::model::identity::Identity;
+use crate::broker::model::ids::{ConsumerKey, ShardId};
 use crate::destination::Destination;
 use crate::wire::{AckRanges, BrokerFrame, ErrorCode, Refusal};
 
@@ -34,7 +34,7 @@ impl Consuming {
     pub fn subscribe(
         &mut self,
         application: Application<'_>,
-        board: &mut Switchboard,
+        bus: &mut Bus,
     ) -> Result<(usize, Terms), Refusal> {
         let handle = application.request.consumer;
         if self.consumers.contains_key(&handle) {
@@ -45,9 +45,9 @@ impl Consuming {
                 "the connection has 262,144 consumers",
             ));
         }
-        let (consumer, terms) = application.submit(board)?;
-        let owners = consumer.source.owners(board).count();
-        consumer.announce("consumer.create", application.identity, board);
+        let (consumer, terms) = application.submit(bus)?;
+        let owners = consumer.source.owners(bus).count();
+        consumer.announce("consumer.create", application.identity, bus);
         self.consumers.insert(handle, consumer);
         Ok((owners, terms))
     }
@@ -58,11 +58,11 @@ impl Consuming {
 
     /// Goes on from where `round` is. Returns whether it has visited the last.
     pub fn visit(&mut self, round: &mut Round, mut visit: impl FnMut(u32, &mut Consumer)) -> bool {
-        let Ok(first) = u32::try_from(round.place.consumer) else { return true };
+        let Ok(first) = u32::try_from(round.cursor.consumer) else { return true };
         self.consumers.range_mut(first..).all(|(&handle, consumer)| {
             round.spend() && {
                 visit(handle, consumer);
-                round.place.consumer = u64::from(handle) + 1;
+                round.cursor.consumer = u64::from(handle) + 1;
                 true
             }
         })
@@ -74,10 +74,10 @@ impl Consuming {
         denial: Denial,
         identity: &Identity,
         replies: &mut Replies,
-        board: &mut Switchboard,
+        bus: &mut Bus,
     ) {
         if let Some(consumer) = self.consumers.get_mut(&handle) {
-            consumer.cancel(handle, denial, identity, replies, board);
+            consumer.cancel(handle, denial, identity, replies, bus);
         }
     }
 
@@ -87,15 +87,15 @@ impl Consuming {
     }
 
     /// The request is ignored while a snapshot is open, and may have crossed a FAILED frame.
-    pub fn snapshot(&self, handle: u32, board: &mut Switchboard) -> Result<(), Refusal> {
+    pub fn snapshot(&self, handle: u32, bus: &mut Bus) -> Result<(), Refusal> {
         let Some(&Consumer { key, source, wants_snapshots, .. }) = self.consumers.get(&handle)
         else {
             return Ok(());
         };
         if !wants_snapshots {
             return Err(violation("a consumer asks for a snapshot, and did not subscribe for any"));
-        } else if board.context.outlets.open_listing(key, true, source.owners(board).count()) {
-            source.owners(board).for_each(|owner| board.tell(owner, ToOwner::Snapshot(key)));
+        } else if bus.context.outlets.open_listing(key, true, source.owners(bus).count()) {
+            source.owners(bus).for_each(|owner| bus.tell(owner, ToOwner::Snapshot(key)));
         }
         Ok(())
     }
@@ -107,42 +107,37 @@ impl Consuming {
         parting: Option<Parting>,
         identity: &Identity,
         replies: &mut Replies,
-        board: &mut Switchboard,
+        bus: &mut Bus,
     ) -> usize {
         let Some(consumer) = self.consumers.remove(&handle) else { return 0 };
-        for request in consumer.end(parting, identity, board) {
+        for request in consumer.end(parting, identity, bus) {
             replies.push(BrokerFrame::Done { request });
         }
         matches!(consumer.source, Source::Queue(_)).into()
     }
 
     /// Returns how many shards will answer the asker of `parting`.
-    pub fn release(
-        &self,
-        handle: u32,
-        parting: Parting,
-        board: &mut Switchboard,
-    ) -> Result<usize, Refusal> {
+    pub fn release(&self, handle: u32, parting: Parting, bus: &mut Bus) -> Result<usize, Refusal> {
         let &Consumer { key: consumer, source: Source::Queue(owner), .. } = self.get(handle)?
         else {
             return Ok(0);
         };
-        board.tell(owner, ToOwner::Release { consumer, parting });
+        bus.tell(owner, ToOwner::Release { consumer, parting });
         Ok(1)
     }
 
-    pub fn close_all(self, identity: &Identity, board: &mut Switchboard) {
+    pub fn close_all(self, identity: &Identity, bus: &mut Bus) {
         for consumer in self.consumers.into_values() {
-            consumer.end(None, identity, board);
+            consumer.end(None, identity, bus);
         }
     }
 
     // Credit and acks for an unknown consumer are ignored: they may have crossed a FAILED frame.
-    pub fn credit(&self, handle: u32, messages: u32, bytes: u32, board: &mut Switchboard) {
+    pub fn credit(&self, handle: u32, messages: u32, bytes: u32, bus: &mut Bus) {
         let Some(&Consumer { key, source, .. }) = self.consumers.get(&handle) else { return };
-        board.context.outlets.grant(key, messages, bytes, board.context.now);
+        bus.context.outlets.grant(key, messages, bytes, bus.context.now);
         if let (Source::Queue(owner), 1..) = (source, messages) {
-            board.tell(owner, ToOwner::Credit { consumer: key, messages, bytes: 0 });
+            bus.tell(owner, ToOwner::Credit { consumer: key, messages, bytes: 0 });
         }
     }
 
@@ -150,32 +145,27 @@ impl Consuming {
         &self,
         handle: u32,
         ranges: AckRanges<'_>,
-        board: &mut Switchboard,
+        bus: &mut Bus,
     ) -> Result<(), Refusal> {
-        self.settle(handle, ranges, board, |consumer, tags| ToOwner::Acknowledge { consumer, tags })
+        self.settle(handle, ranges, bus, |consumer, tags| ToOwner::Acknowledge { consumer, tags })
     }
 
-    pub fn reject(
-        &self,
-        handle: u32,
-        ranges: AckRanges<'_>,
-        board: &mut Switchboard,
-    ) -> Result<(), Refusal> {
-        self.settle(handle, ranges, board, |consumer, tags| ToOwner::Reject { consumer, tags })
+    pub fn reject(&self, handle: u32, ranges: AckRanges<'_>, bus: &mut Bus) -> Result<(), Refusal> {
+        self.settle(handle, ranges, bus, |consumer, tags| ToOwner::Reject { consumer, tags })
     }
 
     fn settle(
         &self,
         handle: u32,
         ranges: AckRanges<'_>,
-        board: &mut Switchboard,
+        bus: &mut Bus,
         mail: impl Fn(ConsumerKey, Range<u64>) -> ToOwner,
     ) -> Result<(), Refusal> {
         if let Some(&Consumer { key, source: Source::Queue(owner), .. }) =
             self.consumers.get(&handle)
         {
             for tags in ranges {
-                board.tell(owner, mail(key, tags?));
+                bus.tell(owner, mail(key, tags?));
             }
         }
         Ok(())
@@ -186,18 +176,18 @@ impl Consuming {
         handle: u32,
         request: u32,
         replies: &mut Replies,
-        board: &mut Switchboard,
+        bus: &mut Bus,
     ) -> Result<(), Refusal> {
         let &Consumer { key, source, .. } = self.get(handle)?;
-        let owners = source.owners(board).count();
+        let owners = source.owners(bus).count();
         if owners == 0 {
             replies.push(BrokerFrame::Done { request });
-        } else if !board.context.outlets.open_drain(key, request, owners) {
+        } else if !bus.context.outlets.open_drain(key, request, owners) {
             let reason = "the consumer has 64 DRAIN requests open";
             let refusal = Refusal::new(ErrorCode::LIMIT_EXCEEDED, reason);
             replies.push(BrokerFrame::Failed { request, refusal });
         } else {
-            source.owners(board).for_each(|owner| board.tell(owner, ToOwner::Drain(key)));
+            source.owners(bus).for_each(|owner| bus.tell(owner, ToOwner::Drain(key)));
         }
         Ok(())
     }
@@ -214,19 +204,14 @@ impl Consuming {
         Ok(has_read.then_some((consumer.source, consumer.key)))
     }
 
-    pub fn recover(
-        &self,
-        handle: u32,
-        first_unread: u64,
-        board: &mut Switchboard,
-    ) -> Result<(), Refusal> {
+    pub fn recover(&self, handle: u32, first_unread: u64, bus: &mut Bus) -> Result<(), Refusal> {
         let &Consumer { key: consumer, source, .. } = self.get(handle)?;
         match source {
             Source::Nowhere(_) => {}
-            Source::Queue(_) if !board.context.outlets.has_room_for_note(consumer) => {
+            Source::Queue(_) if !bus.context.outlets.has_room_for_note(consumer) => {
                 return Err(Denial::RepliesUnread.into());
             }
-            Source::Queue(owner) => board.tell(owner, ToOwner::Recover { consumer, first_unread }),
+            Source::Queue(owner) => bus.tell(owner, ToOwner::Recover { consumer, first_unread }),
             _ => return Err(violation("a plain topic subscription has nothing to recover")),
         }
         Ok(())
@@ -237,16 +222,16 @@ impl Consuming {
         handle: u32,
         channel: u32,
         sequence: u64,
-        board: &mut Switchboard,
+        bus: &mut Bus,
     ) -> Result<(), Refusal> {
-        let (consumer, (owner, channel)) = (self.get(handle)?.key, locate_channel(channel, board)?);
-        board.tell(owner, ToOwner::MoveToTcp { consumer, channel, sequence });
+        let (consumer, (owner, channel)) = (self.get(handle)?.key, locate_channel(channel, bus)?);
+        bus.tell(owner, ToOwner::MoveToTcp { consumer, channel, sequence });
         Ok(())
     }
 
-    pub fn announce_names(channel: u32, board: &mut Switchboard) -> Result<(), Refusal> {
-        let (owner, channel) = locate_channel(channel, board)?;
-        board.tell(owner, ToOwner::AnnounceNames { channel });
+    pub fn announce_names(channel: u32, bus: &mut Bus) -> Result<(), Refusal> {
+        let (owner, channel) = locate_channel(channel, bus)?;
+        bus.tell(owner, ToOwner::AnnounceNames { channel });
         Ok(())
     }
 
@@ -254,11 +239,11 @@ impl Consuming {
         self.consumers.get(&handle).ok_or_else(unknown_consumer)
     }
 
-    pub fn report_backlog(&self, handle: u32, is_full: bool, board: &mut Switchboard) {
+    pub fn report_backlog(&self, handle: u32, is_full: bool, bus: &mut Bus) {
         if let Some(&Consumer { key, source, .. }) = self.consumers.get(&handle) {
             source
-                .owners(board)
-                .for_each(|owner| board.tell(owner, ToOwner::Backlog { consumer: key, is_full }));
+                .owners(bus)
+                .for_each(|owner| bus.tell(owner, ToOwner::Backlog { consumer: key, is_full }));
         }
     }
 
@@ -271,14 +256,14 @@ impl Consuming {
     }
 
     /// Takes a frame from each ready consumer in turn, until `out` holds a write's worth.
-    pub fn write_output(&mut self, out: &mut Vec<u8>, board: &mut Switchboard) {
+    pub fn write_output(&mut self, out: &mut Vec<u8>, bus: &mut Bus) {
         while out.len() < WRITE_BYTES
             && let Some(handle) = self.ready.pop_front()
         {
             let Some(consumer) = self.consumers.get_mut(&handle) else { continue };
-            let taken = board.context.outlets.write(consumer.key, out, board.context.now);
+            let taken = bus.context.outlets.write(consumer.key, out, bus.context.now);
             if taken > 0 {
-                consumer.made_room(taken, board);
+                consumer.made_room(taken, bus);
                 self.ready.push_back(handle);
             }
         }
@@ -289,10 +274,10 @@ fn unknown_consumer() -> Refusal {
     violation("a frame names a consumer that does not exist")
 }
 
-fn locate_channel(channel: u32, board: &Switchboard) -> Result<(ShardId, usize), Refusal> {
+fn locate_channel(channel: u32, bus: &Bus) -> Result<(ShardId, usize), Refusal> {
     let channel = channel as usize;
-    if channel >= board.context.config.channels.len() {
+    if channel >= bus.context.config.channels.len() {
         return Err(violation("a frame names a channel that does not exist"));
     }
-    Ok((ShardId::of_channel(channel, board.context.shard_count), channel))
+    Ok((ShardId::of_channel(channel, bus.context.shard_count), channel))
 }

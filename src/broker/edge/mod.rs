@@ -1,16 +1,18 @@
 //! The first station: the clients whose connections this shard serves. It checks what they send,
 //! passes it to the owners, and gathers the answers.
 
+mod binding;
 mod bridging;
+pub mod bus;
 mod client;
 mod consumer;
 mod consuming;
+mod preload;
 mod producer;
 mod publishing;
 mod replies;
 mod resolving;
 mod rounds;
-mod route;
 mod subscribing;
 mod temporaries;
 mod transacting;
@@ -21,19 +23,15 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use slotmap::{Key, SecondaryMap};
 
+use self::bus::Bus;
 use self::client::Client;
 pub use self::rounds::Round;
-use super::Denial;
-use super::identity::Identity;
-use super::ids::{ClientKey, ConsumerKey};
 use super::mail::ToEdge;
+use super::model::denial::Denial;
+use super::model::identity::Identity;
+use super::model::ids::{ClientKey, ConsumerKey};
 use super::outlet::Signal;
-use super::switchboard::Switchboard;
 use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Refusal, Statistic};
-
-/// What a connection may have published and not yet had accepted. It covers a gigabit link for
-/// 8 ms, and takes a core a fraction of a millisecond.
-pub const WINDOW_BYTES: usize = 1 << 20;
 
 #[derive(Debug, Default)]
 pub struct Edge {
@@ -41,7 +39,7 @@ pub struct Edge {
     ready: VecDeque<ClientKey>,
     expelled: Vec<(ClientKey, Denial)>,
     signals: Vec<(ConsumerKey, Signal)>,
-    /// Of administrators' chores, by number.
+    /// Of administrators' requests, by number.
     pub outcomes: HashMap<u32, Result<(), Denial>>,
 }
 
@@ -55,11 +53,11 @@ impl Edge {
         &mut self,
         key: ClientKey,
         out: &mut Vec<u8>,
-        board: &mut Switchboard,
+        bus: &mut Bus,
     ) -> Option<Arc<Identity>> {
         let client = self.clients.remove(key)?;
         let identity = client.identity.clone();
-        client.close(out, board);
+        client.close(out, bus);
         Some(identity)
     }
 
@@ -67,9 +65,9 @@ impl Edge {
         &mut self,
         key: ClientKey,
         frame: ClientFrame<'_>,
-        board: &mut Switchboard,
+        bus: &mut Bus,
     ) -> Result<(), Refusal> {
-        self.with_client(key, |client| client.request(frame, board)).unwrap_or(Ok(()))
+        self.with_client(key, |client| client.request(frame, bus)).unwrap_or(Ok(()))
     }
 
     /// Lets `act` change a client, if that is still connected, then notes whether it has output.
@@ -85,7 +83,7 @@ impl Edge {
         Some(result)
     }
 
-    pub fn handle(&mut self, mail: ToEdge, board: &mut Switchboard) {
+    pub fn handle(&mut self, mail: ToEdge, bus: &mut Bus) {
         match mail {
             ToEdge::Settled(ticket) => {
                 self.with_client(ticket.client, |client| {
@@ -99,7 +97,7 @@ impl Edge {
             }
             ToEdge::Bridged { client, producer, result } => {
                 self.with_client(client, |Client { publishing, replies, transacting, .. }| {
-                    publishing.bridged(producer, result, replies, transacting, board)
+                    publishing.bridged(producer, result, replies, transacting, bus)
                 });
             }
             ToEdge::Pause(origin) => {
@@ -116,19 +114,19 @@ impl Edge {
             }
             ToEdge::Expel { client, denial } => self.expelled.push((client, denial)),
             ToEdge::Cancel { consumer, denial } => {
-                if let Some((client, handle)) = board.context.outlets.address(consumer) {
+                if let Some((client, handle)) = bus.context.outlets.address(consumer) {
                     self.with_client(client, |Client { consuming, identity, replies, .. }| {
-                        consuming.cancel(handle, denial, identity, replies, board)
+                        consuming.cancel(handle, denial, identity, replies, bus)
                     });
                 }
             }
             ToEdge::Invite { consumer, invite } => {
-                if let Some((client, consumer)) = board.context.outlets.address(consumer) {
+                if let Some((client, consumer)) = bus.context.outlets.address(consumer) {
                     self.reply(client, BrokerFrame::Join { consumer, invite: *invite });
                 }
             }
             ToEdge::StreamEnd { consumer, channel, next_sequence } => {
-                if let Some((client, _)) = board.context.outlets.address(consumer) {
+                if let Some((client, _)) = bus.context.outlets.address(consumer) {
                     self.reply(
                         client,
                         BrokerFrame::StreamEnd { channel: channel as u32, next_sequence },
@@ -140,12 +138,12 @@ impl Edge {
             }
             ToEdge::Answer { asker, result } => {
                 self.with_client(asker.client, |client| {
-                    client.answer(asker.request, result, Vec::new(), board)
+                    client.answer(asker.request, result, Vec::new(), bus)
                 });
             }
             ToEdge::Statistics { asker, rows } => {
                 self.with_client(asker.client, |client| {
-                    client.answer(asker.request, Ok(()), rows, board)
+                    client.answer(asker.request, Ok(()), rows, bus)
                 });
             }
         }
@@ -156,17 +154,17 @@ impl Edge {
     }
 
     /// Acts on what the outlets have signalled.
-    pub fn end_turn(&mut self, board: &mut Switchboard) {
+    pub fn end_turn(&mut self, bus: &mut Bus) {
         let mut signals = std::mem::take(&mut self.signals);
-        board.context.outlets.take_signals(board.context.now, &mut signals);
+        bus.context.outlets.take_signals(bus.context.now, &mut signals);
         for (key, signal) in signals.drain(..) {
-            let Some((client, handle)) = board.context.outlets.address(key) else { continue };
+            let Some((client, handle)) = bus.context.outlets.address(key) else { continue };
             match signal {
                 Signal::Ready => {
                     self.with_client(client, |client| client.consuming.mark_ready(handle))
                 }
                 Signal::Backlog { is_full } => self.with_client(client, |client| {
-                    client.consuming.report_backlog(handle, is_full, board)
+                    client.consuming.report_backlog(handle, is_full, bus)
                 }),
                 Signal::Expel(denial) => {
                     self.expelled.push((client, denial));
@@ -185,19 +183,19 @@ impl Edge {
         self.expelled.pop()
     }
 
-    pub fn write_output(&mut self, key: ClientKey, out: &mut Vec<u8>, board: &mut Switchboard) {
+    pub fn write_output(&mut self, key: ClientKey, out: &mut Vec<u8>, bus: &mut Bus) {
         if let Some(client) = self.clients.get_mut(key) {
-            client.write_output(out, board);
+            client.write_output(out, bus);
             client.is_ready = client.has_output();
         }
     }
 
     /// Those of the whole shard.
-    pub fn statistics(&self, board: &Switchboard) -> Vec<Statistic> {
-        let mut rows = board.context.statistics();
-        board.owner.statistics(&mut rows);
-        if board.context.shard.index() == 0 {
-            board.owner.route_statistics(&mut rows);
+    pub fn statistics(&self, bus: &Bus) -> Vec<Statistic> {
+        let mut rows = bus.context.statistics();
+        bus.owner.statistics(&mut rows);
+        if bus.context.shard.index() == 0 {
+            bus.owner.route_statistics(&mut rows);
         }
         rows.push(Statistic::new("connections", &[], self.clients.len() as u64));
         rows

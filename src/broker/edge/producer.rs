@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
-use super::bridging::{Bridging, Crossing};
+use super::binding::{Binding, Fork, Plan};
+use super::bridging::{BridgedMessage, Bridging};
+use super::bus::Bus;
+use super::preload::Preload;
 use super::replies::Replies;
-use super::route::{Fork, Plan, Route};
 use super::transacting::Work;
 use super::violation;
-use crate::broker::Denial;
-use crate::broker::identity::Identity;
-use crate::broker::ids::{Origin, Ticket};
-use crate::broker::mail::{Content, Published, envelope_of};
-use crate::broker::memory::Charge;
-use crate::broker::switchboard::Switchboard;
-use crate::broker::warming::{CROWD, Warming};
+use crate::broker::buffers::memory::Charge;
+use crate::broker::mail::Published;
+use crate::broker::model::content::{Content, envelope_of};
+use crate::broker::model::denial::Denial;
+use crate::broker::model::identity::Identity;
+use crate::broker::model::ids::{Origin, Ticket};
+use crate::broker::model::limits::PRELOAD_TOPICS;
 use crate::destination::Destination;
 use crate::message::DeliveryMode;
 use crate::message::envelope::{Envelope, MAX_OVERHEAD_BYTES};
@@ -27,9 +29,9 @@ pub struct Producer {
     origin: Origin,
     publisher: Arc<Identity>,
     /// By alias.
-    routes: Vec<Route>,
+    bindings: Vec<Binding>,
     destinations: Vec<Destination>,
-    /// The aliases that were rerouted while messages waited to cross a bridge.
+    /// The aliases that were rebound while messages waited to cross a bridge.
     detours: Vec<usize>,
     next_sequence: u64,
     long: Option<Box<LongMessage>>,
@@ -51,7 +53,7 @@ struct Passage<'a> {
     bridging: &'a mut Bridging,
     work: &'a mut Work,
     replies: &'a mut Replies,
-    board: &'a mut Switchboard,
+    bus: &'a mut Bus,
 }
 
 impl Producer {
@@ -59,7 +61,7 @@ impl Producer {
         Self {
             origin,
             publisher,
-            routes: Vec::new(),
+            bindings: Vec::new(),
             destinations: Vec::new(),
             detours: Vec::new(),
             next_sequence: 0,
@@ -72,15 +74,15 @@ impl Producer {
     }
 
     pub fn alias_count(&self) -> usize {
-        self.routes.len()
+        self.bindings.len()
     }
 
     pub fn next_sequence(&self) -> u64 {
         self.next_sequence
     }
 
-    pub fn close(self, board: &mut Switchboard) {
-        self.routes.into_iter().for_each(|route| route.close(board));
+    pub fn close(self, bus: &mut Bus) {
+        self.bindings.into_iter().for_each(|binding| binding.close(bus));
     }
 
     /// Notes in `work` where the frame's messages went, but for those that wait in `bridging`.
@@ -90,7 +92,7 @@ impl Producer {
         bridging: &mut Bridging,
         work: &mut Work,
         replies: &mut Replies,
-        board: &mut Switchboard,
+        bus: &mut Bus,
     ) -> Result<(), Refusal> {
         if frame.first_sequence < self.next_sequence {
             return Err(violation("a producer's sequence numbers went backward"));
@@ -98,16 +100,16 @@ impl Producer {
         self.next_sequence = frame.first_sequence;
         let mut passage = Passage {
             wants_confirmation: frame.wants_confirmation,
-            max_body_bytes: board.context.config.max_client_msg_size,
+            max_body_bytes: bus.context.config.max_client_msg_size,
             ticket,
             bridging,
             work,
             replies,
-            board,
+            bus,
         };
         let mut records = Reader::new(frame.records);
-        if self.routes.len() > CROWD {
-            self.warm(records, passage.board);
+        if self.bindings.len() > PRELOAD_TOPICS {
+            self.preload(records, passage.bus);
         }
         loop {
             records = self.pass_messages(records, &mut passage)?;
@@ -116,15 +118,14 @@ impl Producer {
             }
             self.handle_note(Record::read(&mut records)?, &mut passage)?;
         }
-        passage.board.context.counters.messages_received +=
-            self.next_sequence - frame.first_sequence;
+        passage.bus.context.counters.messages_received += self.next_sequence - frame.first_sequence;
         Ok(())
     }
 
     /// Reads what the messages up to the first note will need.
     #[inline(never)]
-    fn warm(&self, mut records: Reader<'_>, board: &mut Switchboard) {
-        let Warming { aliases, links, .. } = &mut board.warming;
+    fn preload(&self, mut records: Reader<'_>, bus: &mut Bus) {
+        let Preload { aliases, links, .. } = &mut bus.preload;
         while let Ok(Some((alias, _))) = read_message(&mut records) {
             aliases.push(alias);
             // The processor sees for itself what a feed needs that goes through its topics in turn.
@@ -132,14 +133,14 @@ impl Producer {
                 return aliases.clear();
             }
         }
-        for route in aliases.drain(..).filter_map(|alias| self.routes.get(alias as usize)) {
-            if let Route::Direct(owner, link) = *route
-                && owner == board.context.shard
+        for binding in aliases.drain(..).filter_map(|alias| self.bindings.get(alias as usize)) {
+            if let Binding::Direct(owner, link) = *binding
+                && owner == bus.context.shard
             {
                 links.push(link);
             }
         }
-        board.warm_links(board.context.shard);
+        bus.preload_links(bus.context.shard);
     }
 
     /// Passes on the messages up to the next note, and returns what is left.
@@ -164,18 +165,20 @@ impl Producer {
     ) -> Result<(), Refusal> {
         let envelope = Envelope::read(content.bytes())?;
         let mode = envelope.stamp.mode;
-        let route = self.routes.get(alias as usize);
-        match *route.ok_or_else(|| violation("a message has an undefined alias"))? {
-            Route::Direct(owner, link) if envelope.body.len() <= passage.max_body_bytes => {
+        let binding = self.bindings.get(alias as usize);
+        match *binding.ok_or_else(|| violation("a message has an undefined alias"))? {
+            Binding::Direct(owner, link) if envelope.body.len() <= passage.max_body_bytes => {
                 let receipt = self.receipt(mode, passage);
                 passage.work.owners.insert(owner);
-                passage.board.publish(owner, Published { link, receipt, content });
+                passage.bus.publish(owner, Published { link, receipt, content });
             }
-            Route::Bridged(ref fork) if envelope.body.len() <= passage.max_body_bytes => {
+            Binding::Bridged(ref fork) if envelope.body.len() <= passage.max_body_bytes => {
                 self.cross(fork, content, passage)
             }
-            Route::Denied(denial) => self.refuse(mode, denial, passage),
-            Route::Direct(..) | Route::Bridged(_) => self.refuse(mode, Denial::TooLarge, passage),
+            Binding::Denied(denial) => self.refuse(mode, denial, passage),
+            Binding::Direct(..) | Binding::Bridged(_) => {
+                self.refuse(mode, Denial::TooLarge, passage)
+            }
         }
         self.next_sequence += 1;
         Ok(())
@@ -192,9 +195,15 @@ impl Producer {
         if must_wait && self.origin.transaction == 0 {
             let (ticket, sequence) = (passage.ticket, self.next_sequence);
             let (fork, message) = (fork.clone(), content.to_shared());
-            return passage.bridging.push(Crossing { ticket, sequence, receipt, fork, message });
+            return passage.bridging.push(BridgedMessage {
+                ticket,
+                sequence,
+                receipt,
+                fork,
+                message,
+            });
         }
-        fork.pass(content, receipt, &mut passage.work.owners, passage.board);
+        fork.pass(content, receipt, &mut passage.work.owners, passage.bus);
     }
 
     /// The next message's sequence number, if its producer is to hear of a refusal.
@@ -210,7 +219,7 @@ impl Producer {
 
     #[cold]
     fn refuse(&self, mode: DeliveryMode, denial: Denial, passage: &mut Passage<'_>) {
-        passage.board.context.count_refusal(denial);
+        passage.bus.context.count_refusal(denial);
         if self.origin.transaction != 0 {
             passage.work.veto = Some(denial);
         } else if let Some(sequence) = self.receipt(mode, passage) {
@@ -222,7 +231,7 @@ impl Producer {
     fn handle_note(&mut self, note: Record<'_>, passage: &mut Passage<'_>) -> Result<(), Refusal> {
         match note {
             Record::Name { alias, kind, name } => {
-                self.define(alias, Destination::new(kind, name)?, passage.board)
+                self.define(alias, Destination::new(kind, name)?, passage.bus)
             }
             Record::Part(part) => self.assemble(part, passage),
             Record::Unknown => Ok(()),
@@ -234,49 +243,49 @@ impl Producer {
         &mut self,
         alias: u32,
         destination: Destination,
-        board: &mut Switchboard,
+        bus: &mut Bus,
     ) -> Result<(), Refusal> {
-        if alias as usize > self.routes.len() {
+        if alias as usize > self.bindings.len() {
             return Err(violation("a new alias skips a number"));
         }
-        if alias as usize == self.routes.len() {
-            self.routes.push(Route::Denied(Denial::NoSuchDestination));
+        if alias as usize == self.bindings.len() {
+            self.bindings.push(Binding::Denied(Denial::NoSuchDestination));
             self.destinations.push(destination.clone());
         }
-        let plan = Plan::new(&destination, &self.publisher, board);
+        let plan = Plan::new(&destination, &self.publisher, bus);
         self.destinations[alias as usize] = destination;
-        self.reroute(alias as usize, plan, false, board);
+        self.rebind(alias as usize, plan, false, bus);
         Ok(())
     }
 
-    /// Brings an alias's route into line with the configuration.
-    pub fn revise(&mut self, alias: usize, is_bridging: bool, board: &mut Switchboard) {
-        let plan = Plan::new(&self.destinations[alias], &self.publisher, board);
-        if !self.routes[alias].follows(&plan) {
-            self.reroute(alias, plan, is_bridging, board);
+    /// Brings an alias's binding into line with the configuration.
+    pub fn revise(&mut self, alias: usize, is_bridging: bool, bus: &mut Bus) {
+        let plan = Plan::new(&self.destinations[alias], &self.publisher, bus);
+        if !self.bindings[alias].follows(&plan) {
+            self.rebind(alias, plan, is_bridging, bus);
             self.detours.extend(is_bridging.then_some(alias));
         }
     }
 
     /// No message waits to cross a bridge.
-    pub fn end_detours(&mut self, board: &mut Switchboard) {
+    pub fn end_detours(&mut self, bus: &mut Bus) {
         while let Some(alias) = self.detours.pop() {
-            let plan = Plan::new(&self.destinations[alias], &self.publisher, board);
-            self.reroute(alias, plan, false, board);
+            let plan = Plan::new(&self.destinations[alias], &self.publisher, bus);
+            self.rebind(alias, plan, false, bus);
         }
     }
 
-    fn reroute(&mut self, alias: usize, plan: Plan, must_queue: bool, board: &mut Switchboard) {
+    fn rebind(&mut self, alias: usize, plan: Plan, must_queue: bool, bus: &mut Bus) {
         let origin = Origin { alias: alias as u32, ..self.origin };
-        let route = Route::open(
+        let binding = Binding::open(
             plan,
             must_queue,
             self.destinations[alias].clone(),
             origin,
             &self.publisher,
-            board,
+            bus,
         );
-        std::mem::replace(&mut self.routes[alias], route).close(board);
+        std::mem::replace(&mut self.bindings[alias], binding).close(bus);
     }
 
     fn assemble(&mut self, part: Part<'_>, passage: &mut Passage<'_>) -> Result<(), Refusal> {
@@ -286,7 +295,7 @@ impl Producer {
         };
         let mut whole = None;
         if let Ok((assembler, charge)) = &mut long.state {
-            if charge.grow(part.bytes.len() as u64, passage.board.context.headroom()) {
+            if charge.grow(part.bytes.len() as u64, passage.bus.context.headroom()) {
                 whole = assembler.push(part)?;
             } else {
                 long.state = Err(Denial::OutOfMemory);
@@ -318,7 +327,7 @@ impl LongMessage {
         let state = if total > passage.max_body_bytes + MAX_OVERHEAD_BYTES {
             Err(Denial::TooLarge)
         } else {
-            Ok((Assembler::default(), Charge::new(&passage.board.context.memory)))
+            Ok((Assembler::default(), Charge::new(&passage.bus.context.memory)))
         };
         Ok(Self { mode: DeliveryMode::from_flags(first.bytes[0])?, state })
     }

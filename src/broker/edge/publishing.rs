@@ -8,16 +8,17 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use super::bridging::Bridging;
+use super::bus::Bus;
 use super::producer::Producer;
 use super::replies::Replies;
 use super::rounds::Round;
 use super::transacting::{Transacting, Work};
-use super::{WINDOW_BYTES, violation};
-use crate::broker::Denial;
-use crate::broker::identity::Identity;
-use crate::broker::ids::{ClientKey, Origin, Ticket};
+use super::violation;
 use crate::broker::mail::ToOwner;
-use crate::broker::switchboard::Switchboard;
+use crate::broker::model::denial::Denial;
+use crate::broker::model::identity::Identity;
+use crate::broker::model::ids::{ClientKey, Origin, Ticket};
+use crate::broker::model::limits::WINDOW_BYTES;
 use crate::wire::{BrokerFrame, ErrorCode, MAX_ALIASES, Publish, Refusal};
 
 const MAX_PRODUCERS: usize = 65_536;
@@ -88,11 +89,11 @@ impl Publishing {
         Ok(())
     }
 
-    pub fn close(&mut self, handle: u32, board: &mut Switchboard) -> Result<(), Refusal> {
+    pub fn close(&mut self, handle: u32, bus: &mut Bus) -> Result<(), Refusal> {
         let entry = self.producers.get_mut(&handle).ok_or_else(unknown_producer)?;
         let producer = entry.producer.take().ok_or_else(unknown_producer)?;
         self.aliases -= producer.alias_count();
-        producer.close(board);
+        producer.close(bus);
         if entry.unsettled.is_empty() {
             self.producers.remove(&handle);
         }
@@ -103,30 +104,30 @@ impl Publishing {
         self.producers.len()
     }
 
-    /// Goes on from where `round` is. Returns whether it has revised the last route.
-    pub fn revise(&mut self, round: &mut Round, board: &mut Switchboard) -> bool {
-        let Ok(first) = u32::try_from(round.place.producer) else { return true };
+    /// Goes on from where `round` is. Returns whether it has revised the last binding.
+    pub fn revise(&mut self, round: &mut Round, bus: &mut Bus) -> bool {
+        let Ok(first) = u32::try_from(round.cursor.producer) else { return true };
         for (&handle, entry) in self.producers.range_mut(first..) {
-            if round.place.producer != u64::from(handle) {
-                (round.place.producer, round.place.alias) = (handle.into(), 0);
+            if round.cursor.producer != u64::from(handle) {
+                (round.cursor.producer, round.cursor.alias) = (handle.into(), 0);
             }
             while let Some(producer) = &mut entry.producer
-                && round.place.alias < producer.alias_count()
+                && round.cursor.alias < producer.alias_count()
             {
                 if !round.spend() {
                     return false;
                 }
-                producer.revise(round.place.alias, entry.bridging.len() > 0, board);
-                round.place.alias += 1;
+                producer.revise(round.cursor.alias, entry.bridging.len() > 0, bus);
+                round.cursor.alias += 1;
             }
         }
         true
     }
 
-    pub fn close_all(self, board: &mut Switchboard) {
+    pub fn close_all(self, bus: &mut Bus) {
         for Entry { producer, bridging, .. } in self.producers.into_values() {
-            producer.into_iter().for_each(|producer| producer.close(board));
-            bridging.close(board);
+            producer.into_iter().for_each(|producer| producer.close(bus));
+            bridging.close(bus);
         }
     }
 
@@ -135,7 +136,7 @@ impl Publishing {
         frame: Publish<'_>,
         replies: &mut Replies,
         transacting: &mut Transacting,
-        board: &mut Switchboard,
+        bus: &mut Bus,
     ) -> Result<(), Refusal> {
         let entry = self.producers.get_mut(&frame.producer).ok_or_else(unknown_producer)?;
         let producer = entry.producer.as_mut().ok_or_else(unknown_producer)?;
@@ -144,12 +145,12 @@ impl Publishing {
 
         let number = entry.first_ticket + entry.unsettled.len() as u64;
         let ticket = Ticket { client: self.client, producer: frame.producer, number };
-        let (aliases_before, crossings_before) = (producer.alias_count(), entry.bridging.len());
+        let (aliases_before, bridged_before) = (producer.alias_count(), entry.bridging.len());
         let mut work = Work::default();
         // Even after a fault, what the frame has set going is seen through, and then the
         // connection ends.
         let mut outcome =
-            producer.publish((frame, ticket), &mut entry.bridging, &mut work, replies, board);
+            producer.publish((frame, ticket), &mut entry.bridging, &mut work, replies, bus);
         self.aliases += producer.alias_count() - aliases_before;
         if self.aliases > MAX_ALIASES {
             outcome = Err(Refusal::new(
@@ -164,14 +165,14 @@ impl Publishing {
 
         // This shard settles a frame that reached no owner, so that every frame takes one path.
         if owners.is_empty() {
-            owners.insert(board.context.shard);
+            owners.insert(bus.context.shard);
         }
         let owners_awaited =
-            owners.iter().map(|owner| board.tell(owner, ToOwner::Settle(ticket))).count()
-                + (entry.bridging.len() - crossings_before);
+            owners.iter().map(|owner| bus.tell(owner, ToOwner::Settle(ticket))).count()
+                + (entry.bridging.len() - bridged_before);
         let confirms = frame.wants_confirmation.then_some(producer.next_sequence());
         entry.unsettled.push_back(Frame { owners_awaited, cost: frame.cost(), confirms });
-        entry.bridging.advance(transacting, board);
+        entry.bridging.advance(transacting, bus);
         outcome
     }
 
@@ -182,21 +183,21 @@ impl Publishing {
         result: Result<(), Denial>,
         replies: &mut Replies,
         transacting: &mut Transacting,
-        board: &mut Switchboard,
+        bus: &mut Bus,
     ) {
         let Some(Entry { producer, bridging, unsettled, first_ticket }) =
             self.producers.get_mut(&handle)
         else {
             return;
         };
-        let tickets = bridging.answer(result, replies, board);
-        while let Some((ticket, owners)) = bridging.pass_next(board) {
+        let tickets = bridging.answer(result, replies, bus);
+        while let Some((ticket, owners)) = bridging.pass_next(bus) {
             // Its frame has waited for it as for one owner.
             unsettled[(ticket.number - *first_ticket) as usize].owners_awaited += owners - 1;
         }
-        bridging.advance(transacting, board);
+        bridging.advance(transacting, bus);
         if let Some(producer) = producer.as_mut().filter(|_| bridging.len() == 0) {
-            producer.end_detours(board);
+            producer.end_detours(bus);
         }
         tickets.into_iter().for_each(|ticket| self.settle(ticket, replies));
     }

@@ -1,6 +1,6 @@
 //! The frames other than deliveries that wait for a client's socket.
 
-use crate::broker::Denial;
+use crate::broker::model::denial::Denial;
 use crate::wire::BrokerFrame;
 use crate::wire::codec::Put;
 

@@ -2,25 +2,25 @@
 //! hold them to a new configuration.
 
 use super::Edge;
+use super::bus::Bus;
 use super::client::Client;
-use crate::broker::Denial;
-use crate::broker::ids::ClientKey;
-use crate::broker::rows::{ConnectionRow, ConsumerRow};
-use crate::broker::switchboard::Switchboard;
+use crate::broker::model::denial::Denial;
+use crate::broker::model::ids::ClientKey;
+use crate::broker::model::rows::{ConnectionRow, ConsumerRow};
 
 /// How far a visit has come.
 #[derive(Debug)]
 pub struct Round {
     /// The last is the one in hand.
     clients: Vec<ClientKey>,
-    pub(super) place: Place,
+    pub(super) cursor: Cursor,
     /// What is left of this step.
     budget: usize,
 }
 
 /// What comes next of the client in hand.
 #[derive(Debug, Default)]
-pub(super) struct Place {
+pub(super) struct Cursor {
     pub consumer: u64,
     pub producer: u64,
     pub alias: usize,
@@ -41,7 +41,7 @@ impl Round {
 
 impl Edge {
     pub fn begin_round(&self) -> Round {
-        Round { clients: self.clients.keys().collect(), place: Place::default(), budget: 0 }
+        Round { clients: self.clients.keys().collect(), cursor: Cursor::default(), budget: 0 }
     }
 
     /// `visit` returns whether it has done with the client.
@@ -55,15 +55,11 @@ impl Edge {
             && self.with_client(key, |client| visit(client, round)).unwrap_or(true)
         {
             round.clients.pop();
-            round.place = Place::default();
+            round.cursor = Cursor::default();
         }
     }
 
-    pub fn describe_clients(
-        &mut self,
-        round: &mut Round,
-        board: &Switchboard,
-    ) -> Vec<ConnectionRow> {
+    pub fn describe_clients(&mut self, round: &mut Round, bus: &Bus) -> Vec<ConnectionRow> {
         let mut rows = Vec::new();
         self.go_round(round, |Client { identity, publishing, consuming, connected_ms, .. }, _| {
             rows.push(ConnectionRow {
@@ -71,7 +67,7 @@ impl Edge {
                 user: identity.user.clone(),
                 client_id: identity.client_id.to_string(),
                 peer: identity.label.clone(),
-                core: board.context.shard.index(),
+                core: bus.context.shard.index(),
                 connected_ms: *connected_ms,
                 producers: publishing.len() as u64,
                 consumers: consuming.len() as u64,
@@ -81,28 +77,24 @@ impl Edge {
         rows
     }
 
-    pub fn describe_consumers(
-        &mut self,
-        round: &mut Round,
-        board: &Switchboard,
-    ) -> Vec<ConsumerRow> {
+    pub fn describe_consumers(&mut self, round: &mut Round, bus: &Bus) -> Vec<ConsumerRow> {
         let mut rows = Vec::new();
         self.go_round(round, |client, round| {
             client
                 .consuming
-                .visit(round, |_, consumer| rows.extend(consumer.describe(&client.identity, board)))
+                .visit(round, |_, consumer| rows.extend(consumer.describe(&client.identity, bus)))
         });
         rows
     }
 
-    pub fn revise(&mut self, round: &mut Round, board: &mut Switchboard) {
+    pub fn revise(&mut self, round: &mut Round, bus: &mut Bus) {
         self.go_round(round, |Client { identity, publishing, consuming, replies, .. }, round| {
             let has_done = consuming.visit(round, |handle, consumer| {
-                if let Err(denial) = consumer.check(identity, board) {
-                    consumer.cancel(handle, denial, identity, replies, board);
+                if let Err(denial) = consumer.check(identity, bus) {
+                    consumer.cancel(handle, denial, identity, replies, bus);
                 }
             });
-            has_done && publishing.revise(round, board)
+            has_done && publishing.revise(round, bus)
         });
     }
 

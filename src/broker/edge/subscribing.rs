@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
+use super::bus::Bus;
 use super::consumer::Consumer;
 use super::temporaries::Temporaries;
 use super::violation;
-use crate::broker::Denial;
-use crate::broker::identity::Identity;
-use crate::broker::ids::{Asker, ClientKey, ConsumerKey, ShardId};
-use crate::broker::mail::{Applicant, DurableRequest, Manner, SubscribeRequest, ToOwner};
-use crate::broker::rights::{Rights, TO_USE_A_DURABLE};
-use crate::broker::subject::is_hidden;
-use crate::broker::switchboard::Switchboard;
-use crate::broker::traits::Filter;
+use crate::broker::mail::{AttachRequest, ConsumerMode, DurableRequest, SubscribeRequest, ToOwner};
+use crate::broker::model::attributes::Filter;
+use crate::broker::model::denial::Denial;
+use crate::broker::model::identity::Identity;
+use crate::broker::model::ids::{Asker, ClientKey, ConsumerKey, ShardId};
+use crate::broker::model::profile::is_hidden;
+use crate::broker::model::rights::{Rights, TO_USE_A_DURABLE};
 use crate::config::{AdminRight, Config, Prefetch, Right, SubscriptionProperties};
 use crate::destination::{
     Destination, DestinationKind, Pattern, REDELIVERY_DELAY, is_system, is_temporary,
@@ -44,8 +44,8 @@ pub enum Source {
 }
 
 impl Source {
-    pub fn owners(self, board: &Switchboard) -> impl Iterator<Item = ShardId> + use<> {
-        board.shards().filter(move |&shard| match self {
+    pub fn owners(self, bus: &Bus) -> impl Iterator<Item = ShardId> + use<> {
+        bus.shards().filter(move |&shard| match self {
             Self::Queue(owner) | Self::Topic(owner) => shard == owner,
             Self::Everywhere => true,
             Self::Nowhere(_) => false,
@@ -72,7 +72,7 @@ pub struct Application<'a> {
 type Admission = Result<(ConsumerKey, Source, Terms), Refusal>;
 
 impl Application<'_> {
-    pub fn submit(&self, board: &mut Switchboard) -> Result<(Consumer, Terms), Refusal> {
+    pub fn submit(&self, bus: &mut Bus) -> Result<(Consumer, Terms), Refusal> {
         let Subscribe { kind, prefetch, selector, name, wants_snapshot, .. } = self.request;
         if prefetch > MAX_PREFETCH {
             return Err(Refusal::new(ErrorCode::LIMIT_EXCEEDED, "a prefetch is at most 1,000,000"));
@@ -85,11 +85,11 @@ impl Application<'_> {
         } else if kind == DestinationKind::Queue {
             Destination::queue(pattern.as_str())?;
         }
-        permit(self.identity, kind, &pattern, rights, &board.context.config)
+        permit(self.identity, kind, &pattern, rights, &bus.context.config)
             .map_err(|denial| denial.about(format_args!("{kind} {pattern}")))?;
         let (key, source, terms) = match kind {
-            DestinationKind::Queue => self.attach(selector, board),
-            DestinationKind::Topic => self.subscribe(pattern.clone(), selector, board),
+            DestinationKind::Queue => self.attach(selector, bus),
+            DestinationKind::Topic => self.subscribe(pattern.clone(), selector, bus),
         }?;
         let consumer = Consumer {
             key,
@@ -148,66 +148,61 @@ impl Application<'_> {
         (self.asker.client, self.request.consumer)
     }
 
-    fn manner(&self) -> Manner {
+    fn mode(&self) -> ConsumerMode {
         match self.request {
-            Subscribe { browses: true, .. } => Manner::Browses,
-            Subscribe { no_acknowledge: true, .. } => Manner::NeverAcknowledges,
-            _ => Manner::Acknowledges,
+            Subscribe { browses: true, .. } => ConsumerMode::Browses,
+            Subscribe { no_acknowledge: true, .. } => ConsumerMode::NeverAcknowledges,
+            _ => ConsumerMode::Acknowledges,
         }
     }
 
-    fn attach(&self, selector: Option<Selector>, board: &mut Switchboard) -> Admission {
-        let (asker, manner) = (self.asker, self.manner());
+    fn attach(&self, selector: Option<Selector>, bus: &mut Bus) -> Admission {
+        let (asker, mode) = (self.asker, self.mode());
         let queue = Destination::queue(self.request.pattern)?;
         let (owner, properties) =
-            board.locate(&queue).ok_or_else(|| Denial::NoSuchDestination.about(&queue))?;
+            bus.locate(&queue).ok_or_else(|| Denial::NoSuchDestination.about(&queue))?;
         let prefetch = match (self.request.prefetch, properties.prefetch) {
-            (0, _) if manner == Manner::Browses => BROWSER_PREFETCH,
+            (0, _) if mode == ConsumerMode::Browses => BROWSER_PREFETCH,
             (0, Prefetch::OnDemand) => 0,
             (0, Prefetch::Messages(prefetch)) | (prefetch, _) => prefetch,
         };
         let terms = Terms { prefetch, window_bytes: CONSUMER_WINDOW_BYTES };
-        let outlets = &mut board.context.outlets;
+        let outlets = &mut bus.context.outlets;
         if queue.name() != REDELIVERY_DELAY {
             let consumer = outlets.add_queue_consumer(self.address(), Some(&queue));
-            let applicant = Applicant { manner, selector, identity: self.identity.clone() };
-            board.tell(owner, ToOwner::Attach { asker, consumer, queue, applicant });
+            let request = AttachRequest { mode, selector, identity: self.identity.clone() };
+            bus.tell(owner, ToOwner::Attach { asker, consumer, queue, request });
             return Ok((consumer, Source::Queue(owner), terms));
-        } else if manner != Manner::Browses {
+        } else if mode != ConsumerMode::Browses {
             return Err(Refusal::new(
                 ErrorCode::NOT_PERMITTED,
                 format!("{queue} can only be browsed"),
             ));
         }
         let consumer = outlets.add_subscriber(self.address(), true, Filter::new(selector, None));
-        outlets.open_listing(consumer, false, board.context.shard_count);
-        for shard in board.shards() {
+        outlets.open_listing(consumer, false, bus.context.shard_count);
+        for shard in bus.shards() {
             let identity = self.identity.clone();
-            board.tell(shard, ToOwner::ListRedeliveries { asker, consumer, identity });
+            bus.tell(shard, ToOwner::ListRedeliveries { asker, consumer, identity });
         }
         Ok((consumer, Source::Everywhere, terms))
     }
 
-    fn subscribe(
-        &self,
-        pattern: Pattern,
-        selector: Option<Selector>,
-        board: &mut Switchboard,
-    ) -> Admission {
+    fn subscribe(&self, pattern: Pattern, selector: Option<Selector>, bus: &mut Bus) -> Admission {
         let Self { asker, request, identity, .. } = *self;
         let unknown = || Denial::NoSuchDestination.about(format_args!("topic {pattern}"));
         let SubscriptionProperties { prefetch, mut channels, has_limits, conflates, .. } =
-            board.context.config.catalog.resolve_subscription(&pattern).ok_or_else(unknown)?;
+            bus.context.config.catalog.resolve_subscription(&pattern).ok_or_else(unknown)?;
         let source = match Destination::topic(request.pattern) {
             Ok(topic) if !pattern.reaches_monitor_topics() => {
-                channels.retain(|_| !is_hidden(&topic, &board.context.config));
-                Source::Topic(board.locate(&topic).ok_or_else(unknown)?.0)
+                channels.retain(|_| !is_hidden(&topic, &bus.context.config));
+                Source::Topic(bus.locate(&topic).ok_or_else(unknown)?.0)
             }
             _ => Source::Everywhere,
         };
         let prefetch = if request.prefetch == 0 { prefetch } else { request.prefetch };
         if !request.name.is_empty() {
-            let (consumer, home) = self.attach_durable(pattern, selector, board)?;
+            let (consumer, home) = self.attach_durable(pattern, selector, bus)?;
             let terms = Terms { prefetch, window_bytes: CONSUMER_WINDOW_BYTES };
             return Ok((consumer, Source::Queue(home), terms));
         }
@@ -221,8 +216,8 @@ impl Application<'_> {
         };
         channels.retain(|_| request.no_acknowledge && request.accepts_multicast);
         let filter = Filter::new(selector, request.no_local.then_some(identity.mark));
-        let (wants_snapshot, owners) = (request.wants_snapshot, source.owners(board).count());
-        let outlets = &mut board.context.outlets;
+        let (wants_snapshot, owners) = (request.wants_snapshot, source.owners(bus).count());
+        let outlets = &mut bus.context.outlets;
         let consumer =
             outlets.add_subscriber(self.address(), !request.no_acknowledge, filter.clone());
         if wants_snapshot {
@@ -235,8 +230,8 @@ impl Application<'_> {
             channels,
             wants_snapshot,
         };
-        for owner in source.owners(board) {
-            board.tell(
+        for owner in source.owners(bus) {
+            bus.tell(
                 owner,
                 ToOwner::Subscribe { asker, consumer, request: request.clone().into() },
             );
@@ -248,7 +243,7 @@ impl Application<'_> {
         &self,
         pattern: Pattern,
         selector: Option<Selector>,
-        board: &mut Switchboard,
+        bus: &mut Bus,
     ) -> Result<(ConsumerKey, ShardId), Refusal> {
         let Subscribe { name, is_shared, is_transient, no_local, .. } = self.request;
         if name.len() > MAX_DURABLE_NAME_BYTES || name.contains(char::is_control) {
@@ -268,8 +263,8 @@ impl Application<'_> {
             (self.identity.client_id.clone(), name.into())
         };
         let name = DurableName { client_id, name, is_transient };
-        let home = ShardId::of_durable(&name, board.context.shard_count);
-        let consumer = board.context.outlets.add_queue_consumer(self.address(), None);
+        let home = ShardId::of_durable(&name, bus.context.shard_count);
+        let consumer = bus.context.outlets.add_queue_consumer(self.address(), None);
         let request = Box::new(DurableRequest {
             definition: Definition {
                 id: random_u64(),
@@ -278,16 +273,12 @@ impl Application<'_> {
                 is_shared,
                 selector,
                 no_local,
-                user: board
-                    .context
-                    .config
-                    .authorization
-                    .then(|| self.identity.user.as_str().into()),
+                user: bus.context.config.authorization.then(|| self.identity.user.as_str().into()),
             },
-            manner: self.manner(),
+            mode: self.mode(),
             identity: self.identity.clone(),
         });
-        board.tell(home, ToOwner::AttachDurable { asker: self.asker, consumer, request });
+        bus.tell(home, ToOwner::AttachDurable { asker: self.asker, consumer, request });
         Ok((consumer, home))
     }
 }

@@ -2,12 +2,12 @@
 
 use foldhash::HashSet;
 
+use super::bus::Bus;
 use super::consuming::Consuming;
-use crate::broker::Denial;
-use crate::broker::identity::Identity;
-use crate::broker::ids::Asker;
 use crate::broker::mail::ToOwner;
-use crate::broker::switchboard::Switchboard;
+use crate::broker::model::denial::Denial;
+use crate::broker::model::identity::Identity;
+use crate::broker::model::ids::Asker;
 use crate::destination::{Destination, is_temporary, temporary_prefix};
 use crate::wire::{ErrorCode, Refusal};
 
@@ -35,7 +35,7 @@ impl Temporaries {
         &mut self,
         destination: Destination,
         asker: Asker,
-        board: &mut Switchboard,
+        bus: &mut Bus,
     ) -> Result<(), Refusal> {
         let prefix = temporary_prefix(self.connection_id);
         let is_stand_in = self.is_route && is_temporary(destination.name());
@@ -49,7 +49,7 @@ impl Temporaries {
             let reason = format!("{destination} exists already");
             return Err(Refusal::new(ErrorCode::DESTINATION_IN_USE, reason));
         }
-        board.tell(board.owner_of(&destination), ToOwner::CreateTemporary { asker, destination });
+        bus.tell(bus.owner_of(&destination), ToOwner::CreateTemporary { asker, destination });
         Ok(())
     }
 
@@ -64,7 +64,7 @@ impl Temporaries {
         destination: Destination,
         asker: Asker,
         consuming: &Consuming,
-        board: &mut Switchboard,
+        bus: &mut Bus,
     ) -> Result<(), Refusal> {
         if !self.owned.contains(&destination) {
             return Err(self.disown(&destination));
@@ -74,7 +74,7 @@ impl Temporaries {
         }
         self.owned.remove(&destination);
         let asker = Some(asker);
-        board.tell(board.owner_of(&destination), ToOwner::DeleteTemporary { asker, destination });
+        bus.tell(bus.owner_of(&destination), ToOwner::DeleteTemporary { asker, destination });
         Ok(())
     }
 
@@ -92,10 +92,10 @@ impl Temporaries {
         Refusal::new(ErrorCode::NOT_PERMITTED, reason)
     }
 
-    pub fn close_all(self, board: &mut Switchboard) {
+    pub fn close_all(self, bus: &mut Bus) {
         for destination in self.owned {
-            let owner = board.owner_of(&destination);
-            board.tell(owner, ToOwner::DeleteTemporary { asker: None, destination });
+            let owner = bus.owner_of(&destination);
+            bus.tell(owner, ToOwner::DeleteTemporary { asker: None, destination });
         }
     }
 }

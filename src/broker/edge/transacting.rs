@@ -4,13 +4,13 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::bus::Bus;
 use super::consuming::Consuming;
 use super::subscribing::Source;
 use super::violation;
-use crate::broker::Denial;
-use crate::broker::ids::{Asker, ClientKey, ShardSet, TransactionId};
 use crate::broker::mail::{Committer, Preparation, ToOwner};
-use crate::broker::switchboard::Switchboard;
+use crate::broker::model::denial::Denial;
+use crate::broker::model::ids::{Asker, ClientKey, ShardSet, TransactionId};
 use crate::store::Receipt;
 use crate::wire::codec::Malformed;
 use crate::wire::{ErrorCode, Refusal};
@@ -56,9 +56,9 @@ impl Transacting {
         Ok(())
     }
 
-    pub fn next_id(&mut self, board: &Switchboard) -> TransactionId {
+    pub fn next_id(&mut self, bus: &Bus) -> TransactionId {
         self.commits += 1;
-        TransactionId { edge: board.context.shard, client: self.client, commit: self.commits }
+        TransactionId { edge: bus.context.shard, client: self.client, commit: self.commits }
     }
 
     /// Returns how many shards will answer `asker`.
@@ -69,7 +69,7 @@ impl Transacting {
         asker: Asker,
         consumed: impl Acks,
         consuming: &mut Consuming,
-        board: &mut Switchboard,
+        bus: &mut Bus,
     ) -> Result<usize, Refusal> {
         if number == 0 {
             return Err(violation("a transaction's number is 0"));
@@ -84,33 +84,33 @@ impl Transacting {
                 _ => {}
             }
         }
-        let (transaction, may_wait) = (self.next_id(board), acks.is_empty());
+        let (transaction, may_wait) = (self.next_id(bus), acks.is_empty());
         let Work { mut owners, veto } = self.open.remove(&number).unwrap_or_default();
         // This shard takes part in one that has touched none, so that every commit takes one path.
         acks.iter().map(|&(owner, ..)| owner).for_each(|owner| owners.insert(owner));
         if owners.is_empty() {
-            owners.insert(board.context.shard);
+            owners.insert(bus.context.shard);
         }
         for (owner, consumer, tags) in acks {
-            board.tell(owner, ToOwner::StageAcks { transaction, consumer, tags });
+            bus.tell(owner, ToOwner::StageAcks { transaction, consumer, tags });
         }
         let participants = owners.iter().count();
         let (committer, veto) = (Committer::Client(asker), veto.or(cancellation));
         let preparation =
             Preparation { transaction, number, committer, participants, veto, may_wait, receipt };
-        owners.iter().for_each(|owner| board.tell(owner, ToOwner::Prepare(preparation)));
+        owners.iter().for_each(|owner| bus.tell(owner, ToOwner::Prepare(preparation)));
         Ok(participants)
     }
 
-    pub fn roll_back(&mut self, number: u32, board: &mut Switchboard) {
+    pub fn roll_back(&mut self, number: u32, bus: &mut Bus) {
         for owner in self.open.remove(&number).unwrap_or_default().owners.iter() {
-            board.tell(owner, ToOwner::RollBack { client: self.client, number });
+            bus.tell(owner, ToOwner::RollBack { client: self.client, number });
         }
     }
 
-    pub fn roll_back_all(&mut self, board: &mut Switchboard) {
+    pub fn roll_back_all(&mut self, bus: &mut Bus) {
         while let Some(&number) = self.open.keys().next() {
-            self.roll_back(number, board);
+            self.roll_back(number, bus);
         }
     }
 }

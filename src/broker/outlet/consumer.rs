@@ -4,18 +4,18 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::feed::{Allowance, Feed, Pool};
-use super::hall::{Copy, Hall};
-use super::usher::{Door, USHERS_ALIAS, Usher};
-use crate::broker::discard::Reason;
-use crate::broker::ids::{ClientKey, ConsumerKey};
-use crate::broker::mail::Content;
-use crate::broker::traits::Filter;
+use super::shared::{MessageCopy, Shared};
+use super::slow_path::{ConsumerState, SLOW_PATH_ALIAS, SlowPath};
+use crate::broker::model::attributes::Filter;
+use crate::broker::model::content::Content;
+use crate::broker::model::ids::{ClientKey, ConsumerKey};
+use crate::broker::model::reason::Reason;
 use crate::destination::Destination;
 use crate::message::header::{DEFAULT_PRIORITY, NEVER, Schedule};
 use crate::wire::record::Record;
 use crate::wire::{BrokerFrame, framing};
 
-/// The alias of a queue consumer's queue, and of whatever topic comes by no route.
+/// The alias of a queue consumer's queue, and of whatever topic has no fan-out here.
 const SPARE_ALIAS: u32 = 0;
 /// Stands for an alias that has yet to be given.
 pub const UNNAMED: u32 = u32::MAX;
@@ -54,7 +54,7 @@ pub struct Consumer {
     aliases: slab::Slab<()>,
     /// What the spare alias stands for.
     named: Option<Destination>,
-    usher: Option<Box<Usher>>,
+    slow_path: Option<Box<SlowPath>>,
 }
 
 impl Consumer {
@@ -82,42 +82,48 @@ impl Consumer {
             missed_in_all: 0,
             counts_messages,
             urgent_bytes: 0,
-            aliases: [SPARE_ALIAS, USHERS_ALIAS].into_iter().map(|it| (it as usize, ())).collect(),
+            aliases: [SPARE_ALIAS, SLOW_PATH_ALIAS]
+                .into_iter()
+                .map(|it| (it as usize, ()))
+                .collect(),
             named: None,
-            usher: None,
+            slow_path: None,
         }
     }
 
     /// Gives its blocks back, and returns the DRAIN requests that it leaves unanswered.
-    pub fn close(self, hall: &mut Hall) -> Vec<u32> {
-        self.feed.discard(&mut hall.pool);
-        if let Some(usher) = self.usher {
-            hall.lobby_bytes -= usher.lobby.copied_bytes();
-            usher.feed.discard(&mut hall.pool);
+    pub fn close(self, shared: &mut Shared) -> Vec<u32> {
+        self.feed.discard(&mut shared.pool);
+        if let Some(slow_path) = self.slow_path {
+            shared.pending_bytes -= slow_path.pending.copied_bytes();
+            slow_path.feed.discard(&mut shared.pool);
         }
         self.drains
     }
 
     pub fn backlog_bytes(&self) -> usize {
-        self.feed.bytes() + self.ushered_bytes()
+        self.feed.bytes() + self.slow_path_bytes()
     }
 
     /// As [`Self::backlog_bytes`], without the long messages in the feed.
     pub fn copied_bytes(&self) -> usize {
-        self.feed.copied_bytes() + self.usher.as_ref().map_or(0, |usher| usher.lobby.copied_bytes())
+        self.feed.copied_bytes()
+            + self.slow_path.as_ref().map_or(0, |slow_path| slow_path.pending.copied_bytes())
     }
 
-    fn ushered_bytes(&self) -> usize {
-        self.usher.as_ref().map_or(0, |usher| usher.lobby.bytes() + usher.feed.bytes())
+    fn slow_path_bytes(&self) -> usize {
+        self.slow_path
+            .as_ref()
+            .map_or(0, |slow_path| slow_path.pending.bytes() + slow_path.feed.bytes())
     }
 
     fn is_holding(&self) -> bool {
-        self.usher.as_ref().is_some_and(|usher| usher.is_holding())
+        self.slow_path.as_ref().is_some_and(|slow_path| slow_path.is_holding())
     }
 
-    pub fn usher(&mut self) -> &mut Usher {
+    pub fn slow_path(&mut self) -> &mut SlowPath {
         self.needs_care = true;
-        self.usher.get_or_insert_with(|| Usher::new(self.key).into())
+        self.slow_path.get_or_insert_with(|| SlowPath::new(self.key).into())
     }
 
     pub fn grant(&mut self, messages: u32, bytes: u32, now: Instant) {
@@ -175,32 +181,37 @@ impl Consumer {
     }
 
     /// Returns whether `copy` has taken the place of one that waits.
-    pub fn conflate(&mut self, copy: Copy<'_>, hall: &mut Hall) -> bool {
-        self.usher.as_mut().is_some_and(|usher| usher.lobby.conflate(copy, hall))
+    pub fn conflate(&mut self, copy: MessageCopy<'_>, shared: &mut Shared) -> bool {
+        self.slow_path.as_mut().is_some_and(|slow_path| slow_path.pending.conflate(copy, shared))
     }
 
     /// Discards the waiting messages that have expired.
-    pub fn sweep(&mut self, hall: &mut Hall) {
-        self.usher.iter_mut().for_each(|usher| usher.lobby.sweep(hall));
+    pub fn sweep(&mut self, shared: &mut Shared) {
+        self.slow_path.iter_mut().for_each(|slow_path| slow_path.pending.sweep(shared));
     }
 
-    /// Takes a topic's message, unless that topic's limits forbid it. With no `alias` it comes by
-    /// no route.
-    pub fn take(&mut self, alias: Option<&mut u32>, copy: Copy<'_>, hall: &mut Hall) -> bool {
-        let is_ordinary = copy.traits.are_ordinary() && copy.subject.is_ordinary();
+    /// Takes a topic's message, unless that topic's limits forbid it. With no `alias` it is for
+    /// this subscriber alone.
+    pub fn take(
+        &mut self,
+        alias: Option<&mut u32>,
+        copy: MessageCopy<'_>,
+        shared: &mut Shared,
+    ) -> bool {
+        let is_ordinary = copy.attributes.are_ordinary() && copy.profile.is_ordinary();
         if self.is_holding() || !(is_ordinary || self.keeps_up()) {
-            let fits = self.usher().lobby.make_room(copy, hall);
+            let fits = self.slow_path().pending.make_room(copy, shared);
             if fits {
                 let missed = std::mem::take(&mut self.missed);
-                self.usher().lobby.push(copy, missed, hall);
+                self.slow_path().pending.push(copy, missed, shared);
             } else {
                 self.miss(1);
-                hall.discard(self.key, copy, Reason::Overflow);
+                shared.discard(self.key, copy, Reason::Overflow);
             }
             return fits;
         }
-        self.report_gap(&mut hall.pool);
-        let (topic, pool) = (&copy.subject.destination, &mut hall.pool);
+        self.report_gap(&mut shared.pool);
+        let (topic, pool) = (&copy.profile.destination, &mut shared.pool);
         if let Some(alias) = alias {
             self.push(alias, topic, copy.content, pool);
         } else {
@@ -208,14 +219,14 @@ impl Consumer {
             self.deliver(1, copy.content, pool);
         }
         // One that is passed loses its credit, and could then expire here, or follow a newer value.
-        let Schedule { priority, expires_ms, .. } = copy.traits.schedule;
+        let Schedule { priority, expires_ms, .. } = copy.attributes.schedule;
         if priority > DEFAULT_PRIORITY
             || expires_ms != NEVER
-            || copy.subject.policy.conflate.is_some()
+            || copy.profile.policy.conflate.is_some()
         {
             self.urgent_bytes = self.feed.bytes();
         }
-        hall.sent(self.key, copy);
+        shared.sent(self.key, copy);
         self.needs_care = self.filter.is_some();
         true
     }
@@ -223,8 +234,8 @@ impl Consumer {
     /// Whether it has said that it will take all that is in the feed, and one more.
     fn keeps_up(&self) -> bool {
         let Allowance { messages, bytes } = self.allowance;
-        let ushered = self.usher.as_ref().map_or(0, |usher| usher.feed.messages());
-        (self.backlog_bytes() as i64) < bytes && self.feed.messages() + ushered < messages
+        let slow = self.slow_path.as_ref().map_or(0, |slow_path| slow_path.feed.messages());
+        (self.backlog_bytes() as i64) < bytes && self.feed.messages() + slow < messages
     }
 
     /// Puts the gap that is owed into the feed.
@@ -236,23 +247,27 @@ impl Consumer {
 
     /// Appends one DELIVER frame if there is anything that the consumer will take, and returns by
     /// how many bytes a feed shrank.
-    pub fn write(&mut self, out: &mut Vec<u8>, hall: &mut Hall, now: Instant) -> usize {
+    pub fn write(&mut self, out: &mut Vec<u8>, shared: &mut Shared, now: Instant) -> usize {
         let is_clear = self.feed.bytes() == 0;
-        if let Some(usher) = &mut self.usher {
+        if let Some(slow_path) = &mut self.slow_path {
             let may_pass = self.urgent_bytes == 0 && !self.feed.is_mid_message();
             let (handle, allowance, filter) = (self.handle, self.allowance, self.filter.as_deref());
-            usher.let_out(Door { handle, allowance, filter, is_clear, may_pass }, out, hall);
+            slow_path.let_out(
+                ConsumerState { handle, allowance, filter, is_clear, may_pass },
+                out,
+                shared,
+            );
         }
         if is_clear && !self.is_holding() {
-            self.report_gap(&mut hall.pool);
+            self.report_gap(&mut shared.pool);
         }
         self.needs_care = self.filter.is_some() || self.missed > 0 || self.is_holding();
         let fed_bytes = self.feed.bytes();
-        let ushered = self.usher.as_mut().map(|usher| &mut usher.feed);
-        let feed = ushered.filter(|feed| feed.bytes() > 0).unwrap_or(&mut self.feed);
+        let slow = self.slow_path.as_mut().map(|slow_path| &mut slow_path.feed);
+        let feed = slow.filter(|feed| feed.bytes() > 0).unwrap_or(&mut self.feed);
         let before = out.len();
         let start = BrokerFrame::start_deliver(out, self.handle);
-        let taken = feed.take(&mut self.allowance, out, &mut hall.pool);
+        let taken = feed.take(&mut self.allowance, out, &mut shared.pool);
         if taken > 0 {
             framing::finish(out, start);
             self.urgent_bytes = self.urgent_bytes.saturating_sub(fed_bytes - self.feed.bytes());

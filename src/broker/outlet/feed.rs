@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 
-use crate::broker::mail::Content;
+use crate::broker::model::content::Content;
 use crate::destination::Destination;
 use crate::wire::codec::{Put, Reader};
 use crate::wire::record::{self, MAX_RECORD_BYTES, Part, Record};

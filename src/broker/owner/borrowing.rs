@@ -6,10 +6,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::broker::context::Context;
-use crate::broker::ids::{ConsumerId, ShardId};
-use crate::broker::mail::{Applicant, ToOwner};
-use crate::broker::routes::{Act, Loan, News};
-use crate::broker::storage::mail::Caller;
+use crate::broker::mail::routes::{Act, Loan, News};
+use crate::broker::mail::{AttachRequest, ToOwner};
+use crate::broker::model::ids::{Caller, ConsumerId, ShardId};
 
 /// Each with its queue's owner.
 #[derive(Debug, Default)]
@@ -24,14 +23,14 @@ impl Borrowers {
     pub fn intercept(&mut self, home: ShardId, mail: &ToOwner, context: &mut Context) -> bool {
         let (key, act) = match *mail {
             // The broker's own consumers are those that send the messages on, or show them.
-            ToOwner::Attach { asker, consumer: key, ref queue, ref applicant } => {
-                let Applicant { manner, ref selector, ref identity } = *applicant;
+            ToOwner::Attach { asker, consumer: key, ref queue, ref request } => {
+                let AttachRequest { mode, ref selector, ref identity } = *request;
                 let owner = context.config.catalog.owner_of(queue);
                 let Some(owner) = owner.filter(|_| !identity.is_privileged).map(Arc::from) else {
                     return false;
                 };
                 self.0.insert(ConsumerId { home, key }, Arc::clone(&owner));
-                let loan = Loan { queue: queue.clone(), owner, selector: selector.clone(), manner };
+                let loan = Loan { queue: queue.clone(), owner, selector: selector.clone(), mode };
                 context.news.push(News::Borrow(ConsumerId { home, key }, loan.into()));
                 context.answer(Caller { edge: home, asker }, Ok(()));
                 return true;

@@ -10,16 +10,18 @@ use foldhash::HashMap;
 use super::Room;
 use super::channels::Channels;
 use super::queues::{QueueId, Queues};
+use super::stamping::Stamper;
 use super::topics::Topics;
-use crate::broker::Denial;
 use crate::broker::context::Context;
-use crate::broker::identity::Identity;
-use crate::broker::ids::{ShardId, TopicId};
-use crate::broker::mail::{Content, Shift};
-use crate::broker::stamping::Stamper;
-use crate::broker::storage::mail::Placement;
-use crate::broker::subject::Subject;
-use crate::destination::{Destination, DestinationKind, UNDELIVERED, is_temporary};
+use crate::broker::mail::storage::Placement;
+use crate::broker::model::content::Content;
+use crate::broker::model::denial::Denial;
+use crate::broker::model::identity::Identity;
+use crate::broker::model::ids::{ShardId, TopicId};
+use crate::broker::model::load::Shift;
+use crate::broker::model::profile::Profile;
+use crate::broker::model::undelivered;
+use crate::destination::{Destination, DestinationKind, is_temporary};
 use crate::message::DeliveryMode;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,8 +53,7 @@ impl Destinations {
             temporaries: HashMap::default(),
             engaged: BTreeSet::new(),
         };
-        let undelivered = Destination::queue(UNDELIVERED).expect("the name is valid");
-        all.establish(&undelivered, context);
+        all.establish(&undelivered::queue(), context);
         for index in 0.. {
             if !all.make_static(index, context) {
                 break;
@@ -157,8 +158,8 @@ impl Destinations {
     }
 
     #[inline]
-    pub fn subject(&self, target: Target) -> &Arc<Subject> {
-        subject(&self.queues, &self.topics, target)
+    pub fn profile(&self, target: Target) -> &Arc<Profile> {
+        profile(&self.queues, &self.topics, target)
     }
 
     /// The message as `target` takes it, unless that is as it was sent.
@@ -172,10 +173,10 @@ impl Destinations {
     ) -> Result<Option<Bytes>, Denial> {
         let is_marked = matches!(target, Target::Topic(topic)
             if self.topics.excludes(topic, publisher.mark, &mut self.channels, context));
-        let subject = subject(&self.queues, &self.topics, target);
+        let profile = profile(&self.queues, &self.topics, target);
         let stamped =
-            self.stamper.stamp(content, &subject.policy, publisher, is_marked, context)?;
-        if subject.is_global && content.mode() == DeliveryMode::Persistent {
+            self.stamper.stamp(content, &profile.policy, publisher, is_marked, context)?;
+        if profile.is_global && content.mode() == DeliveryMode::Persistent {
             return Ok(self
                 .stamper
                 .identify(stamped.as_deref().unwrap_or(content.bytes()))
@@ -213,7 +214,7 @@ impl Destinations {
     /// A message that was counted for its holders will not reach them.
     pub fn write_off(&mut self, placement: &Placement, length: usize) {
         if placement.topic.is_some() {
-            self.topics.weigh_placed(placement, Shift::Down, length);
+            self.topics.count_placed(placement, Shift::Down, length);
         } else if let Some(queue) = self.queues.touch_holder(&placement.holders[0]) {
             queue.backing_mut().write_off(length);
         }
@@ -233,7 +234,7 @@ impl Destinations {
         let is_held_back = self.is_held_back(target);
         if is_held_back && self.engaged.insert(target) {
             self.pin(target);
-            context.announce_about("flow.engaged", &self.subject(target).destination);
+            context.announce_about("flow.engaged", &self.profile(target).destination);
         }
         is_held_back
     }
@@ -244,7 +245,7 @@ impl Destinations {
             self.engaged.iter().copied().filter(|&it| !self.is_held_back(it)).collect();
         for &target in &eased {
             self.engaged.remove(&target);
-            context.announce_about("flow.disengaged", &self.subject(target).destination);
+            context.announce_about("flow.disengaged", &self.profile(target).destination);
             self.unpin(target, context);
         }
         !eased.is_empty()
@@ -257,9 +258,9 @@ impl Destinations {
 }
 
 #[inline]
-fn subject<'a>(queues: &'a Queues, topics: &'a Topics, target: Target) -> &'a Arc<Subject> {
+fn profile<'a>(queues: &'a Queues, topics: &'a Topics, target: Target) -> &'a Arc<Profile> {
     match target {
-        Target::Queue(queue) => queues.get(queue).subject(),
-        Target::Topic(topic) => topics.subject(topic),
+        Target::Queue(queue) => queues.get(queue).profile(),
+        Target::Topic(topic) => topics.profile(topic),
     }
 }

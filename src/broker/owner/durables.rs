@@ -6,12 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::{HashMap, HashSet};
 
 use super::queues::{MAX_LISTED, QueueId, Queues, list};
-use crate::broker::Denial;
 use crate::broker::context::Context;
-use crate::broker::identity::Identity;
-use crate::broker::ids::{ConsumerId, ShardId};
-use crate::broker::mail::{Applicant, DurableRequest, ToEdge};
-use crate::broker::storage::mail::{Caller, ToStorage};
+use crate::broker::mail::storage::ToStorage;
+use crate::broker::mail::{AttachRequest, DurableRequest, ToEdge};
+use crate::broker::model::denial::Denial;
+use crate::broker::model::identity::Identity;
+use crate::broker::model::ids::{Caller, ConsumerId, ShardId};
 use crate::config::{Config, Right};
 use crate::message::header::NEVER;
 use crate::store::{Definition, DurableName, Holder};
@@ -89,7 +89,7 @@ impl Durables {
         queues: &mut Queues,
         context: &mut Context,
     ) {
-        let DurableRequest { definition, manner, identity } = request;
+        let DurableRequest { definition, mode, identity } = request;
         let (name, is_shared) = (definition.name.clone(), definition.is_shared);
         let connection = identity.token;
         if !self.may_define(&definition, &identity, &context.config) {
@@ -119,8 +119,8 @@ impl Durables {
         }
         let Some(durable) = self.by_name.get_mut(&name) else { return };
         durable.connection = connection;
-        let applicant = Applicant { manner, selector: None, identity };
-        queues.attach(durable.queue, consumer, applicant, Some(&durable.definition), context);
+        let request = AttachRequest { mode, selector: None, identity };
+        queues.attach(durable.queue, consumer, request, Some(&durable.definition), context);
         if self.pending.contains(&durable.definition.id) {
             context.tell_storage(ToStorage::Define(durable.definition.clone(), caller), None);
         } else {
@@ -154,7 +154,7 @@ impl Durables {
     }
 
     /// Deletes a subscription for an administrator, and cancels its consumers.
-    pub fn abolish(
+    pub fn delete_by_force(
         &mut self,
         name: &DurableName,
         caller: Caller,

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::destinations::{Destinations, Target};
 use crate::broker::context::Context;
-use crate::broker::identity::Identity;
-use crate::broker::ids::{LinkId, Origin, ShardId, TopicId};
 use crate::broker::mail::{Role, ToEdge};
-use crate::broker::{Denial, WINDOW_BYTES};
+use crate::broker::model::denial::Denial;
+use crate::broker::model::identity::Identity;
+use crate::broker::model::ids::{LinkId, Origin, ShardId, TopicId};
+use crate::broker::model::limits::WINDOW_BYTES;
 use crate::destination::{Destination, is_temporary};
 use crate::wire::record::MAX_WHOLE_BYTES;
 

@@ -1,17 +1,17 @@
 //! The middle station: the queues, topics and multicast channels that this shard owns, and the
 //! links by which producers on any shard reach them.
 
+mod admin;
 mod borrowing;
 mod channels;
 mod destinations;
-mod dismissing;
 mod durables;
-mod intake;
 mod links;
+mod outages;
 mod publishing;
 mod queue;
 mod queues;
-mod stewarding;
+mod stamping;
 mod storing;
 mod subscribing;
 mod topics;
@@ -19,28 +19,27 @@ mod transactions;
 
 use std::time::{Duration, Instant};
 
-pub use channels::Sent;
 use foldhash::HashMap;
-pub use stewarding::Scope;
 
+use self::admin::Purging;
+pub use self::admin::{AdminRequest, Scope};
 use self::borrowing::Borrowers;
 use self::channels::Channels;
+pub use self::channels::Sent;
 use self::destinations::Destinations;
-use self::dismissing::Dismissed;
 use self::durables::Durables;
 use self::links::Links;
-use self::stewarding::Purging;
+use self::outages::Dismissed;
 use self::transactions::Transactions;
 use super::context::Context;
-use super::ids::{ConsumerId, ShardId, Ticket};
-use super::mail::{Content, Published, ToEdge, ToOutlet, ToOwner, Weighing};
-use super::storage::mail::{Caller, ToStorage};
+use super::mail::storage::ToStorage;
+use super::mail::{BacklogChange, Published, ToEdge, ToOutlet, ToOwner};
+use super::model::content::Content;
+use super::model::ids::{Caller, ConsumerId, ShardId, Ticket};
+use super::model::limits::LONGEST_WAIT_MS;
 use crate::message::header::NEVER;
 use crate::multicast::Transmit;
 use crate::wire::Statistic;
-
-/// Timers go by the wall clock, which can be set, so it is read again at least this often.
-const LONGEST_WAIT_MS: u64 = 1000;
 
 /// What a destination says after taking a message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -135,8 +134,8 @@ impl Owner {
                     self.resume_producers(context);
                 }
             }
-            ToOwner::Weigh(Weighing { topic, subscriber, shift, load }) => {
-                topics.weigh(subscriber, &topic.destination, shift, load)
+            ToOwner::BacklogChanged(BacklogChange { topic, subscriber, shift, load }) => {
+                topics.count_backlog(subscriber, &topic.destination, shift, load)
             }
             ToOwner::MoveToTcp { consumer, channel, sequence } => {
                 if let Some(pattern) = topics.pattern(id(consumer)) {
@@ -155,8 +154,8 @@ impl Owner {
                 self.destinations.delete_temporary(&destination, context);
                 asker.into_iter().for_each(|asker| context.answer(caller(asker), Ok(())));
             }
-            ToOwner::Attach { asker, consumer, queue, applicant } => {
-                let result = self.attach(id(consumer), queue, applicant, context);
+            ToOwner::Attach { asker, consumer, queue, request } => {
+                let result = self.attach(id(consumer), queue, request, context);
                 context.answer(caller(asker), result);
             }
             ToOwner::AttachDurable { asker, consumer, request } => {
@@ -241,7 +240,7 @@ impl Owner {
         channels.transmit(context.now, send);
         channels.replay(context, |consumer| topics.rematch_for(consumer));
         // After the replay, whose end empties a channel if it takes the last listener.
-        if channels.weigh_backlogs() {
+        if channels.check_backlogs() {
             self.resume_producers(context);
         }
         for consumer in std::mem::take(&mut self.owed_snapshots) {

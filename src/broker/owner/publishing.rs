@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::links::Link;
 use super::{Owner, Room};
-use crate::broker::Denial;
 use crate::broker::context::Context;
-use crate::broker::identity::Identity;
-use crate::broker::ids::{LinkId, Origin, ShardId, TopicId};
-use crate::broker::mail::{Content, Published, Role, ToEdge};
-use crate::broker::storage::mail::{Sender, ToStorage};
-use crate::broker::warming::CROWD;
+use crate::broker::mail::storage::{Sender, ToStorage};
+use crate::broker::mail::{Published, Role, ToEdge};
+use crate::broker::model::content::Content;
+use crate::broker::model::denial::Denial;
+use crate::broker::model::identity::Identity;
+use crate::broker::model::ids::{LinkId, Origin, ShardId, TopicId};
+use crate::broker::model::limits::PRELOAD_TOPICS;
 use crate::destination::Destination;
 use crate::message::DeliveryMode;
 use crate::store::Receipt;
@@ -42,14 +43,14 @@ impl Owner {
         }
     }
 
-    pub fn is_crowded(&self) -> bool {
-        self.destinations.topics.len() > CROWD
+    pub fn needs_preload(&self) -> bool {
+        self.destinations.topics.len() > PRELOAD_TOPICS
     }
 
     /// Reads what messages by these `links` will, and appends the `topics` that they lead to.
-    pub fn warm(&self, edge: ShardId, links: &[LinkId], topics: &mut Vec<TopicId>) {
+    pub fn preload(&self, edge: ShardId, links: &[LinkId], topics: &mut Vec<TopicId>) {
         topics.extend(links.iter().filter_map(|&link| self.links.find_topic(edge, link)));
-        self.destinations.topics.warm(topics);
+        self.destinations.topics.preload(topics);
     }
 
     #[inline(always)]
@@ -103,7 +104,7 @@ impl Owner {
             && content.mode() == DeliveryMode::Persistent
         {
             let (store, sender) =
-                (self.destinations.subject(target).store, self.sender(from, id, receipt));
+                (self.destinations.profile(target).store, self.sender(from, id, receipt));
             let receipt = Receipt { source: origin.producer_id, sequence };
             self.has_stored = true;
             context.tell_storage(ToStorage::Recall { store, receipt, sender }, None);

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use slab::Slab;
 
-use super::queue::{Backing, Queue, Taste};
-use crate::broker::Denial;
+use super::queue::{Backing, Queue, Selection};
 use crate::broker::context::Context;
-use crate::broker::ids::ConsumerId;
-use crate::broker::mail::{Applicant, Listed};
-use crate::broker::storage::mail::StoreSet;
-use crate::broker::subject::Subject;
+use crate::broker::mail::storage::StoreSet;
+use crate::broker::mail::{AttachRequest, Listed};
+use crate::broker::model::denial::Denial;
+use crate::broker::model::ids::ConsumerId;
+use crate::broker::model::profile::Profile;
 use crate::destination::{Destination, is_temporary};
 use crate::message::header::NEVER;
 use crate::store::{Definition, Holder};
@@ -72,20 +72,20 @@ impl Queues {
         match self.by_holder.get(&Holder::Queue(destination.clone())) {
             Some(&id) => id,
             None => self.make(
-                Subject::new(destination, &context.config, context.shard_count).into(),
+                Profile::new(destination, &context.config, context.shard_count).into(),
                 context,
             ),
         }
     }
 
-    fn make(&mut self, subject: Arc<Subject>, context: &Context) -> QueueId {
-        self.ordinary += usize::from(!subject.is_undelivered);
-        self.dynamic += usize::from(!subject.is_static);
+    fn make(&mut self, profile: Arc<Profile>, context: &Context) -> QueueId {
+        self.ordinary += usize::from(!profile.is_undelivered);
+        self.dynamic += usize::from(!profile.is_static);
         // The storage station itself fills `$sys.undelivered`.
-        let store = (!subject.is_undelivered).then_some(subject.store);
-        let holder = Holder::Queue(subject.destination.clone());
-        let backing = Backing::new(holder, store, is_temporary(subject.destination.name()));
-        let mut queue = Queue::new(subject.clone(), backing, subject.is_exclusive);
+        let store = (!profile.is_undelivered).then_some(profile.store);
+        let holder = Holder::Queue(profile.destination.clone());
+        let backing = Backing::new(holder, store, is_temporary(profile.destination.name()));
+        let mut queue = Queue::new(profile.clone(), backing, profile.is_exclusive);
         queue.set_quotas(None, &context.config);
         self.insert(queue)
     }
@@ -93,10 +93,10 @@ impl Queues {
     /// A queue for a durable or shared subscription. It lasts until it is deleted.
     pub fn make_durable(&mut self, definition: &Definition, context: &Context) -> QueueId {
         let stand_in = Destination::queue("$sys.subscription").expect("the name is valid");
-        let subject = Arc::new(Subject::bare(stand_in, context.shard));
+        let profile = Arc::new(Profile::bare(stand_in, context.shard));
         let backing =
             Backing::new(Holder::Durable(definition.id), None, definition.name.is_transient);
-        let mut queue = Queue::new(subject, backing, !definition.is_shared);
+        let mut queue = Queue::new(profile, backing, !definition.is_shared);
         queue.set_quotas(Some(definition), &context.config);
         self.insert(queue)
     }
@@ -104,7 +104,7 @@ impl Queues {
     fn insert(&mut self, queue: Queue) -> QueueId {
         let id = QueueId(self.queues.vacant_key() as u32);
         self.by_holder.insert(queue.backing().holder().clone(), id);
-        let pins = queue.subject().is_static.into();
+        let pins = queue.profile().is_static.into();
         self.queues.insert(Entry { queue, pins, is_touched: true, timer_ms: NEVER });
         self.touched.push(id);
         id
@@ -150,12 +150,12 @@ impl Queues {
     pub fn revise(&mut self, id: QueueId, definition: Option<&Definition>, context: &Context) {
         let Entry { queue, pins, .. } = &mut self.queues[id.0 as usize];
         if let Holder::Queue(destination) = queue.backing().holder() {
-            let new = Subject::new(destination.clone(), &context.config, context.shard_count);
+            let new = Profile::new(destination.clone(), &context.config, context.shard_count);
             let [was_static, is_static] =
-                [queue.subject().is_static, new.is_static].map(usize::from);
+                [queue.profile().is_static, new.is_static].map(usize::from);
             *pins = *pins + is_static - was_static;
             self.dynamic = self.dynamic + was_static - is_static;
-            if new != **queue.subject() {
+            if new != **queue.profile() {
                 queue.adopt(new.into());
             }
         }
@@ -210,16 +210,16 @@ impl Queues {
         &mut self,
         id: QueueId,
         consumer: ConsumerId,
-        applicant: Applicant,
+        request: AttachRequest,
         definition: Option<&Definition>,
         context: &Context,
     ) {
-        let slot = self.touch(id).attach(consumer, applicant, definition, &context.config);
+        let slot = self.touch(id).attach(consumer, request, definition, &context.config);
         self.consumers.insert(consumer, (id, slot));
     }
 
-    pub fn attach_purger(&mut self, id: QueueId, purger: ConsumerId, taste: Taste) {
-        let slot = self.touch(id).attach_purger(purger, taste);
+    pub fn attach_purger(&mut self, id: QueueId, purger: ConsumerId, selection: Selection) {
+        let slot = self.touch(id).attach_purger(purger, selection);
         self.consumers.insert(purger, (id, slot));
     }
 

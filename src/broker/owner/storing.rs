@@ -1,14 +1,14 @@
 //! What the owner hears from the storage station.
 
 use super::Owner;
-use super::dismissing::must_leave;
+use super::outages::must_leave;
 use super::publishing::refuse;
-use crate::broker::Denial;
 use crate::broker::context::Context;
-use crate::broker::discard::Reason;
-use crate::broker::mail::Content;
-use crate::broker::storage::mail::{Claim, FromStorage, ToStorage};
-use crate::broker::subject::Load;
+use crate::broker::mail::storage::{Claim, FromStorage, ToStorage};
+use crate::broker::model::content::Content;
+use crate::broker::model::denial::Denial;
+use crate::broker::model::load::Load;
+use crate::broker::model::reason::Reason;
 
 impl Owner {
     pub fn hear_storage(
@@ -63,7 +63,7 @@ impl Owner {
                 self.durables.defined(id, caller, result, queues, context)
             }
             FromStorage::Interest { id, definition, wants_note } => {
-                self.destinations.topics.set_collector(id, definition.as_deref(), context);
+                self.destinations.topics.set_durable(id, definition.as_deref(), context);
                 if wants_note {
                     context.tell_storage(ToStorage::Noted, None);
                 }

@@ -4,13 +4,15 @@ use super::Owner;
 use super::destinations::Target;
 use super::queue::cost;
 use super::topics::Route;
-use crate::broker::Denial;
+use crate::broker::buffers::memory::Charge;
 use crate::broker::context::Context;
-use crate::broker::identity::Identity;
-use crate::broker::ids::ConsumerId;
-use crate::broker::mail::{Applicant, Listed, ListingPart, Parting, SubscribeRequest, ToOutlet};
-use crate::broker::memory::Charge;
-use crate::broker::storage::mail::{Caller, ToStorage};
+use crate::broker::mail::storage::ToStorage;
+use crate::broker::mail::{
+    AttachRequest, Listed, ListingPart, Parting, SubscribeRequest, ToOutlet,
+};
+use crate::broker::model::denial::Denial;
+use crate::broker::model::identity::Identity;
+use crate::broker::model::ids::{Caller, ConsumerId};
 use crate::config::Right;
 use crate::destination::Destination;
 use crate::store::Holder;
@@ -84,7 +86,7 @@ impl Owner {
         }
         let mut messages = self.destinations.queues.awaiting_redelivery();
         messages
-            .retain(|it| identity.may(&[Right::Browse], &it.subject.destination, &context.config));
+            .retain(|it| identity.may(&[Right::Browse], &it.profile.destination, &context.config));
         send_listing(consumer, messages, Vec::new(), context);
         Ok(())
     }
@@ -93,12 +95,12 @@ impl Owner {
         &mut self,
         consumer: ConsumerId,
         queue: Destination,
-        applicant: Applicant,
+        request: AttachRequest,
         context: &mut Context,
     ) -> Result<(), Denial> {
         let target = self.destinations.open(queue, context)?;
         if let Target::Queue(queue) = target {
-            self.destinations.queues.attach(queue, consumer, applicant, None, context);
+            self.destinations.queues.attach(queue, consumer, request, None, context);
         }
         self.destinations.unpin(target, context);
         Ok(())

@@ -12,20 +12,21 @@ use bytes::Bytes;
 use foldhash::HashMap;
 
 use super::destinations::Target;
-use super::dismissing::must_leave;
 use super::links::Link;
+use super::outages::must_leave;
 use super::queue::{Staged, cost};
 use super::queues::QueueId;
 use super::{Owner, Room};
-use crate::broker::Denial;
+use crate::broker::buffers::memory::Charge;
 use crate::broker::context::Context;
-use crate::broker::identity::Identity;
-use crate::broker::ids::{ClientKey, ConsumerId, LinkId, Origin, ShardId, TransactionId};
-use crate::broker::mail::{Committer, Content, Preparation, ToEdge};
-use crate::broker::memory::Charge;
-use crate::broker::routes::Act;
-use crate::broker::storage::mail::{Placement, ToStorage};
-use crate::broker::subject::Load;
+use crate::broker::mail::routes::Act;
+use crate::broker::mail::storage::{Placement, ToStorage};
+use crate::broker::mail::{Committer, Preparation, ToEdge};
+use crate::broker::model::content::Content;
+use crate::broker::model::denial::Denial;
+use crate::broker::model::identity::Identity;
+use crate::broker::model::ids::{ClientKey, ConsumerId, LinkId, Origin, ShardId, TransactionId};
+use crate::broker::model::load::Load;
 use crate::message::DeliveryMode;
 use crate::store::Receipt;
 
@@ -228,7 +229,7 @@ impl Owner {
                 && content.mode() == DeliveryMode::Persistent
             {
                 *is_recalled = true;
-                let store = all.subject(*target).store;
+                let store = all.profile(*target).store;
                 context.tell_storage(ToStorage::StageRecall(id, store, receipt), None);
                 continue;
             }

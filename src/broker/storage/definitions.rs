@@ -5,16 +5,15 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::mail::{Caller, FromStorage};
-use super::{Desk, Token};
-use crate::broker::Denial;
-use crate::broker::ids::ShardId;
+use super::{StorageContext, Token};
+use crate::broker::mail::storage::FromStorage;
+use crate::broker::model::denial::Denial;
+use crate::broker::model::ids::{Caller, ShardId};
 use crate::config::META_STORE;
 use crate::store::{
     Ack, Changes, Definition, DurableName, Ending, Holder, Job, Keeping, NewMessage, Next,
     StoreError,
 };
-
 use crate::wire::MAX_DURABLES;
 
 #[derive(Debug, Default)]
@@ -106,8 +105,8 @@ impl Definitions {
     }
 
     /// Learns the definitions that have been stored. Returns false if some have yet to be read.
-    pub(super) fn read(&mut self, desk: &mut Desk) -> Result<bool, StoreError> {
-        let meta = &mut desk.stores[usize::from(META_STORE)];
+    pub(super) fn read(&mut self, context: &mut StorageContext) -> Result<bool, StoreError> {
+        let meta = &mut context.stores[usize::from(META_STORE)];
         loop {
             match meta.next(&Holder::Definitions)? {
                 Next::Message(kept) => {
@@ -121,7 +120,7 @@ impl Definitions {
         }
     }
 
-    pub(super) fn advance(&mut self, desk: &mut Desk) -> Result<(), StoreError> {
+    pub(super) fn advance(&mut self, context: &mut StorageContext) -> Result<(), StoreError> {
         while let Some((change, home)) = self.changes.front() {
             let answer = match (self.step, change) {
                 (Step::NotBegun, Change::Define(definition, _))
@@ -134,35 +133,36 @@ impl Definitions {
                 }
                 (Step::NotBegun, Change::Define(definition, _)) if definition.name.is_transient => {
                     self.known.insert(definition.id, (definition.clone(), 0..0));
-                    self.announce(desk);
+                    self.announce(context);
                     continue;
                 }
                 (Step::NotBegun, Change::Undefine(id, _))
                     if self.name(*id).is_some_and(|name| name.is_transient) =>
                 {
                     self.known.remove(id);
-                    self.announce(desk);
+                    self.announce(context);
                     continue;
                 }
                 (Step::NotBegun, Change::Define(definition, _)) => {
-                    desk.submit(META_STORE, storing([definition]));
+                    context.submit(META_STORE, storing([definition]));
                     self.step = Step::Writing;
                     continue;
                 }
                 (Step::NotBegun, Change::Undefine(id, _)) => {
                     if let Some((_, ids)) = self.known.remove(id) {
-                        desk.submit(META_STORE, Job::Ack(Ack { holder: Holder::Definitions, ids }));
+                        context
+                            .submit(META_STORE, Job::Ack(Ack { holder: Holder::Definitions, ids }));
                     }
-                    desk.submit(META_STORE, Job::Barrier(Token::Definition));
+                    context.submit(META_STORE, Job::Barrier(Token::Definition));
                     self.step = Step::Writing;
                     continue;
                 }
                 (Step::Writing | Step::Announcing(1..), _) => break,
                 (Step::Written(Ok(())), _) => {
-                    if !self.read(desk)? {
+                    if !self.read(context)? {
                         break;
                     }
-                    self.announce(desk);
+                    self.announce(context);
                     continue;
                 }
                 (Step::Written(Err(denial)), _) => Err(denial),
@@ -170,14 +170,14 @@ impl Definitions {
             };
             match *change {
                 Change::Define(ref definition, caller) => {
-                    desk.postbox.post(
+                    context.postbox.post(
                         *home,
                         FromStorage::Defined { id: definition.id, caller, result: answer },
                     );
                 }
                 Change::Undefine(_, caller) => caller
                     .into_iter()
-                    .for_each(|caller| desk.postbox.post(*home, FromStorage::Flushed(caller))),
+                    .for_each(|caller| context.postbox.post(*home, FromStorage::Flushed(caller))),
             }
             self.changes.pop_front();
             self.step = Step::NotBegun;
@@ -185,7 +185,7 @@ impl Definitions {
         Ok(())
     }
 
-    fn announce(&mut self, desk: &mut Desk) {
+    fn announce(&mut self, context: &mut StorageContext) {
         let (id, definition) = match self.changes.front() {
             Some((Change::Define(definition, _), _)) => {
                 (definition.id, Some(Arc::new(definition.clone())))
@@ -193,20 +193,20 @@ impl Definitions {
             Some(&(Change::Undefine(id, _), _)) => {
                 // Only now: were its messages compacted away first, a crash could bring it back
                 // without them.
-                for store in &mut desk.stores {
-                    desk.deleted += store.unread(&Holder::Durable(id)).0;
+                for store in &mut context.stores {
+                    context.deleted += store.unread(&Holder::Durable(id)).0;
                     store.submit(Job::DropLane(Holder::Durable(id)));
                 }
                 (id, None)
             }
             None => return,
         };
-        for shard in ShardId::all(desk.shard_count) {
-            desk.postbox.post(
+        for shard in ShardId::all(context.shard_count) {
+            context.postbox.post(
                 shard,
                 FromStorage::Interest { id, definition: definition.clone(), wants_note: true },
             );
         }
-        self.step = Step::Announcing(desk.shard_count);
+        self.step = Step::Announcing(context.shard_count);
     }
 }

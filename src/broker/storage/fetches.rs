@@ -5,22 +5,22 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use foldhash::HashMap;
 
-use super::Desk;
-use super::mail::{Burial, Claim, FromStorage, StoredAs};
-use crate::broker::ids::ShardId;
-use crate::broker::mail::Content;
+use super::StorageContext;
+use crate::broker::mail::storage::{Claim, FromStorage, StoredAs, Undelivered};
+use crate::broker::model::content::Content;
+use crate::broker::model::ids::ShardId;
 use crate::store::{Holder, Next, StoreError};
 
 /// How many of the fetches that follow one may share its read.
 const LOOK_AHEAD: usize = 1024;
-/// Burials are read no further than this ahead of the journal that takes them.
-const BURIAL_BYTES: usize = 1 << 20;
+/// Messages for `$sys.undelivered` are read no further than this ahead of their journal.
+const PRESERVE_BYTES: usize = 1 << 20;
 
 /// What a message is fetched for.
 #[derive(Debug)]
-pub enum Errand {
+pub enum Purpose {
     Deliver { home: ShardId, claim: Claim },
-    Bury(Box<Burial>),
+    Preserve(Box<Undelivered>),
 }
 
 #[derive(Debug, Default)]
@@ -30,25 +30,28 @@ pub struct Fetches {
 
 #[derive(Debug, Default)]
 struct Line {
-    fetches: VecDeque<(StoredAs, Errand)>,
+    fetches: VecDeque<(StoredAs, Purpose)>,
     /// What has been read of the first: how many pieces, and their bytes.
     pieces: u64,
     joined: Vec<u8>,
 }
 
 impl Fetches {
-    pub fn push(&mut self, holder: Holder, stored: StoredAs, errand: Errand) {
-        self.by_holder.entry(holder).or_default().fetches.push_back((stored, errand));
+    pub fn push(&mut self, holder: Holder, stored: StoredAs, purpose: Purpose) {
+        self.by_holder.entry(holder).or_default().fetches.push_back((stored, purpose));
     }
 
-    /// Sends what has been read for consumers, and returns what has been read for burial.
-    pub(super) fn serve(&mut self, desk: &mut Desk) -> Result<Vec<(Burial, Bytes)>, StoreError> {
-        let mut burials = Vec::new();
+    /// Sends what has been read for consumers, and returns what is for `$sys.undelivered`.
+    pub(super) fn serve(
+        &mut self,
+        context: &mut StorageContext,
+    ) -> Result<Vec<(Undelivered, Bytes)>, StoreError> {
+        let mut read = Vec::new();
         for (holder, line) in &mut self.by_holder {
-            line.serve(holder, desk, &mut burials)?;
+            line.serve(holder, context, &mut read)?;
         }
         self.by_holder.retain(|_, line| !line.fetches.is_empty());
-        Ok(burials)
+        Ok(read)
     }
 }
 
@@ -56,14 +59,14 @@ impl Line {
     fn serve(
         &mut self,
         holder: &Holder,
-        desk: &mut Desk,
-        burials: &mut Vec<(Burial, Bytes)>,
+        context: &mut StorageContext,
+        read: &mut Vec<(Undelivered, Bytes)>,
     ) -> Result<(), StoreError> {
-        let (mut run_end, mut burial_bytes) = (0..0, 0);
-        while let Some((stored, errand)) = self.fetches.front() {
-            let journal = &mut desk.stores[usize::from(stored.store)];
-            if matches!(errand, Errand::Bury(_))
-                && (journal.is_busy() || burial_bytes > BURIAL_BYTES)
+        let (mut run_end, mut preserved_bytes) = (0..0, 0);
+        while let Some((stored, purpose)) = self.fetches.front() {
+            let journal = &mut context.stores[usize::from(stored.store)];
+            if matches!(purpose, Purpose::Preserve(_))
+                && (journal.is_busy() || preserved_bytes > PRESERVE_BYTES)
             {
                 break;
             }
@@ -86,13 +89,13 @@ impl Line {
             };
             (self.pieces, self.joined) = (0, Vec::new());
             match (self.fetches.pop_front(), message) {
-                (Some((_, Errand::Deliver { home, claim })), message) => {
+                (Some((_, Purpose::Deliver { home, claim })), message) => {
                     let mail = FromStorage::Fetched(claim);
-                    desk.postbox.post_with(home, mail, message.as_ref().map(Content::of));
+                    context.postbox.post_with(home, mail, message.as_ref().map(Content::of));
                 }
-                (Some((_, Errand::Bury(burial))), Some(message)) => {
-                    burial_bytes += message.len();
-                    burials.push((*burial, message));
+                (Some((_, Purpose::Preserve(undelivered))), Some(message)) => {
+                    preserved_bytes += message.len();
+                    read.push((*undelivered, message));
                 }
                 _ => {}
             }

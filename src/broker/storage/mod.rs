@@ -4,17 +4,16 @@
 //! subscription once it is safe and is wanted. So a backlog stays on disk, a consumer is fed the
 //! same way whether it keeps up or lags, and no core ever waits for the disk.
 
-mod burying;
+mod admin;
 mod definitions;
-mod feeds;
 mod fetches;
-pub(super) mod mail;
 mod opening;
 mod outages;
 mod outcomes;
 mod putting;
-mod stewarding;
+mod readers;
 mod transactions;
+mod undelivered;
 
 use std::io;
 use std::sync::Arc;
@@ -23,18 +22,19 @@ use std::time::Instant;
 use slab::Slab;
 
 use self::definitions::Definitions;
-use self::feeds::Feeds;
-use self::fetches::{Errand, Fetches};
-use self::mail::{Caller, FromStorage, Placement, Sender, StoredAs, ToStorage};
+use self::fetches::{Fetches, Purpose};
 use self::outages::Outages;
+use self::readers::Readers;
 use self::transactions::{Transactions, Vote};
-use super::Denial;
-use super::copier::Copier;
-use super::discard::Reason;
-use super::ids::{ShardId, TransactionId};
-use super::mail::{Content, Mail, ToEdge};
-use super::memory::{Charge, Memory};
-use super::postbox::{Batch, Item, Postbox, Station};
+use super::buffers::copier::Copier;
+use super::buffers::memory::{Charge, Memory};
+use super::mail::postbox::{Batch, Item, Postbox, Station};
+use super::mail::storage::{FromStorage, Placement, Sender, StoredAs, ToStorage};
+use super::mail::{Mail, ToEdge};
+use super::model::content::Content;
+use super::model::denial::Denial;
+use super::model::ids::{Caller, ShardId, TransactionId};
+use super::model::reason::Reason;
 use crate::config::{Config, NONFAILSAFE_STORE};
 use crate::destination::{Destination, UNDELIVERED};
 use crate::peers::Peers;
@@ -61,7 +61,7 @@ enum Token {
     },
     /// A write that shows the stores to be this broker's still, for a commit that has no receipt.
     Fence(Caller),
-    Burial,
+    Undelivered,
     /// A key of `Storage::barriers`.
     Barrier(usize),
     Definition,
@@ -70,7 +70,7 @@ enum Token {
 
 /// What the parts of this station work with.
 #[derive(Debug)]
-struct Desk {
+struct StorageContext {
     /// In the order of the configuration, then any that only the disk knows.
     stores: Vec<Journal<Token>>,
     /// Which of them are in a database.
@@ -83,8 +83,8 @@ struct Desk {
 
 #[derive(Debug)]
 pub struct Storage {
-    desk: Desk,
-    feeds: Feeds,
+    context: StorageContext,
+    readers: Readers,
     fetches: Fetches,
     definitions: Definitions,
     transactions: Transactions,
@@ -105,7 +105,7 @@ pub struct Storage {
     orphans: Vec<Destination>,
     duplicates: u64,
     swapped: u64,
-    failed_burials: u64,
+    not_preserved: u64,
     /// They are listed with this station's statistics.
     pub peers: Peers,
 }
@@ -115,9 +115,10 @@ impl Storage {
     pub fn receive_mail(&mut self, from: ShardId, batch: &mut Batch) {
         batch.drain(|item| match item {
             Item::Mail(Mail::Storage(mail), parcel) => self.handle(from, mail, parcel),
-            Item::Mail(Mail::Survey(asker), _) => {
-                self.desk.postbox.post(from, ToEdge::Statistics { asker, rows: self.statistics() })
-            }
+            Item::Mail(Mail::Statistics(asker), _) => self
+                .context
+                .postbox
+                .post(from, ToEdge::Statistics { asker, rows: self.statistics() }),
             _ => unreachable!("shards send nothing else here"),
         });
     }
@@ -134,33 +135,36 @@ impl Storage {
             ToStorage::StageRecall(transaction, store, receipt) => {
                 self.stage_recall(transaction, store, receipt)
             }
-            ToStorage::Ack(holder, stored) => self.desk.acknowledge(holder, stored),
+            ToStorage::Ack(holder, stored) => self.context.acknowledge(holder, stored),
             ToStorage::Count(holder, stored, attempts) => {
-                self.desk.submit(
+                self.context.submit(
                     stored.store,
                     Job::Count(Ack { holder, ids: stored.ids }, attempts.pack()),
                 );
             }
-            ToStorage::Want(holder, want) => self.feeds.want(holder, from, want),
-            ToStorage::Poll(holder, number) => self.feeds.poll(holder, number),
+            ToStorage::Want(holder, want) => self.readers.want(holder, from, want),
+            ToStorage::Poll(holder, number) => self.readers.poll(holder, number),
             ToStorage::Fetch(holder, stored, claim) => {
-                self.fetches.push(holder, stored, Errand::Deliver { home: from, claim })
+                self.fetches.push(holder, stored, Purpose::Deliver { home: from, claim })
             }
-            ToStorage::Bury(burial) => match (parcel, &burial.stored) {
-                (Some(content), _) => self.bury(*burial, content.bytes()),
-                (None, Some((holder, stored))) => {
-                    self.fetches.push(holder.clone(), stored.clone(), Errand::Bury(burial))
-                }
+            ToStorage::Preserve(undelivered) => match (parcel, &undelivered.stored) {
+                (Some(content), _) => self.preserve(*undelivered, content.bytes()),
+                (None, Some((holder, stored))) => self.fetches.push(
+                    holder.clone(),
+                    stored.clone(),
+                    Purpose::Preserve(undelivered),
+                ),
                 (None, None) => unreachable!("a message is in a store, or at hand"),
             },
-            ToStorage::Unwant(holder) => self.feeds.unwant(&holder),
+            ToStorage::Unwant(holder) => self.readers.unwant(&holder),
             ToStorage::Settle(edge, ticket) => {
                 let mut stores = std::mem::take(&mut self.unsettled[from.index()]);
                 self.echo_after(stores.drain(..), from, FromStorage::Settled(edge, ticket));
                 self.unsettled[from.index()] = stores;
             }
             ToStorage::Flush(caller, wanted) => {
-                let stores = (0..self.desk.stores.len() as u16).filter(|&it| wanted.contains(it));
+                let stores =
+                    (0..self.context.stores.len() as u16).filter(|&it| wanted.contains(it));
                 let stores = Vec::from_iter(stores.map(|store| (store, true)));
                 self.echo_after(stores.into_iter(), from, FromStorage::Flushed(caller));
             }
@@ -181,7 +185,7 @@ impl Storage {
             }
             ToStorage::Prepared { transaction, participants, veto, receipt } => {
                 let vote = Vote { shard: from, participants, veto, receipt };
-                self.transactions.prepared(transaction, vote, &self.desk)
+                self.transactions.prepared(transaction, vote, &self.context)
             }
             ToStorage::Outcome(asker, receipt) => {
                 self.ask_outcome(receipt, Caller { edge: from, asker })
@@ -202,7 +206,7 @@ impl Storage {
         }
         let key = self.barriers.insert((stores.len(), to, echo));
         for (store, must_be_safe) in stores {
-            self.desk.submit(
+            self.context.submit(
                 store,
                 if must_be_safe { Job::Barrier } else { Job::Mark }(Token::Barrier(key)),
             );
@@ -212,41 +216,43 @@ impl Storage {
     /// Does all that the mail and the finished tasks allow. After an error the broker must stop.
     pub fn end_turn(&mut self, now: Instant) -> Result<(), StoreError> {
         loop {
-            self.definitions.advance(&mut self.desk)?;
-            self.transactions.advance(&mut self.desk, &self.definitions, &mut self.echoes);
+            self.definitions.advance(&mut self.context)?;
+            self.transactions.advance(&mut self.context, &self.definitions, &mut self.echoes);
             self.endure_outages(now);
             let mut has_news = false;
-            for store in 0..self.desk.stores.len() {
-                self.desk.stores[store].work(now)?;
-                while let Some(event) = self.desk.stores[store].poll_event() {
+            for store in 0..self.context.stores.len() {
+                self.context.stores[store].work(now)?;
+                while let Some(event) = self.context.stores[store].poll_event() {
                     has_news = true;
                     self.hear(store as u16, event);
                 }
             }
             // Reading a swapped message frees its room, which may let a store do more.
-            has_news |= self.run_errands()?;
-            if !self.feeds.serve(&mut self.desk)? && !has_news {
+            has_news |= self.serve_fetches()?;
+            if !self.readers.serve(&mut self.context)? && !has_news {
                 break;
             }
         }
-        self.echoes.drain(..).for_each(|(to, echo)| self.desk.postbox.post(to, echo));
+        self.echoes.drain(..).for_each(|(to, echo)| self.context.postbox.post(to, echo));
         if !self.config.msg_swapping {
-            self.stored_charge.set(self.desk.stores.iter().map(Journal::live_bytes).sum());
+            self.stored_charge.set(self.context.stores.iter().map(Journal::live_bytes).sum());
         }
         Ok(())
     }
 
     /// Returns whether that gave a store a job.
-    fn run_errands(&mut self) -> Result<bool, StoreError> {
-        let burials = self.fetches.serve(&mut self.desk)?;
-        let has_jobs = !burials.is_empty();
-        burials.into_iter().for_each(|(burial, message)| self.bury(burial, &message));
+    fn serve_fetches(&mut self) -> Result<bool, StoreError> {
+        let undelivered = self.fetches.serve(&mut self.context)?;
+        let has_jobs = !undelivered.is_empty();
+        undelivered
+            .into_iter()
+            .for_each(|(undelivered, message)| self.preserve(undelivered, &message));
         Ok(has_jobs)
     }
 
     fn hear(&mut self, store: u16, event: Event<Token>) {
         let (token, result) = match event {
-            Event::Grew(holder) => return self.feeds.wake(holder),
+            Event::Grew(holder) => return self.readers.wake(holder),
             Event::Done(token) => (token, Ok(())),
             Event::Duplicate(token) => {
                 self.duplicates += 1;
@@ -257,19 +263,19 @@ impl Storage {
         match token {
             Token::Put { owner, placement, length, sender } => {
                 let denial = result.err();
-                self.desk
+                self.context
                     .postbox
                     .post(owner, FromStorage::NotStored { placement, length, sender, denial });
             }
             Token::Recall { owner, receipt, sender } => {
-                if self.desk.stores[usize::from(store)].has_receipt(receipt) {
+                if self.context.stores[usize::from(store)].has_receipt(receipt) {
                     self.duplicates += 1;
                 } else {
-                    self.desk.postbox.post(owner, FromStorage::NotRecalled(sender));
+                    self.context.postbox.post(owner, FromStorage::NotRecalled(sender));
                 }
             }
             Token::Fence(caller) => self.fenced(caller, result),
-            Token::Burial => self.failed_burials += u64::from(result.is_err()),
+            Token::Undelivered => self.not_preserved += u64::from(result.is_err()),
             Token::Barrier(key) => {
                 self.barriers[key].0 -= 1;
                 if self.barriers[key].0 == 0 {
@@ -284,7 +290,7 @@ impl Storage {
 
     /// The next I/O to start, and the number of its store.
     pub fn poll_task(&mut self) -> Option<(usize, Task)> {
-        self.desk
+        self.context
             .stores
             .iter_mut()
             .enumerate()
@@ -299,35 +305,35 @@ impl Storage {
         outcome: io::Result<()>,
         now: Instant,
     ) -> Result<(), StoreError> {
-        self.desk.stores[store].complete(task, outcome, now)
+        self.context.stores[store].complete(task, outcome, now)
     }
 
     /// When a turn is next needed even if nothing comes.
     pub fn deadline(&self) -> Option<Instant> {
-        self.desk.stores.iter().filter_map(Journal::deadline).chain(self.outages.deadline).min()
+        self.context.stores.iter().filter_map(Journal::deadline).chain(self.outages.deadline).min()
     }
 
     /// No more mail will come: syncs everything.
     pub fn close(&mut self) {
-        (self.feeds, self.fetches) = Default::default();
-        self.desk.stores.iter_mut().for_each(Journal::close);
+        (self.readers, self.fetches) = Default::default();
+        self.context.stores.iter_mut().for_each(Journal::close);
     }
 
     pub fn is_flushed(&self) -> bool {
-        self.desk.stores.iter().all(Journal::is_flushed)
+        self.context.stores.iter().all(Journal::is_flushed)
     }
 
     pub fn statistics(&self) -> Vec<Statistic> {
         let totals = [
             ("messages_duplicate", self.duplicates),
             ("messages_swapped", self.swapped),
-            ("messages_not_preserved", self.failed_burials),
+            ("messages_not_preserved", self.not_preserved),
             ("durables", self.definitions.durables() as u64),
         ];
         let mut rows = Vec::from(totals.map(|(name, value)| Statistic::new(name, &[], value)));
-        rows.push(Reason::Deleted.statistic(self.desk.deleted));
+        rows.push(Reason::Deleted.statistic(self.context.deleted));
         rows.extend(self.peers.statistics());
-        for journal in &self.desk.stores {
+        for journal in &self.context.stores {
             let labels = [("store", journal.settings().name.as_str())];
             rows.extend(journal.gauges().map(|(name, value)| Statistic::new(name, &labels, value)));
             for (holder, messages, bytes) in
@@ -360,15 +366,15 @@ impl Storage {
 
 impl Station for Storage {
     fn has_mail(&self, to: ShardId) -> bool {
-        self.desk.postbox.has_mail(to)
+        self.context.postbox.has_mail(to)
     }
 
     fn take_mail(&mut self, to: ShardId, batch: &mut Batch) {
-        self.desk.postbox.swap(to, batch);
+        self.context.postbox.swap(to, batch);
     }
 }
 
-impl Desk {
+impl StorageContext {
     /// The store for what a partner must see: one in a database, if there is any.
     fn witness(&self) -> u16 {
         self.databases.last().copied().unwrap_or(NONFAILSAFE_STORE)

@@ -9,15 +9,15 @@ use std::time::Instant;
 use slab::Slab;
 
 use super::definitions::{Definitions, storing};
-use super::feeds::Feeds;
 use super::fetches::Fetches;
-use super::mail::FromStorage;
+use super::readers::Readers;
 use super::transactions::Transactions;
-use super::{Desk, Storage};
-use crate::broker::copier::Copier;
-use crate::broker::ids::ShardId;
-use crate::broker::memory::{Charge, Memory};
-use crate::broker::postbox::Postbox;
+use super::{Storage, StorageContext};
+use crate::broker::buffers::copier::Copier;
+use crate::broker::buffers::memory::{Charge, Memory};
+use crate::broker::mail::postbox::Postbox;
+use crate::broker::mail::storage::FromStorage;
+use crate::broker::model::ids::ShardId;
 use crate::config::{Config, META_STORE, StoreConfig};
 use crate::random::random_u64;
 use crate::store::{
@@ -106,14 +106,14 @@ impl Storage {
             .map(|(recovery, commits)| recovery.open(commits))
             .collect();
         let mut storage = Self {
-            desk: Desk {
+            context: StorageContext {
                 stores,
                 databases,
                 postbox: Postbox::new(shard_count),
                 shard_count,
                 deleted: 0,
             },
-            feeds: Feeds::default(),
+            readers: Readers::default(),
             fetches: Fetches::default(),
             definitions: Definitions::default(),
             transactions: Transactions::new(),
@@ -128,11 +128,11 @@ impl Storage {
             orphans: Vec::new(),
             duplicates: 0,
             swapped: 0,
-            failed_burials: 0,
+            not_preserved: 0,
             peers: Default::default(),
         };
         // Asked before the configured durables give it files.
-        let has_meta = storage.desk.stores[usize::from(META_STORE)].has_files();
+        let has_meta = storage.context.stores[usize::from(META_STORE)].has_files();
         storage.read_definitions(disk, now)?;
         storage.define_configured_durables(disk, now)?;
         storage.restore(has_meta);
@@ -143,9 +143,9 @@ impl Storage {
     /// Runs `$sys.meta` until it has done its jobs, and all its definitions are known.
     fn read_definitions(&mut self, disk: &dyn Disk, now: Instant) -> Result<(), StoreError> {
         loop {
-            self.desk.stores[usize::from(META_STORE)].work(now)?;
-            let is_read = self.definitions.read(&mut self.desk)?;
-            let meta = &mut self.desk.stores[usize::from(META_STORE)];
+            self.context.stores[usize::from(META_STORE)].work(now)?;
+            let is_read = self.definitions.read(&mut self.context)?;
+            let meta = &mut self.context.stores[usize::from(META_STORE)];
             while let Some(event) = meta.poll_event() {
                 if let Event::Full(_, kind) = event {
                     tracing::warn!(
@@ -198,13 +198,13 @@ impl Storage {
             }
         }
         if !new.is_empty() {
-            self.desk.submit(META_STORE, storing(&new));
+            self.context.submit(META_STORE, storing(&new));
         }
         self.read_definitions(disk, now)
     }
 
     fn restore(&mut self, has_meta: bool) {
-        let Desk { stores, postbox, shard_count, .. } = &mut self.desk;
+        let StorageContext { stores, postbox, shard_count, .. } = &mut self.context;
         for definition in self.definitions.iter() {
             postbox.post(
                 ShardId::of_durable(&definition.name, *shard_count),

@@ -6,12 +6,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Instant;
 
-use super::mail::{Caller, FromStorage};
 use super::outcomes::answer;
 use super::{Storage, Token};
-use crate::broker::Denial;
-use crate::broker::ids::{ClientKey, ShardId};
 use crate::broker::mail::ToEdge;
+use crate::broker::mail::storage::FromStorage;
+use crate::broker::model::denial::Denial;
+use crate::broker::model::ids::{Caller, ClientKey, ShardId};
 use crate::store::{Changes, Ending, Job, Keeping, NewMessage, Receipt};
 
 #[derive(Debug, Default)]
@@ -24,7 +24,7 @@ pub struct Outages {
 impl Storage {
     /// Where each store is.
     pub fn directories(&self) -> impl Iterator<Item = &Path> {
-        self.desk.stores.iter().map(|store| &*store.settings().directory)
+        self.context.stores.iter().map(|store| &*store.settings().directory)
     }
 
     pub fn set_outage(&mut self, store: usize, is_out: bool, now: Instant) {
@@ -32,7 +32,7 @@ impl Storage {
         if is_out {
             stores.insert(store);
             deadline.get_or_insert(now + self.config.failover.activation);
-            self.desk.stores[store].refuse_unstarted();
+            self.context.stores[store].refuse_unstarted();
         } else if stores.remove(&store) && stores.is_empty() {
             *deadline = None;
         }
@@ -41,12 +41,12 @@ impl Storage {
     /// Whether every store that can be flushed is. One that awaits a database's decision cannot.
     pub fn is_flushed_but_for_outages(&self) -> bool {
         let mut stuck = self.outages.stores.clone();
-        for token in self.outages.stores.iter().flat_map(|&it| self.desk.stores[it].waiting()) {
+        for token in self.outages.stores.iter().flat_map(|&it| self.context.stores[it].waiting()) {
             if let Token::Share(id) = *token {
                 stuck.extend(self.transactions.held_up_by(id).0.iter().map(|&it| usize::from(it)));
             }
         }
-        let mut stores = self.desk.stores.iter().enumerate();
+        let mut stores = self.context.stores.iter().enumerate();
         stores.all(|(store, journal)| journal.is_flushed() || stuck.contains(&store))
     }
 
@@ -56,7 +56,7 @@ impl Storage {
         store: u16,
         message: NewMessage,
     ) -> Result<NewMessage, Denial> {
-        let journal = &self.desk.stores[usize::from(store)];
+        let journal = &self.context.stores[usize::from(store)];
         let is_refused = self.outages.stores.contains(&store.into())
             && message.keeping != Keeping::InMemory
             && !message.receipt.is_some_and(|receipt| journal.has_receipt(receipt));
@@ -65,7 +65,7 @@ impl Storage {
 
     pub(super) fn endure_outages(&mut self, now: Instant) {
         for &store in &self.outages.stores {
-            self.desk.stores[store].refuse_unstarted();
+            self.context.stores[store].refuse_unstarted();
         }
         if self.outages.deadline.is_some_and(|deadline| deadline <= now) {
             self.outages.deadline = Some(now + self.config.failover.activation);
@@ -80,10 +80,10 @@ impl Storage {
         if has_partner && !self.outages.stores.is_empty() {
             return self.expel(client_of(caller));
         }
-        match self.transactions.outcomes.ask(receipt, caller, &mut self.desk) {
+        match self.transactions.outcomes.ask(receipt, caller, &mut self.context) {
             true if has_partner => {
                 let fence = Job::Transact(Changes::default(), Ending::Commit, Token::Fence(caller));
-                self.desk.submit(self.desk.witness(), fence);
+                self.context.submit(self.context.witness(), fence);
             }
             true => self.fenced(caller, Ok(())),
             false => {}
@@ -93,14 +93,14 @@ impl Storage {
     /// Takes the outcome of that write.
     pub(super) fn fenced(&mut self, caller: Caller, result: Result<(), Denial>) {
         match result {
-            Ok(()) => answer(caller, Err(Denial::RolledBack), &mut self.desk),
+            Ok(()) => answer(caller, Err(Denial::RolledBack), &mut self.context),
             Err(Denial::DatabaseDown) => self.expel(client_of(caller)),
-            Err(denial) => answer(caller, Err(denial), &mut self.desk),
+            Err(denial) => answer(caller, Err(denial), &mut self.context),
         }
     }
 
     fn expel_waiting(&mut self) {
-        let waiting = |store: &usize| self.desk.stores[*store].waiting();
+        let waiting = |store: &usize| self.context.stores[*store].waiting();
         let (mut stuck, mut transactions) = (self.outages.stores.clone(), Vec::new());
         // A transaction of several stores holds up the others, and the transactions behind it.
         for token in self.outages.stores.iter().flat_map(waiting) {
@@ -121,7 +121,7 @@ impl Storage {
                 Token::Share(id) => transactions.push(id),
                 Token::Definition => clients.extend(self.definitions.callers().map(client_of)),
                 Token::Fence(caller) => clients.push(client_of(caller)),
-                Token::Put { .. } | Token::Recall { .. } | Token::Burial => {}
+                Token::Put { .. } | Token::Recall { .. } | Token::Undelivered => {}
             }
         }
         for id in transactions {
@@ -133,7 +133,7 @@ impl Storage {
     }
 
     fn expel(&mut self, (edge, client): (ShardId, ClientKey)) {
-        self.desk.postbox.post(edge, ToEdge::Expel { client, denial: Denial::DatabaseSilent });
+        self.context.postbox.post(edge, ToEdge::Expel { client, denial: Denial::DatabaseSilent });
     }
 }
 

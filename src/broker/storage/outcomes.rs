@@ -3,11 +3,11 @@
 
 use foldhash::HashMap;
 
-use super::Desk;
-use super::mail::Caller;
-use crate::broker::Denial;
+use super::StorageContext;
+use crate::broker::buffers::recent::Recent;
 use crate::broker::mail::ToEdge;
-use crate::broker::recent::Recent;
+use crate::broker::model::denial::Denial;
+use crate::broker::model::ids::Caller;
 use crate::store::Receipt;
 
 /// A bar matters only while a closed connection's last mail is on its way here.
@@ -22,16 +22,21 @@ pub struct Outcomes {
 
 impl Outcomes {
     /// Returns whether the commit may be written. If so, [`Self::end`] must follow.
-    pub(super) fn begin(&mut self, receipt: Receipt, desk: &Desk) -> bool {
-        let is_used = self.under_way.contains_key(&receipt) || is_stored(receipt, desk);
+    pub(super) fn begin(&mut self, receipt: Receipt, context: &StorageContext) -> bool {
+        let is_used = self.under_way.contains_key(&receipt) || is_stored(receipt, context);
         !is_used
             && !self.barred.contains(receipt)
             && self.under_way.insert(receipt, Vec::new()).is_none()
     }
 
-    pub(super) fn end(&mut self, receipt: Receipt, has_committed: bool, desk: &mut Desk) {
+    pub(super) fn end(
+        &mut self,
+        receipt: Receipt,
+        has_committed: bool,
+        context: &mut StorageContext,
+    ) {
         for caller in self.under_way.remove(&receipt).unwrap_or_default() {
-            answer(caller, has_committed.then_some(()).ok_or(Denial::RolledBack), desk);
+            answer(caller, has_committed.then_some(()).ok_or(Denial::RolledBack), context);
         }
     }
 
@@ -42,13 +47,18 @@ impl Outcomes {
 
     /// Returns whether the commit is unknown here. Then it is barred, and `caller` is yet to be told.
     #[must_use]
-    pub(super) fn ask(&mut self, receipt: Receipt, caller: Caller, desk: &mut Desk) -> bool {
+    pub(super) fn ask(
+        &mut self,
+        receipt: Receipt,
+        caller: Caller,
+        context: &mut StorageContext,
+    ) -> bool {
         if let Some(waiting) = self.under_way.get_mut(&receipt) {
             waiting.push(caller);
             return false;
         }
-        if is_stored(receipt, desk) {
-            answer(caller, Ok(()), desk);
+        if is_stored(receipt, context) {
+            answer(caller, Ok(()), context);
             return false;
         }
         self.barred.insert(receipt);
@@ -56,10 +66,14 @@ impl Outcomes {
     }
 }
 
-fn is_stored(receipt: Receipt, desk: &Desk) -> bool {
-    desk.stores.iter().any(|store| store.has_receipt(receipt))
+fn is_stored(receipt: Receipt, context: &StorageContext) -> bool {
+    context.stores.iter().any(|store| store.has_receipt(receipt))
 }
 
-pub(super) fn answer(Caller { edge, asker }: Caller, result: Result<(), Denial>, desk: &mut Desk) {
-    desk.postbox.post(edge, ToEdge::Answer { asker, result });
+pub(super) fn answer(
+    Caller { edge, asker }: Caller,
+    result: Result<(), Denial>,
+    context: &mut StorageContext,
+) {
+    context.postbox.post(edge, ToEdge::Answer { asker, result });
 }

@@ -1,11 +1,11 @@
 //! Takes messages in: decides whether each goes to disk or stays in memory, and hands it to its
 //! store or to its transaction.
 
-use super::mail::{FromStorage, Placement, Sender};
 use super::{Storage, Token};
-use crate::broker::Denial;
-use crate::broker::ids::{ShardId, TransactionId};
-use crate::broker::mail::Content;
+use crate::broker::mail::storage::{FromStorage, Placement, Sender};
+use crate::broker::model::content::Content;
+use crate::broker::model::denial::Denial;
+use crate::broker::model::ids::{ShardId, TransactionId};
 use crate::message::DeliveryMode;
 use crate::store::{Job, Keeping, NewMessage, Receipt};
 
@@ -28,7 +28,7 @@ impl Storage {
                 let is_on_disk = message.keeping != Keeping::InMemory;
                 if self.definitions.prune(&mut message) {
                     let token = Token::Put { owner, placement, length, sender };
-                    self.desk.submit(store, Job::Put(message, token));
+                    self.context.submit(store, Job::Put(message, token));
                 }
                 is_on_disk
             }
@@ -36,7 +36,7 @@ impl Storage {
                 // The store has no part in it, so its sender need not wait for that.
                 let denial = Some(denial);
                 let notice = FromStorage::NotStored { placement, length, sender, denial };
-                return self.desk.postbox.post(owner, notice);
+                return self.context.postbox.post(owner, notice);
             }
         };
         self.note_unsettled(owner, store, must_be_safe);
@@ -50,7 +50,7 @@ impl Storage {
         receipt: Receipt,
         sender: Option<Sender>,
     ) {
-        self.desk.submit(store, Job::Mark(Token::Recall { owner, receipt, sender }));
+        self.context.submit(store, Job::Mark(Token::Recall { owner, receipt, sender }));
         self.note_unsettled(owner, store, true);
     }
 
@@ -60,7 +60,7 @@ impl Storage {
         store: u16,
         receipt: Receipt,
     ) {
-        if self.desk.stores[usize::from(store)].has_receipt(receipt) {
+        if self.context.stores[usize::from(store)].has_receipt(receipt) {
             self.duplicates += 1;
             self.transactions.stage_share(transaction, store);
         } else {
@@ -84,7 +84,7 @@ impl Storage {
         content: Content<'_>,
         receipt: Option<Receipt>,
     ) {
-        let journal = &self.desk.stores[usize::from(placement.store)];
+        let journal = &self.context.stores[usize::from(placement.store)];
         if receipt.is_some_and(|receipt| journal.has_receipt(receipt)) {
             self.duplicates += 1;
             let (store, length) = (placement.store, content.bytes().len());

@@ -11,11 +11,11 @@ use std::collections::{BTreeMap, VecDeque};
 use foldhash::HashMap;
 
 use super::definitions::Definitions;
-use super::mail::{Caller, FromStorage};
 use super::outcomes::Outcomes;
-use super::{Desk, Token};
-use crate::broker::Denial;
-use crate::broker::ids::{ShardId, TransactionId};
+use super::{StorageContext, Token};
+use crate::broker::mail::storage::FromStorage;
+use crate::broker::model::denial::Denial;
+use crate::broker::model::ids::{Caller, ShardId, TransactionId};
 use crate::random::random_u64;
 use crate::store::{Ack, Changes, Ending, Job, NewMessage, Receipt};
 
@@ -98,20 +98,20 @@ impl Transactions {
         self.open.entry(id).or_default().shares.entry(store).or_default().acks.push(ack);
     }
 
-    pub(super) fn prepared(&mut self, id: TransactionId, vote: Vote, desk: &Desk) {
+    pub(super) fn prepared(&mut self, id: TransactionId, vote: Vote, context: &StorageContext) {
         let transaction = self.open.entry(id).or_default();
         transaction.participants.push(vote.shard);
         transaction.veto = transaction.veto.or(vote.veto);
         if transaction.participants.len() == vote.participants {
             if let (Some(receipt), None) = (vote.receipt, transaction.veto) {
-                match self.outcomes.begin(receipt, desk) {
+                match self.outcomes.begin(receipt, context) {
                     true => transaction.receipt = Some(receipt),
                     false => transaction.veto = Some(Denial::RolledBack),
                 }
                 let can_decide =
-                    |store| desk.databases.is_empty() || desk.databases.contains(store);
+                    |store| context.databases.is_empty() || context.databases.contains(store);
                 if !transaction.shares.keys().any(can_decide) {
-                    transaction.shares.insert(desk.witness(), Changes::default());
+                    transaction.shares.insert(context.witness(), Changes::default());
                 }
             }
             let must_queue = transaction.shares.len() > 1;
@@ -147,14 +147,14 @@ impl Transactions {
 
     pub(super) fn advance(
         &mut self,
-        desk: &mut Desk,
+        context: &mut StorageContext,
         definitions: &Definitions,
         echoes: &mut Vec<(ShardId, FromStorage)>,
     ) {
         while let Some(id) = self.ready.pop_front() {
             let Some(transaction) = self.open.get_mut(&id) else { continue };
             if transaction.veto.is_some() || transaction.shares.is_empty() {
-                self.conclude(id, desk, echoes);
+                self.conclude(id, context, echoes);
                 continue;
             }
             let (count, ending) = match (transaction.shares.len(), transaction.receipt) {
@@ -168,11 +168,11 @@ impl Transactions {
             };
             transaction.answers_awaited = count;
             let mut stores = Vec::from_iter(transaction.shares.keys().rev().copied());
-            stores.sort_by_key(|store| desk.databases.contains(store));
+            stores.sort_by_key(|store| context.databases.contains(store));
             for store in stores.into_iter().take(count) {
                 let mut changes = transaction.shares.remove(&store).unwrap_or_default();
                 changes.messages.retain_mut(|message| definitions.prune(message));
-                desk.submit(store, Job::Transact(changes, ending, Token::Share(id)));
+                context.submit(store, Job::Transact(changes, ending, Token::Share(id)));
             }
         }
     }
@@ -180,7 +180,7 @@ impl Transactions {
     fn conclude(
         &mut self,
         id: TransactionId,
-        desk: &mut Desk,
+        context: &mut StorageContext,
         echoes: &mut Vec<(ShardId, FromStorage)>,
     ) {
         let Some(Transaction { participants, veto, prepared, duplicates, receipt, .. }) =
@@ -190,8 +190,8 @@ impl Transactions {
         };
         prepared
             .into_iter()
-            .for_each(|store| desk.stores[usize::from(store)].resolve(veto.is_none()));
-        receipt.into_iter().for_each(|receipt| self.outcomes.end(receipt, veto.is_none(), desk));
+            .for_each(|store| context.stores[usize::from(store)].resolve(veto.is_none()));
+        receipt.into_iter().for_each(|receipt| self.outcomes.end(receipt, veto.is_none(), context));
         echoes.extend(duplicates.into_iter().filter(|_| veto.is_none()));
         echoes.extend(
             participants

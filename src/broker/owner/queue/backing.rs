@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use super::message::Message;
 use crate::broker::context::Context;
-use crate::broker::ids::{ConsumerId, TransactionId};
-use crate::broker::storage::mail::{
-    Arrival, Claim, Placement, Reach, StoreSet, StoredAs, ToStorage, Want, wanted_bytes,
+use crate::broker::mail::storage::{
+    Arrival, Claim, Placement, Reach, ReadRequest, StoreSet, StoredAs, ToStorage, wanted_bytes,
 };
-use crate::broker::subject::Load;
+use crate::broker::model::ids::{ConsumerId, TransactionId};
+use crate::broker::model::load::Load;
 use crate::message::header::DEFAULT_PRIORITY;
 use crate::store::{Attempts, Holder};
 
@@ -50,7 +50,7 @@ struct Order {
 
 /// What a queue could use of its stored messages.
 #[derive(Debug, Clone, Copy)]
-pub struct Appetite {
+pub struct Demand {
     /// If it wants them whole: how much it has ready.
     pub ready_bytes: Option<usize>,
     pub takes_summaries: bool,
@@ -102,7 +102,7 @@ impl Backing {
         self.order.is_some()
     }
 
-    /// The stores that the queue may have written acks to, or buried a message in.
+    /// The stores that the queue may have written acks to, or preserved a message in.
     pub fn sources(&self) -> Option<StoreSet> {
         let mut sources = self.sources;
         self.store.into_iter().for_each(|store| sources.insert(store));
@@ -137,11 +137,11 @@ impl Backing {
     }
 
     /// Asks for more, if what is on its way leaves room for a worthwhile amount.
-    pub fn read_ahead(&mut self, appetite: Appetite, context: &mut Context) {
+    pub fn read_ahead(&mut self, demand: Demand, context: &mut Context) {
         if !self.may_have_more() {
             return;
         }
-        let Appetite { ready_bytes, takes_summaries, reach } = appetite;
+        let Demand { ready_bytes, takes_summaries, reach } = demand;
         let order = self.order.get_or_insert_default();
         let room = |ready: usize| (READ_AHEAD_BYTES - ready).saturating_add_signed(-order.bytes);
         let bytes = ready_bytes.filter(|&ready| ready < READ_AHEAD_BYTES).map_or(0, room);
@@ -152,7 +152,7 @@ impl Backing {
             order.bytes += bytes as isize;
             order.summaries += summaries;
             order.reach = Some(reach);
-            let want = Want { store: self.store, bytes, summaries, reach };
+            let want = ReadRequest { store: self.store, bytes, summaries, reach };
             context.tell_storage(ToStorage::Want(self.holder().clone(), want), None);
         }
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::message::Message;
-use crate::broker::line::{Line, Place, RANKS};
-use crate::broker::storage::mail::wanted_bytes;
+use crate::broker::buffers::line::{Line, Place, RANKS};
+use crate::broker::mail::storage::wanted_bytes;
 use crate::message::header::NEVER;
 
 /// Expired messages are never delivered. Sweeps only free their room, and are this far apart, or

@@ -4,30 +4,31 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::books::Books;
+use super::accounting::Accounting;
 use super::message::{Body, Message};
 use super::purging::Progress;
-use super::seeker::Seeker;
-use super::taste::Taste;
+use super::scanner::Scanner;
+use super::selection::Selection;
+use crate::broker::buffers::line::Place;
 use crate::broker::context::Context;
-use crate::broker::identity::Identity;
-use crate::broker::ids::ConsumerId;
-use crate::broker::line::Place;
-use crate::broker::mail::{Content, Manner, ToOutlet};
-use crate::broker::monitor::Step;
+use crate::broker::context::monitor::Step;
+use crate::broker::mail::{ConsumerMode, ToOutlet};
+use crate::broker::model::content::Content;
+use crate::broker::model::identity::Identity;
+use crate::broker::model::ids::ConsumerId;
+use crate::broker::model::undelivered::origin_of;
 use crate::broker::outlet::QUEUE_FEED_BYTES;
-use crate::broker::stamping::origin_of;
 
 const MAX_CLAIMED: usize = 1024;
 
 #[derive(Debug)]
 pub struct Consumer {
     pub id: ConsumerId,
-    pub manner: Manner,
+    pub mode: ConsumerMode,
     /// A purge has none.
     pub identity: Option<Arc<Identity>>,
     /// For a consumer that does not simply take the first in line.
-    pub seeker: Option<Box<Seeker>>,
+    pub scanner: Option<Box<Scanner>>,
     pub purge: Option<Box<Progress>>,
     pub credit: u32,
     /// Room in the consumer's outlet. One message may overdraw it.
@@ -42,16 +43,16 @@ pub struct Consumer {
 impl Consumer {
     pub fn new(
         id: ConsumerId,
-        manner: Manner,
-        taste: Taste,
+        mode: ConsumerMode,
+        selection: Selection,
         identity: Option<Arc<Identity>>,
     ) -> Self {
         Self {
             id,
-            manner,
+            mode,
             identity,
-            seeker: Seeker::unless_needless(taste, manner),
-            purge: (manner == Manner::Purges).then(Box::default),
+            scanner: Scanner::unless_needless(selection, mode),
+            purge: (mode == ConsumerMode::Purges).then(Box::default),
             credit: 0,
             room_bytes: QUEUE_FEED_BYTES as isize,
             next_tag: 0,
@@ -90,12 +91,12 @@ impl Consumer {
     }
 
     #[inline]
-    pub fn give(&mut self, message: Message, books: &mut Books, context: &mut Context) {
+    pub fn give(&mut self, message: Message, accounting: &mut Accounting, context: &mut Context) {
         self.spend(&message);
         if message.is_away() {
-            books.backing.fetch(&message, self.id, context);
+            accounting.backing.fetch(&message, self.id, context);
         } else if self.claimed.is_empty() {
-            return self.deliver(message, books, context);
+            return self.deliver(message, accounting, context);
         }
         self.claimed.push_back(message);
     }
@@ -105,11 +106,11 @@ impl Consumer {
         &mut self,
         message: &Message,
         content: Content<'_>,
-        books: &Books,
+        accounting: &Accounting,
         context: &mut Context,
     ) {
         self.spend(message);
-        self.send(message, content, message.next_count(), books, context);
+        self.send(message, content, message.next_count(), accounting, context);
     }
 
     /// Takes the answer to a fetch, and delivers what has waited for it. Returns the message if its
@@ -118,7 +119,7 @@ impl Consumer {
         &mut self,
         place: Place,
         body: Option<Body>,
-        books: &mut Books,
+        accounting: &mut Accounting,
         context: &mut Context,
     ) -> Option<Message> {
         let index = self.claimed.iter().position(|message| message.place == place)?;
@@ -132,24 +133,29 @@ impl Consumer {
         while self.claimed.front().is_some_and(|message| !message.is_away())
             && let Some(message) = self.claimed.pop_front()
         {
-            self.deliver(message, books, context);
+            self.deliver(message, accounting, context);
         }
         lost
     }
 
     #[inline]
-    fn deliver(&mut self, mut message: Message, books: &mut Books, context: &mut Context) {
+    fn deliver(
+        &mut self,
+        mut message: Message,
+        accounting: &mut Accounting,
+        context: &mut Context,
+    ) {
         message.attempts.deliveries = message.next_count();
         context.counters.messages_redelivered += u64::from(message.attempts.deliveries > 1);
         // If the broker dies, the consumer has vanished, which counts against its oldest message.
         let mut after_a_crash = message.attempts;
-        if self.held.is_empty() && books.subject.policy.max_redelivery.is_some() {
+        if self.held.is_empty() && accounting.profile.policy.max_redelivery.is_some() {
             after_a_crash.strikes = after_a_crash.strikes.saturating_add(1);
         }
-        books.backing.count(&message, after_a_crash, context);
-        books.observe(Step::Sent, &message, context);
+        accounting.backing.count(&message, after_a_crash, context);
+        accounting.observe(Step::Sent, &message, context);
         if let Some(content) = message.content() {
-            self.send(&message, content, message.attempts.deliveries, books, context);
+            self.send(&message, content, message.attempts.deliveries, accounting, context);
         }
         self.held.push_back((self.next_tag, message));
         self.next_tag += 1;
@@ -161,12 +167,12 @@ impl Consumer {
         message: &Message,
         content: Content<'_>,
         count: u32,
-        books: &Books,
+        accounting: &Accounting,
         context: &mut Context,
     ) {
         let destination = match &message.topic {
             Some(topic) => Some(topic.destination.clone()),
-            None if books.subject.is_undelivered => origin_of(content.bytes()),
+            None if accounting.profile.is_undelivered => origin_of(content.bytes()),
             None => None,
         };
         let mail = ToOutlet::Deliver { consumer: self.id.key, count, destination };

@@ -1,13 +1,14 @@
 //! What a queue does at the end of a turn in which it has changed, or its timer has come.
 
 use super::Queue;
-use super::backing::Appetite;
+use super::backing::Demand;
 use super::message::{Body, Message};
-use super::seeker::Find;
+use super::scanner::Find;
 use crate::broker::context::Context;
-use crate::broker::discard::Reason;
-use crate::broker::mail::{Content, Manner, ToOutlet};
-use crate::broker::storage::mail::Reach;
+use crate::broker::mail::storage::Reach;
+use crate::broker::mail::{ConsumerMode, ToOutlet};
+use crate::broker::model::content::Content;
+use crate::broker::model::reason::Reason;
 use crate::message::header::NEVER;
 
 /// How many messages each step may look at in a turn without delivering them: about a
@@ -21,12 +22,12 @@ impl Queue {
     /// Returns when it must be called again even if nothing happens.
     pub fn dispatch(&mut self, context: &mut Context) -> u64 {
         let mut is_finished = self.keep_time(context);
-        if !self.books.backing.is_sorting || !self.takes_summaries(context) {
+        if !self.accounting.backing.is_sorting || !self.takes_summaries(context) {
             is_finished &= self.deal(context);
         }
         is_finished &= self.trim(context);
-        self.books.backing.flush(context);
-        self.books.backing.read_ahead(self.appetite(context), context);
+        self.accounting.backing.flush(context);
+        self.accounting.backing.read_ahead(self.demand(context), context);
         is_finished &= self.answer_waits(context);
         if is_finished { self.backlog.timer_ms() } else { 0 }
     }
@@ -40,13 +41,13 @@ impl Queue {
         {
             budget -= 1;
             if message.expires_ms <= context.now_ms {
-                self.books.discard(&message, Reason::Expired, context);
+                self.accounting.discard(&message, Reason::Expired, context);
             } else {
                 self.reinstate(message);
             }
         }
         while let Some(message) = self.backlog.pop_expired(context.now_ms, &mut budget) {
-            self.books.discard(&message, Reason::Expired, context);
+            self.accounting.discard(&message, Reason::Expired, context);
         }
         budget > 0
     }
@@ -55,13 +56,13 @@ impl Queue {
     fn deal(&mut self, context: &mut Context) -> bool {
         let mut budget = LOOKS_PER_TURN;
         let may_fetch = self.may_hold_more(context);
-        let has_seekers = self.rota.has_seekers();
-        let Self { books, backlog, rota, awaits_acks, .. } = self;
+        let has_scanners = self.consumers.has_scanners();
+        let Self { accounting, backlog, consumers, awaits_acks, .. } = self;
         if std::mem::replace(awaits_acks, !may_fetch) && may_fetch {
-            rota.wake();
+            consumers.wake();
         }
-        while let Some(consumer) = rota.next() {
-            let message = match &mut consumer.seeker {
+        while let Some(consumer) = consumers.next() {
+            let message = match &mut consumer.scanner {
                 None if backlog
                     .line()
                     .first()
@@ -70,32 +71,33 @@ impl Queue {
                     backlog.pop_first()
                 }
                 None => None,
-                Some(_) if !may_fetch && consumer.manner.is_recipient() => None,
-                Some(seeker) => {
-                    let fetch = |away: &Message| books.backing.fetch(away, consumer.id, context);
-                    match seeker.next(backlog, &mut budget, fetch) {
+                Some(_) if !may_fetch && consumer.mode.is_recipient() => None,
+                Some(scanner) => {
+                    let fetch =
+                        |away: &Message| accounting.backing.fetch(away, consumer.id, context);
+                    match scanner.next(backlog, &mut budget, fetch) {
                         Find::Nothing => None,
                         Find::Unfinished => {
-                            rota.pass();
+                            consumers.pass();
                             return false;
                         }
-                        Find::Match(place, _) if consumer.manner == Manner::Purges => {
+                        Find::Match(place, _) if consumer.mode == ConsumerMode::Purges => {
                             if let Some((message, progress)) =
                                 backlog.remove(place).zip(consumer.purge.as_mut())
                             {
-                                books.discard(&message, Reason::Purged, context);
+                                accounting.discard(&message, Reason::Purged, context);
                                 progress.discarded += 1;
                             }
                             continue;
                         }
-                        Find::Match(place, fetched) if consumer.manner == Manner::Browses => {
+                        Find::Match(place, fetched) if consumer.mode == ConsumerMode::Browses => {
                             if let Some(message) = backlog.line().get(place)
                                 && let Some(bytes) = fetched.as_ref().or(message.bytes())
                                 && message.expires_ms > context.now_ms
                             {
-                                consumer.show(message, Content::of(bytes), books, context);
+                                consumer.show(message, Content::of(bytes), accounting, context);
                             }
-                            rota.pass();
+                            consumers.pass();
                             continue;
                         }
                         Find::Match(place, fetched) => backlog.remove(place).map(|message| {
@@ -106,18 +108,18 @@ impl Queue {
             };
             match message {
                 // The others keep their turns, unless they must learn that there is nothing.
-                None if consumer.seeker.is_none() && !has_seekers => break,
-                None => rota.rest(),
+                None if consumer.scanner.is_none() && !has_scanners => break,
+                None => consumers.rest(),
                 Some(message) if message.expires_ms <= context.now_ms => {
-                    books.discard(&message, Reason::Expired, context);
+                    accounting.discard(&message, Reason::Expired, context);
                     budget = budget.saturating_sub(1);
                     if budget == 0 {
                         return false;
                     }
                 }
                 Some(message) => {
-                    consumer.give(message, books, context);
-                    rota.pass();
+                    consumer.give(message, accounting, context);
+                    consumers.pass();
                 }
             }
         }
@@ -127,47 +129,47 @@ impl Queue {
     /// Discards what a deleted queue has, and under `discardOld`, what is over the limits. The
     /// newest message stays even if consumers hold all the others.
     fn trim(&mut self, context: &mut Context) -> bool {
-        let Self { books, backlog, is_deleted, .. } = self;
-        if !*is_deleted && !books.subject.discards_old() {
+        let Self { accounting, backlog, is_deleted, .. } = self;
+        if !*is_deleted && !accounting.profile.discards_old() {
             return true;
         }
         for _ in 0..LOOKS_PER_TURN {
-            let (doomed, reason) = if *is_deleted {
+            let (discard, reason) = if *is_deleted {
                 (backlog.pop_first().or_else(|| backlog.pop_due(NEVER)), Reason::Deleted)
-            } else if books.subject.is_exceeded_by(books.load) && backlog.len() > 1 {
+            } else if accounting.profile.is_exceeded_by(accounting.load) && backlog.len() > 1 {
                 (backlog.pop_oldest(), Reason::Overflow)
             } else {
                 return true;
             };
-            let Some(message) = doomed else { return true };
-            books.discard(&message, reason, context);
+            let Some(message) = discard else { return true };
+            accounting.discard(&message, reason, context);
         }
         false
     }
 
     fn may_hold_more(&self, context: &Context) -> bool {
-        self.books.load.bytes - self.backlog.idle_bytes() <= allowance(context)
+        self.accounting.load.bytes - self.backlog.idle_bytes() <= allowance(context)
     }
 
     fn takes_summaries(&self, context: &Context) -> bool {
         ((self.backlog.len() * size_of::<Message>()) as u64) < allowance(context)
     }
 
-    fn appetite(&self, context: &Context) -> Appetite {
-        let subject = &self.books.subject;
+    fn demand(&self, context: &Context) -> Demand {
+        let profile = &self.accounting.profile;
         // Those that wait for a redelivery must be at hand, to be browsed.
-        let wants_attempted = !subject.policy.redelivery_delay.is_zero();
+        let wants_attempted = !profile.policy.redelivery_delay.is_zero();
         let lists_all = self.is_deleted
             || self.has_quotas
-            || subject.discards_old()
-            || self.rota.resting().any(|seeker| seeker.is_exhausted(&self.backlog));
-        Appetite {
-            ready_bytes: (!self.rota.is_empty() && self.may_hold_more(context))
+            || profile.discards_old()
+            || self.consumers.resting().any(|scanner| scanner.is_exhausted(&self.backlog));
+        Demand {
+            ready_bytes: (!self.consumers.is_empty() && self.may_hold_more(context))
                 .then(|| self.backlog.ready_bytes()),
             takes_summaries: self.takes_summaries(context),
             reach: Reach {
                 lists_all,
-                has_low_priority: self.books.low_priority > 0,
+                has_low_priority: self.accounting.low_priority > 0,
                 wants_attempted,
             },
         }
@@ -177,14 +179,14 @@ impl Queue {
     fn answer_waits(&mut self, context: &mut Context) -> bool {
         let (mut waits, mut is_finished) = (std::mem::take(&mut self.waits), true);
         waits.retain_mut(|wait| {
-            let (consumer, backing) = (&self.rota[wait.slot], &self.books.backing);
+            let (consumer, backing) = (&self.consumers[wait.slot], &self.accounting.backing);
             let is_blocked = !consumer.can_take()
-                || !self.rota.is_entitled(wait.slot)
-                || self.rota.is_retired(wait.slot)
+                || !self.consumers.is_entitled(wait.slot)
+                || self.consumers.is_retired(wait.slot)
                 || !self.may_hold_more(context);
-            let is_exhausted = match &consumer.seeker {
-                Some(seeker) => {
-                    self.rota.is_resting(wait.slot) && seeker.is_exhausted(&self.backlog)
+            let is_exhausted = match &consumer.scanner {
+                Some(scanner) => {
+                    self.consumers.is_resting(wait.slot) && scanner.is_exhausted(&self.backlog)
                 }
                 None => self.backlog.line().is_empty(),
             };
@@ -200,20 +202,20 @@ impl Queue {
             } else {
                 true
             };
-            let (id, manner) = (consumer.id, consumer.manner);
+            let (id, mode) = (consumer.id, consumer.mode);
             if is_over && wait.is_drain {
-                self.rota.leave(wait.slot);
-                self.rota[wait.slot].credit = 0;
+                self.consumers.leave(wait.slot);
+                self.consumers[wait.slot].credit = 0;
                 context.tell_outlet(id.home, ToOutlet::Drained(id.key), None);
-            } else if is_over && manner == Manner::Purges {
+            } else if is_over && mode == ConsumerMode::Purges {
                 if !self.purge_delayed(wait.slot, context) {
                     is_finished = false;
                     return true;
                 }
-                self.rota.retire(wait.slot);
-                self.books.backing.flush(context);
+                self.consumers.retire(wait.slot);
+                self.accounting.backing.flush(context);
             } else if is_over {
-                self.rota.retire(wait.slot);
+                self.consumers.retire(wait.slot);
                 context.tell_outlet(id.home, ToOutlet::End(id.key), None);
             }
             !is_over

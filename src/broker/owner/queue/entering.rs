@@ -4,15 +4,15 @@ use std::ops::Range;
 
 use super::Queue;
 use super::message::{Body, Message, cost};
-use crate::broker::Denial;
+use crate::broker::buffers::line::Place;
 use crate::broker::context::Context;
-use crate::broker::discard::Reason;
-use crate::broker::line::Place;
-use crate::broker::mail::{Content, Shift};
-use crate::broker::monitor::Step;
-use crate::broker::storage::mail::{Arrival, Placement};
-use crate::broker::subject::Load;
-use crate::broker::traits::Traits;
+use crate::broker::context::monitor::Step;
+use crate::broker::mail::storage::{Arrival, Placement};
+use crate::broker::model::attributes::Attributes;
+use crate::broker::model::content::Content;
+use crate::broker::model::denial::Denial;
+use crate::broker::model::load::{Load, Shift};
+use crate::broker::model::reason::Reason;
 use crate::config::Overflow;
 use crate::message::DeliveryMode;
 use crate::store::Attempts;
@@ -29,7 +29,7 @@ impl Queue {
         content: Content<'_>,
         context: &mut Context,
     ) -> Result<Option<Placement>, Denial> {
-        let (length, backing) = (content.bytes().len(), &self.books.backing);
+        let (length, backing) = (content.bytes().len(), &self.accounting.backing);
         let must_store = content.mode() == DeliveryMode::Persistent && !backing.is_transient();
         if must_store || backing.behind().messages > 0 {
             return self.accept_for_store(content, context).map(Some);
@@ -42,12 +42,17 @@ impl Queue {
                 false => Err(Denial::OutOfMemory),
             };
         }
-        let traits = Traits::of(content.bytes());
-        context.observe(Step::Received, &self.books.subject, traits.wishes, Some(content));
+        let attributes = Attributes::of(content.bytes());
+        context.observe(
+            Step::Received,
+            &self.accounting.profile,
+            attributes.handling,
+            Some(content),
+        );
         let body = self.keep(content);
-        let message = Message { is_direct: true, ..self.make(traits, length, body) };
-        self.books.enter(&message);
-        self.line_up(message, traits.schedule.due_ms, context);
+        let message = Message { is_direct: true, ..self.make(attributes, length, body) };
+        self.accounting.enter(&message);
+        self.line_up(message, attributes.schedule.due_ms, context);
         Ok(None)
     }
 
@@ -59,20 +64,20 @@ impl Queue {
     ) -> Result<Placement, Denial> {
         let length = content.bytes().len();
         self.check_limits(length, context)?;
-        let wishes = Traits::of(content.bytes()).wishes;
-        context.observe(Step::Received, &self.books.subject, wishes, Some(content));
-        Ok(self.books.backing.add_behind(Load::of(length)))
+        let handling = Attributes::of(content.bytes()).handling;
+        context.observe(Step::Received, &self.accounting.profile, handling, Some(content));
+        Ok(self.accounting.backing.add_behind(Load::of(length)))
     }
 
     #[inline]
     fn check_limits(&self, length: usize, context: &mut Context) -> Result<(), Denial> {
-        let subject = &self.books.subject;
+        let profile = &self.accounting.profile;
         if self.is_deleted {
             return Err(Denial::NoSuchTemporary);
-        } else if subject.has_limits() {
-            let staying = if subject.discards_old() { Load::default() } else { self.load() };
-            if subject.is_exceeded_by(staying.plus(Load::of(length))) {
-                context.announce_limit(subject);
+        } else if profile.has_limits() {
+            let staying = if profile.discards_old() { Load::default() } else { self.load() };
+            if profile.is_exceeded_by(staying.plus(Load::of(length))) {
+                context.announce_limit(profile);
                 return Err(Denial::DestinationFull);
             }
         }
@@ -86,30 +91,32 @@ impl Queue {
         content: Option<Content<'_>>,
         context: &mut Context,
     ) {
-        let (traits, length, body) = match (content, arrival.summary) {
-            (Some(whole), _) => (Traits::of(whole.bytes()), whole.bytes().len(), self.keep(whole)),
+        let (attributes, length, body) = match (content, arrival.summary) {
+            (Some(whole), _) => {
+                (Attributes::of(whole.bytes()), whole.bytes().len(), self.keep(whole))
+            }
             (None, Some(summary)) => {
-                (summary.traits, summary.length as usize, Body::Away(summary.fingerprint))
+                (summary.attributes, summary.length as usize, Body::Away(summary.fingerprint))
             }
             (None, None) => unreachable!("an arrival is whole, or has a summary"),
         };
-        self.books.backing.catch_up(&arrival, length, traits.schedule.priority);
+        self.accounting.backing.catch_up(&arrival, length, attributes.schedule.priority);
         let Arrival { stored, attempts, topic, recovered_bytes, .. } = arrival;
-        let topic = topic.map(|topic| context.subject(&topic));
-        let message = Message { stored, attempts, topic, ..self.make(traits, length, body) };
-        let is_delayed = traits.schedule.due_ms > context.now_ms;
+        let topic = topic.map(|topic| context.profile(&topic));
+        let message = Message { stored, attempts, topic, ..self.make(attributes, length, body) };
+        let is_delayed = attributes.schedule.due_ms > context.now_ms;
         // What was there before the start was within the limits, or they have been lowered since.
         let fits = self.make_room(&message, is_delayed, context) || recovered_bytes.is_some();
-        self.books.enter(&message);
+        self.accounting.enter(&message);
         if recovered_bytes.is_some() {
-            self.books.weigh(&message, Shift::Up, context);
+            self.accounting.count_backlog(&message, Shift::Up, context);
         }
         if !fits {
-            self.books.discard(&message, Reason::Overflow, context);
+            self.accounting.discard(&message, Reason::Overflow, context);
         } else if attempts.deliveries > 0 {
             self.redeliver(message, context);
         } else {
-            self.line_up(message, traits.schedule.due_ms, context);
+            self.line_up(message, attributes.schedule.due_ms, context);
         }
     }
 
@@ -118,22 +125,22 @@ impl Queue {
     fn make_room(&mut self, message: &Message, is_delayed: bool, context: &mut Context) -> bool {
         let Some(topic) = &message.topic else {
             // Nothing is sent to `$sys.undelivered`, so nothing has been refused for it.
-            let (subject, load) =
-                (&self.books.subject, self.books.load.plus(Load::of(message.length())));
-            return !subject.is_undelivered
-                || subject.discards_old()
-                || !subject.is_exceeded_by(load);
+            let (profile, load) =
+                (&self.accounting.profile, self.accounting.load.plus(Load::of(message.length())));
+            return !profile.is_undelivered
+                || profile.discards_old()
+                || !profile.is_exceeded_by(load);
         };
-        while self.books.quota.is_full(topic, message.length()) {
+        while self.accounting.quota.is_full(topic, message.length()) {
             if topic.policy.overflow != Overflow::DiscardOld
                 || topic.is_exceeded_by(Load::of(message.length()))
             {
                 return false;
             }
             let oldest =
-                self.books.quota.places(topic).find_map(|place| self.backlog.remove(place));
+                self.accounting.quota.places(topic).find_map(|place| self.backlog.remove(place));
             match oldest {
-                Some(oldest) => self.books.discard(&oldest, Reason::Overflow, context),
+                Some(oldest) => self.accounting.discard(&oldest, Reason::Overflow, context),
                 None => return !is_delayed,
             }
         }
@@ -142,19 +149,19 @@ impl Queue {
 
     #[inline]
     pub(super) fn keep(&mut self, content: Content<'_>) -> Body {
-        let slab_bytes = self.books.load.bytes.clamp(SLAB_BYTES.start, SLAB_BYTES.end);
+        let slab_bytes = self.accounting.load.bytes.clamp(SLAB_BYTES.start, SLAB_BYTES.end);
         Body::Here(self.copier.keep(content, slab_bytes as usize))
     }
 
     #[inline]
-    fn make(&mut self, traits: Traits, length: usize, body: Body) -> Message {
+    fn make(&mut self, attributes: Attributes, length: usize, body: Body) -> Message {
         self.arrivals += 1;
         Message {
-            place: Place::new(traits.schedule.priority, self.arrivals),
-            expires_ms: traits.schedule.expires_ms,
+            place: Place::new(attributes.schedule.priority, self.arrivals),
+            expires_ms: attributes.schedule.expires_ms,
             attempts: Attempts::default(),
             length: length as u32,
-            wishes: traits.wishes,
+            handling: attributes.handling,
             is_direct: false,
             body,
             stored: None,
@@ -169,30 +176,30 @@ impl Queue {
             self.backlog.delay(message, due_ms);
         } else {
             self.backlog.insert(message);
-            self.rota.wake();
+            self.consumers.wake();
         }
     }
 
     /// Puts a message in the place that it was given when it came.
     pub(super) fn reinstate(&mut self, message: Message) {
-        self.rota.for_each_selective(|seeker| seeker.revisit(&message, &self.backlog));
+        self.consumers.for_each_selective(|scanner| scanner.revisit(&message, &self.backlog));
         self.backlog.insert(message);
-        self.rota.wake();
+        self.consumers.wake();
     }
 
     /// Takes back a message whose delivery has failed, which may count toward `maxRedelivery`.
     pub(super) fn fail(&mut self, mut message: Message, counts: bool, context: &mut Context) {
-        if self.books.subject.policy.max_redelivery.is_some() {
+        if self.accounting.profile.policy.max_redelivery.is_some() {
             message.attempts.strikes = message.attempts.strikes.saturating_add(counts.into());
-            self.books.backing.count(&message, message.attempts, context);
+            self.accounting.backing.count(&message, message.attempts, context);
         }
         self.redeliver(message, context);
     }
 
     fn redeliver(&mut self, message: Message, context: &mut Context) {
-        let policy = &self.books.subject.policy;
+        let policy = &self.accounting.profile.policy;
         if policy.max_redelivery.is_some_and(|limit| message.attempts.strikes >= limit) {
-            self.books.discard(&message, Reason::MaxRedelivery, context);
+            self.accounting.discard(&message, Reason::MaxRedelivery, context);
         } else if policy.redelivery_delay.is_zero() {
             self.reinstate(message);
         } else {

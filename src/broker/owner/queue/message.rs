@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::broker::line::{Place, Placed};
-use crate::broker::mail::Content;
-use crate::broker::storage::mail::StoredAs;
-use crate::broker::subject::Subject;
-use crate::broker::traits::Wishes;
+use crate::broker::buffers::line::{Place, Placed};
+use crate::broker::mail::storage::StoredAs;
+use crate::broker::model::attributes::Handling;
+use crate::broker::model::content::Content;
+use crate::broker::model::profile::Profile;
 use crate::message::header::DEFAULT_PRIORITY;
 use crate::selector::Fingerprint;
 use crate::store::Attempts;
@@ -20,13 +20,13 @@ pub struct Message {
     pub(super) expires_ms: u64,
     pub(super) attempts: Attempts,
     pub(super) length: u32,
-    pub(super) wishes: Wishes,
+    pub(super) handling: Handling,
     /// Whether it came straight from its producer, and so counts toward `max_msg_memory`.
     pub(super) is_direct: bool,
     pub(super) body: Body,
     pub(super) stored: Option<StoredAs>,
     /// For a subscription's message.
-    pub(super) topic: Option<Arc<Subject>>,
+    pub(super) topic: Option<Arc<Profile>>,
 }
 
 #[derive(Debug)]

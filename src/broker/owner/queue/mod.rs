@@ -4,45 +4,47 @@
 //! Of messages that are in a store it has only the next few. Where their order, their times or a
 //! selector make it look further, it keeps a summary of each, and fetches the message when needed.
 
+mod accounting;
 mod backing;
 mod backlog;
-mod books;
 mod consumer;
+mod consumers;
 mod dispatching;
 mod entering;
 mod message;
 mod purging;
 mod revising;
-mod rota;
-mod seeker;
-mod taste;
+mod scanner;
+mod selection;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use self::accounting::Accounting;
 pub use self::backing::Backing;
 use self::backlog::Backlog;
-use self::books::Books;
 use self::consumer::Consumer;
+use self::consumers::Consumers;
 use self::message::Message;
 pub use self::message::cost;
-use self::rota::Rota;
-pub use self::taste::Taste;
+pub use self::selection::Selection;
+use crate::broker::buffers::copier::Copier;
+use crate::broker::buffers::line::Place;
 use crate::broker::context::Context;
-use crate::broker::copier::Copier;
-use crate::broker::discard::Reason;
-use crate::broker::ids::{ConsumerId, TransactionId};
-use crate::broker::line::Place;
-use crate::broker::mail::{Applicant, Content, Listed, Manner};
-use crate::broker::subject::{Load, Subject};
+use crate::broker::mail::{AttachRequest, ConsumerMode, Listed};
+use crate::broker::model::content::Content;
+use crate::broker::model::ids::{ConsumerId, TransactionId};
+use crate::broker::model::load::Load;
+use crate::broker::model::profile::Profile;
+use crate::broker::model::reason::Reason;
 use crate::config::Config;
 use crate::store::Definition;
 
 #[derive(Debug)]
 pub struct Queue {
-    books: Books,
+    accounting: Accounting,
     backlog: Backlog,
-    rota: Rota,
+    consumers: Consumers,
     copier: Copier,
     arrivals: u64,
     waits: Vec<Wait>,
@@ -74,11 +76,11 @@ struct Wait {
 }
 
 impl Queue {
-    pub fn new(subject: Arc<Subject>, backing: Backing, is_exclusive: bool) -> Self {
+    pub fn new(profile: Arc<Profile>, backing: Backing, is_exclusive: bool) -> Self {
         Self {
-            backlog: Backlog::new(subject.discards_old()),
-            books: Books::new(subject, backing),
-            rota: Rota::new(is_exclusive),
+            backlog: Backlog::new(profile.discards_old()),
+            accounting: Accounting::new(profile, backing),
+            consumers: Consumers::new(is_exclusive),
             copier: Copier::default(),
             arrivals: 0,
             waits: Vec::new(),
@@ -91,38 +93,38 @@ impl Queue {
     }
 
     #[inline]
-    pub fn subject(&self) -> &Arc<Subject> {
-        &self.books.subject
+    pub fn profile(&self) -> &Arc<Profile> {
+        &self.accounting.profile
     }
 
     pub fn backing(&self) -> &Backing {
-        &self.books.backing
+        &self.accounting.backing
     }
 
     pub fn backing_mut(&mut self) -> &mut Backing {
-        &mut self.books.backing
+        &mut self.accounting.backing
     }
 
     /// All that the queue has taken and is not done with.
     #[inline]
     pub fn load(&self) -> Load {
-        self.books.load.plus(self.books.backing.behind())
+        self.accounting.load.plus(self.accounting.backing.behind())
     }
 
     /// Whether `flowControl` makes producers wait. It leaves out what no consumer can take yet, or
     /// two commits that each waited for room could each be what fills the other's queue.
     #[inline]
     pub fn is_held_back(&self) -> bool {
-        self.books.subject.is_held_back_by(self.load().minus(self.undecided))
+        self.accounting.profile.is_held_back_by(self.load().minus(self.undecided))
     }
 
     pub fn consumers(&self) -> impl ExactSizeIterator<Item = ConsumerId> {
-        self.rota.iter().map(|consumer| consumer.id)
+        self.consumers.iter().map(|consumer| consumer.id)
     }
 
     /// Whether it has no consumer but those that only keep what they have read.
     pub fn is_vacant(&self) -> bool {
-        self.rota.slots().into_iter().all(|slot| self.rota.is_retired(slot))
+        self.consumers.slots().into_iter().all(|slot| self.consumers.is_retired(slot))
     }
 
     /// Where others put the messages, the storage station adds those that it has not sent.
@@ -131,7 +133,7 @@ impl Queue {
         [
             ("messages", messages),
             ("bytes", bytes),
-            ("unacknowledged", self.books.load.messages - self.backlog.len() as u64),
+            ("unacknowledged", self.accounting.load.messages - self.backlog.len() as u64),
             ("consumers", self.consumers().len() as u64),
         ]
     }
@@ -146,17 +148,17 @@ impl Queue {
 
     /// The messages that wait out the `redeliveryDelay`.
     pub fn awaiting_redelivery(&self) -> impl Iterator<Item = Listed> {
-        let has_delay = !self.books.subject.policy.redelivery_delay.is_zero();
+        let has_delay = !self.accounting.profile.policy.redelivery_delay.is_zero();
         let delayed = self.backlog.delayed().take_while(move |_| has_delay);
         delayed.filter(|message| message.attempts.deliveries > 0).filter_map(|message| {
-            let (subject, count) = (self.books.subject.clone(), message.next_count());
-            Some(Listed { subject, count, message: message.bytes()?.clone() })
+            let (profile, count) = (self.accounting.profile.clone(), message.next_count());
+            Some(Listed { profile, count, message: message.bytes()?.clone() })
         })
     }
 
     /// How many messages each consumer holds.
     pub fn holdings(&self) -> impl Iterator<Item = (ConsumerId, u64)> {
-        self.rota.iter().map(|consumer| (consumer.id, consumer.held() as u64))
+        self.consumers.iter().map(|consumer| (consumer.id, consumer.held() as u64))
     }
 
     /// Adds a consumer, with no credit yet, and returns its slot. A subscription's queue is given
@@ -164,18 +166,18 @@ impl Queue {
     pub fn attach(
         &mut self,
         id: ConsumerId,
-        Applicant { manner, selector, identity }: Applicant,
+        AttachRequest { mode, selector, identity }: AttachRequest,
         definition: Option<&Definition>,
         config: &Arc<Config>,
     ) -> usize {
-        let clearance = self.clearance(&identity, manner, definition, config);
-        let taste = Taste { selector, clearance, topics: None };
-        self.seat(Consumer::new(id, manner, taste, Some(identity)))
+        let clearance = self.clearance(&identity, mode, definition, config);
+        let selection = Selection { selector, clearance, topics: None };
+        self.add_consumer(Consumer::new(id, mode, selection, Some(identity)))
     }
 
-    fn seat(&mut self, consumer: Consumer) -> usize {
-        let has_an_end = !consumer.manner.is_recipient();
-        let slot = self.rota.insert(consumer);
+    fn add_consumer(&mut self, consumer: Consumer) -> usize {
+        let has_an_end = !consumer.mode.is_recipient();
+        let slot = self.consumers.insert(consumer);
         self.waits.extend(has_an_end.then_some(Wait { slot, is_drain: false, poll: None }));
         slot
     }
@@ -183,20 +185,20 @@ impl Queue {
     /// Removes a consumer and takes back what it held. After an orderly close, `first_unread`
     /// says which of those the application never saw.
     pub fn detach(&mut self, slot: usize, first_unread: Option<u64>, context: &mut Context) {
-        if self.rota[slot].manner == Manner::NeverAcknowledges {
-            for (_, message) in self.rota[slot].take(0..first_unread.unwrap_or(u64::MAX)) {
-                self.books.abandon(&message, context);
+        if self.consumers[slot].mode == ConsumerMode::NeverAcknowledges {
+            for (_, message) in self.consumers[slot].take(0..first_unread.unwrap_or(u64::MAX)) {
+                self.accounting.abandon(&message, context);
             }
         }
         self.recover(slot, first_unread, context);
-        self.rota.remove(slot);
+        self.consumers.remove(slot);
         self.waits.retain(|wait| wait.slot != slot);
-        self.books.backing.flush(context);
+        self.accounting.backing.flush(context);
     }
 
     /// Takes back what a consumer has not read, and gives it no more.
     pub fn release(&mut self, slot: usize, first_unread: u64, context: &mut Context) {
-        self.rota.dismiss(slot);
+        self.consumers.dismiss(slot);
         self.take_back_unread(slot, first_unread, context);
     }
 
@@ -204,28 +206,28 @@ impl Queue {
     /// to have failed.
     pub fn recover(&mut self, slot: usize, first_unread: Option<u64>, context: &mut Context) {
         self.take_back_unread(slot, first_unread.unwrap_or(u64::MAX), context);
-        let read: Vec<_> = self.rota[slot].take(0..u64::MAX).collect();
+        let read: Vec<_> = self.consumers[slot].take(0..u64::MAX).collect();
         for (index, (_, message)) in read.into_iter().enumerate() {
-            let counts = self.rota[slot].can_fail() && (first_unread.is_some() || index == 0);
+            let counts = self.consumers[slot].can_fail() && (first_unread.is_some() || index == 0);
             self.fail(message, counts, context);
         }
-        self.rota.enter(slot);
+        self.consumers.enter(slot);
     }
 
     /// They return as if never delivered.
     fn take_back_unread(&mut self, slot: usize, first_unread: u64, context: &mut Context) {
-        let unread: Vec<_> = self.rota[slot].take(first_unread..u64::MAX).collect();
+        let unread: Vec<_> = self.consumers[slot].take(first_unread..u64::MAX).collect();
         for (_, mut message) in unread {
             message.attempts.deliveries -= 1;
-            self.books.backing.count(&message, message.attempts, context);
+            self.accounting.backing.count(&message, message.attempts, context);
             self.reinstate(message);
         }
-        self.rota[slot].take_claimed().into_iter().for_each(|message| self.reinstate(message));
+        self.consumers[slot].take_claimed().into_iter().for_each(|message| self.reinstate(message));
     }
 
     pub fn credit(&mut self, slot: usize, messages: u32, bytes: usize) {
-        self.rota[slot].grant(messages, bytes);
-        self.rota.enter(slot);
+        self.consumers[slot].grant(messages, bytes);
+        self.consumers.enter(slot);
     }
 
     /// Delivers what the consumer's credit allows, from the store if need be, and cancels the rest.
@@ -242,28 +244,29 @@ impl Queue {
         content: Option<Content<'_>>,
         context: &mut Context,
     ) {
-        if let Some(seeker) = &mut self.rota[slot].seeker {
-            seeker.fetched(place, content, &self.backlog);
-            return self.rota.wake();
+        if let Some(scanner) = &mut self.consumers[slot].scanner {
+            scanner.fetched(place, content, &self.backlog);
+            return self.consumers.wake();
         }
         let body = content.map(|content| self.keep(content));
-        if let Some(lost) = self.rota[slot].fetched(place, body, &mut self.books, context) {
-            self.books.discard(&lost, Reason::Deleted, context);
+        if let Some(lost) = self.consumers[slot].fetched(place, body, &mut self.accounting, context)
+        {
+            self.accounting.discard(&lost, Reason::Deleted, context);
         }
-        self.rota.enter(slot);
+        self.consumers.enter(slot);
     }
 
     pub fn acknowledge(&mut self, slot: usize, tags: Range<u64>, context: &mut Context) {
-        self.rota[slot]
+        self.consumers[slot]
             .take(tags)
-            .for_each(|(_, message)| self.books.acknowledge(&message, context));
+            .for_each(|(_, message)| self.accounting.acknowledge(&message, context));
     }
 
     /// Takes these messages back from the consumer, each as having failed.
     pub fn reject(&mut self, slot: usize, tags: Range<u64>, context: &mut Context) {
-        let held: Vec<_> = self.rota[slot].take(tags).collect();
+        let held: Vec<_> = self.consumers[slot].take(tags).collect();
         for (_, message) in held {
-            self.fail(message, self.rota[slot].can_fail(), context);
+            self.fail(message, self.consumers[slot].can_fail(), context);
         }
     }
 
@@ -276,15 +279,16 @@ impl Queue {
         transaction: TransactionId,
         context: &mut Context,
     ) -> Staged {
-        let messages: Vec<_> = self.rota[slot].take(tags).map(|(_, message)| message).collect();
-        self.books.backing.stage_acks(transaction, &messages, context);
-        Staged { messages, can_fail: self.rota[slot].can_fail() }
+        let messages: Vec<_> =
+            self.consumers[slot].take(tags).map(|(_, message)| message).collect();
+        self.accounting.backing.stage_acks(transaction, &messages, context);
+        Staged { messages, can_fail: self.consumers[slot].can_fail() }
     }
 
     pub fn conclude(&mut self, staged: Staged, has_committed: bool, context: &mut Context) {
         for message in staged.messages {
             if has_committed {
-                self.books.settle(&message, context);
+                self.accounting.settle(&message, context);
             } else {
                 self.fail(message, staged.can_fail, context);
             }
@@ -293,7 +297,7 @@ impl Queue {
 
     /// Ends the queue, with any messages that it has.
     pub fn close(&mut self, context: &mut Context) {
-        context.counters.count_discards(Reason::Deleted, self.books.load.messages);
-        self.books.backing.close(context);
+        context.counters.count_discards(Reason::Deleted, self.accounting.load.messages);
+        self.accounting.backing.close(context);
     }
 }

@@ -2,12 +2,12 @@
 //! would.
 
 use super::consumer::Consumer;
-use super::{Queue, Taste};
+use super::{Queue, Selection};
+use crate::broker::buffers::line::Place;
 use crate::broker::context::Context;
-use crate::broker::discard::Reason;
-use crate::broker::ids::ConsumerId;
-use crate::broker::line::Place;
-use crate::broker::mail::Manner;
+use crate::broker::mail::ConsumerMode;
+use crate::broker::model::ids::ConsumerId;
+use crate::broker::model::reason::Reason;
 
 /// How many delayed messages it looks at in a turn.
 const LOOKS_PER_TURN: usize = 4096;
@@ -20,21 +20,23 @@ pub struct Progress {
 }
 
 impl Queue {
-    pub fn attach_purger(&mut self, id: ConsumerId, taste: Taste) -> usize {
-        let slot = self.seat(Consumer::new(id, Manner::Purges, taste, None));
+    pub fn attach_purger(&mut self, id: ConsumerId, selection: Selection) -> usize {
+        let slot = self.add_consumer(Consumer::new(id, ConsumerMode::Purges, selection, None));
         self.credit(slot, 1, 0);
         slot
     }
 
     /// How many messages it has discarded, once it has ended.
     pub fn purged_by(&self, slot: usize) -> Option<u64> {
-        let progress = self.rota[slot].purge.as_ref().filter(|_| self.rota.is_retired(slot))?;
+        let progress =
+            self.consumers[slot].purge.as_ref().filter(|_| self.consumers.is_retired(slot))?;
         Some(progress.discarded)
     }
 
     /// A purge's last step. Returns whether it has finished within its budget.
     pub(super) fn purge_delayed(&mut self, slot: usize, context: &mut Context) -> bool {
-        let Consumer { seeker: Some(seeker), purge: Some(progress), .. } = &mut self.rota[slot]
+        let Consumer { scanner: Some(scanner), purge: Some(progress), .. } =
+            &mut self.consumers[slot]
         else {
             return true;
         };
@@ -43,10 +45,10 @@ impl Queue {
                 return true;
             };
             progress.next_delayed = (key.0, Place::in_rank(key.1.rank(), key.1.arrival() + 1));
-            if seeker.picks_outright(message)
+            if scanner.picks_outright(message)
                 && let Some(message) = self.backlog.remove_delayed(key)
             {
-                self.books.discard(&message, Reason::Purged, context);
+                self.accounting.discard(&message, Reason::Purged, context);
                 progress.discarded += 1;
             }
         }

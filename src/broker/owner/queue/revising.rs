@@ -2,30 +2,30 @@
 
 use std::sync::Arc;
 
-use super::seeker::Seeker;
-use super::{Queue, Taste};
-use crate::broker::identity::Identity;
-use crate::broker::mail::Manner;
-use crate::broker::rights::{Clearance, to_share};
-use crate::broker::subject::Subject;
+use super::scanner::Scanner;
+use super::{Queue, Selection};
+use crate::broker::mail::ConsumerMode;
+use crate::broker::model::identity::Identity;
+use crate::broker::model::profile::Profile;
+use crate::broker::model::rights::{Clearance, to_share};
 use crate::config::Config;
 use crate::store::Definition;
 
 impl Queue {
-    pub fn adopt(&mut self, subject: Arc<Subject>) {
-        self.backlog.set_discards_old(subject.discards_old());
-        self.rota.set_exclusive(subject.is_exclusive);
-        self.books.backing.set_store(subject.store);
-        self.books.subject = subject;
+    pub fn adopt(&mut self, profile: Arc<Profile>) {
+        self.backlog.set_discards_old(profile.discards_old());
+        self.consumers.set_exclusive(profile.is_exclusive);
+        self.accounting.backing.set_store(profile.store);
+        self.accounting.profile = profile;
     }
 
     pub fn set_quotas(&mut self, definition: Option<&Definition>, config: &Config) {
-        let subject = self.subject();
+        let profile = self.profile();
         self.has_quotas = match definition {
             Some(it) => {
                 config.catalog.resolve_subscription(&it.pattern).is_some_and(|it| it.has_limits)
             }
-            None => subject.is_undelivered && subject.has_limits(),
+            None => profile.is_undelivered && profile.has_limits(),
         };
     }
 
@@ -33,7 +33,7 @@ impl Queue {
     pub(super) fn clearance(
         &self,
         identity: &Arc<Identity>,
-        manner: Manner,
+        mode: ConsumerMode,
         definition: Option<&Definition>,
         config: &Arc<Config>,
     ) -> Option<Clearance> {
@@ -42,41 +42,48 @@ impl Queue {
                 && config.catalog.resolve_subscription(pattern).is_some_and(|it| it.has_secure)
         };
         let is_needed = identity.is_checked(config)
-            && (self.subject().is_undelivered || definition.is_some_and(spans_secure));
+            && (self.profile().is_undelivered || definition.is_some_and(spans_secure));
         is_needed.then(|| Clearance {
             identity: identity.clone(),
             config: config.clone(),
             rights: definition.map(|definition| to_share(&definition.name)),
-            only_looks: manner == Manner::Browses,
+            only_looks: mode == ConsumerMode::Browses,
         })
     }
 
     pub fn renew_clearances(&mut self, definition: Option<&Definition>, config: &Arc<Config>) {
-        if definition.is_none() && !self.subject().is_undelivered {
+        if definition.is_none() && !self.profile().is_undelivered {
             return;
         }
-        for slot in self.rota.slots() {
-            let consumer = &self.rota[slot];
+        for slot in self.consumers.slots() {
+            let consumer = &self.consumers[slot];
             let Some(identity) = &consumer.identity else { continue };
-            let clearance = self.clearance(identity, consumer.manner, definition, config);
-            let taste =
-                consumer.seeker.as_ref().map(|seeker| seeker.taste().clone()).unwrap_or_default();
-            if clearance.is_none() && taste.clearance.is_none() {
+            let clearance = self.clearance(identity, consumer.mode, definition, config);
+            let selection = consumer
+                .scanner
+                .as_ref()
+                .map(|scanner| scanner.selection().clone())
+                .unwrap_or_default();
+            if clearance.is_none() && selection.clearance.is_none() {
                 continue;
             }
-            let taste = Taste { clearance, ..taste };
-            let consumer = &mut self.rota[slot];
-            match &mut consumer.seeker {
-                Some(browser) if consumer.manner == Manner::Browses => browser.go_on_with(taste),
+            let selection = Selection { clearance, ..selection };
+            let consumer = &mut self.consumers[slot];
+            match &mut consumer.scanner {
+                Some(browser) if consumer.mode == ConsumerMode::Browses => {
+                    browser.go_on_with(selection)
+                }
                 _ => {
                     let claimed = consumer.take_claimed();
-                    self.rota
-                        .set_seeker(slot, Seeker::unless_needless(taste, Manner::Acknowledges));
+                    self.consumers.set_scanner(
+                        slot,
+                        Scanner::unless_needless(selection, ConsumerMode::Acknowledges),
+                    );
                     claimed.into_iter().for_each(|message| self.reinstate(message));
                 }
             }
-            self.rota.enter(slot);
-            self.rota.wake();
+            self.consumers.enter(slot);
+            self.consumers.wake();
         }
     }
 }

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use crate::broker::buffers::copier::{Copier, Retained};
 use crate::broker::context::Context;
-use crate::broker::copier::{Copier, Retained};
-use crate::broker::ids::TopicId;
-use crate::broker::mail::{Content, Listed};
-use crate::broker::subject::Subject;
-use crate::broker::traits::{Key, key_of};
+use crate::broker::mail::Listed;
+use crate::broker::model::attributes::{Key, key_of};
+use crate::broker::model::content::Content;
+use crate::broker::model::ids::TopicId;
+use crate::broker::model::profile::Profile;
 use crate::destination::{Destination, Pattern};
 use crate::message::header::NEVER;
 use crate::wire::Statistic;
@@ -22,7 +23,7 @@ const SLAB_BYTES: usize = 256 * 1024;
 
 #[derive(Debug)]
 pub struct LastValues {
-    shelves: HashMap<Destination, Shelf>,
+    by_topic: HashMap<Destination, TopicValues>,
     count: u64,
     bytes: u64,
     first_expiry_ms: u64,
@@ -33,9 +34,9 @@ pub struct LastValues {
 
 /// One topic's values. It pins the topic.
 #[derive(Debug)]
-struct Shelf {
+struct TopicValues {
     id: TopicId,
-    subject: Arc<Subject>,
+    profile: Arc<Profile>,
     /// The one whose key is empty, which for most topics is the only one.
     sole: Option<Value>,
     keyed: HashMap<Key, Value>,
@@ -59,9 +60,9 @@ fn cost(content: Content<'_>) -> u64 {
 
 impl Default for LastValues {
     fn default() -> Self {
-        let (shelves, first_expiry_ms) = (HashMap::default(), NEVER);
+        let (by_topic, first_expiry_ms) = (HashMap::default(), NEVER);
         Self {
-            shelves,
+            by_topic,
             count: 0,
             bytes: 0,
             first_expiry_ms,
@@ -77,28 +78,28 @@ impl LastValues {
     /// `max_msg_memory` takes its predecessor with it, since a stale price is worse than none.
     pub fn keep(
         &mut self,
-        (id, subject): (TopicId, &Arc<Subject>),
+        (id, profile): (TopicId, &Arc<Profile>),
         content: Content<'_>,
         expires_ms: u64,
         context: &mut Context,
     ) -> bool {
-        let key = subject.policy.last_value.as_ref().and_then(|key| key_of(content, key));
+        let key = profile.policy.last_value.as_ref().and_then(|key| key_of(content, key));
         let Some(key) = key else { return false };
-        let is_new = !self.shelves.contains_key(&subject.destination);
+        let is_new = !self.by_topic.contains_key(&profile.destination);
         if is_new {
-            let shelf =
-                Shelf { id, subject: subject.clone(), sole: None, keyed: HashMap::default() };
-            self.shelves.insert(subject.destination.clone(), shelf);
+            let values =
+                TopicValues { id, profile: profile.clone(), sole: None, keyed: HashMap::default() };
+            self.by_topic.insert(profile.destination.clone(), values);
         }
-        let Some(shelf) = self.shelves.get_mut(&subject.destination) else { return false };
-        let previous = if key.is_empty() { shelf.sole.take() } else { shelf.keyed.remove(&key) };
+        let Some(values) = self.by_topic.get_mut(&profile.destination) else { return false };
+        let previous = if key.is_empty() { values.sole.take() } else { values.keyed.remove(&key) };
         self.count -= u64::from(previous.is_some());
         self.bytes -= previous.as_ref().map_or(0, Value::cost);
         if self.bytes + cost(content) > context.config.max_msg_memory / context.shard_count as u64 {
             self.dropped += 1;
-            // The next sweep removes the shelf, if it is empty.
+            // The next sweep removes the entry, if it is empty.
             self.first_expiry_ms = 0;
-            context.announce_limit(subject);
+            context.announce_limit(profile);
             return is_new;
         }
         let message = match previous {
@@ -113,32 +114,32 @@ impl LastValues {
         self.bytes += value.cost();
         self.first_expiry_ms = self.first_expiry_ms.min(expires_ms);
         if key.is_empty() {
-            shelf.sole = Some(value);
+            values.sole = Some(value);
         } else {
-            shelf.keyed.insert(key, value);
+            values.keyed.insert(key, value);
         }
         is_new
     }
 
     /// Copies of the values of the topics that match `pattern`, and are open to who asks.
-    pub fn list(&self, pattern: &Pattern, is_open: impl Fn(&Subject) -> bool) -> Vec<Listed> {
+    pub fn list(&self, pattern: &Pattern, is_open: impl Fn(&Profile) -> bool) -> Vec<Listed> {
         let (mut listed, mut copier) = (Vec::new(), Copier::default());
-        let mut list = |shelf: &Shelf| {
-            if !is_open(&shelf.subject) {
+        let mut list = |values: &TopicValues| {
+            if !is_open(&values.profile) {
                 return;
             }
-            for value in shelf.sole.iter().chain(shelf.keyed.values()) {
+            for value in values.sole.iter().chain(values.keyed.values()) {
                 let slab_bytes = SLAB_BYTES.min(256 * (listed.len() + 1));
                 let message = copier.keep(value.message.content(), slab_bytes);
-                listed.push(Listed { subject: shelf.subject.clone(), count: 1, message });
+                listed.push(Listed { profile: values.profile.clone(), count: 1, message });
             }
         };
         match Destination::topic(pattern.as_str()) {
-            Ok(topic) => self.shelves.get(&topic).into_iter().for_each(list),
+            Ok(topic) => self.by_topic.get(&topic).into_iter().for_each(list),
             Err(_has_wildcards) => {
-                let shelves =
-                    self.shelves.iter().filter(|(topic, _)| pattern.matches(topic.name()));
-                shelves.for_each(|(_, shelf)| list(shelf));
+                let by_topic =
+                    self.by_topic.iter().filter(|(topic, _)| pattern.matches(topic.name()));
+                by_topic.for_each(|(_, values)| list(values));
             }
         }
         listed
@@ -146,16 +147,16 @@ impl LastValues {
 
     /// Returns how many values the topic had, if they pinned it.
     pub fn clear(&mut self, topic: &Destination) -> Option<u64> {
-        let (shelf, before) = (self.shelves.remove(topic)?, self.count);
-        for value in shelf.sole.iter().chain(shelf.keyed.values()) {
+        let (values, before) = (self.by_topic.remove(topic)?, self.count);
+        for value in values.sole.iter().chain(values.keyed.values()) {
             (self.count, self.bytes) = (self.count - 1, self.bytes - value.cost());
         }
         Some(before - self.count)
     }
 
-    pub fn revise(&mut self, subject: &Arc<Subject>) {
-        if let Some(shelf) = self.shelves.get_mut(&subject.destination) {
-            shelf.subject = subject.clone();
+    pub fn revise(&mut self, profile: &Arc<Profile>) {
+        if let Some(values) = self.by_topic.get_mut(&profile.destination) {
+            values.profile = profile.clone();
         }
     }
 
@@ -165,7 +166,7 @@ impl LastValues {
 
     /// Drops what has expired, and returns the topics that this leaves with no value.
     pub fn sweep(&mut self, now_ms: u64) -> Vec<TopicId> {
-        let Self { shelves, count, bytes, first_expiry_ms, expired, .. } = self;
+        let Self { by_topic, count, bytes, first_expiry_ms, expired, .. } = self;
         *first_expiry_ms = NEVER;
         let mut is_live = |value: &Value| {
             if value.expires_ms <= now_ms {
@@ -176,11 +177,11 @@ impl LastValues {
             value.expires_ms > now_ms
         };
         let mut emptied = Vec::new();
-        shelves.retain(|_, shelf| {
-            shelf.sole.take_if(|value| !is_live(value));
-            shelf.keyed.retain(|_, value| is_live(value));
-            let is_empty = shelf.sole.is_none() && shelf.keyed.is_empty();
-            emptied.extend(is_empty.then_some(shelf.id));
+        by_topic.retain(|_, values| {
+            values.sole.take_if(|value| !is_live(value));
+            values.keyed.retain(|_, value| is_live(value));
+            let is_empty = values.sole.is_none() && values.keyed.is_empty();
+            emptied.extend(is_empty.then_some(values.id));
             !is_empty
         });
         self.rests_until_ms = now_ms + SWEEP_INTERVAL_MS;

@@ -4,12 +4,12 @@
 //! subscriptions that could concern it. It exists while something pins it: a producer's link, a
 //! subscription to its very name, a delayed message or a last value.
 
-mod audience;
+mod admin;
+mod backlogs;
 mod last_values;
 mod publishing;
 mod routes;
-mod scales;
-mod stewarding;
+mod subscriptions;
 mod topic;
 
 use std::collections::BTreeMap;
@@ -18,20 +18,21 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use slab::Slab;
 
-use self::audience::{Audience, Subscription};
+use self::backlogs::Backlogs;
 use self::last_values::LastValues;
 use self::publishing::Delayed;
 pub use self::routes::Route;
-use self::scales::Scales;
+use self::subscriptions::{Subscription, Subscriptions};
 use self::topic::Topic;
 use super::channels::Channels;
-use crate::broker::Denial;
 use crate::broker::context::Context;
-use crate::broker::identity::Identity;
-use crate::broker::ids::{ConsumerId, TopicId};
-use crate::broker::mail::{Listed, Shift, Subscriber};
-use crate::broker::subject::{Load, Subject};
-use crate::broker::traits::Filter;
+use crate::broker::mail::Listed;
+use crate::broker::model::attributes::Filter;
+use crate::broker::model::denial::Denial;
+use crate::broker::model::identity::Identity;
+use crate::broker::model::ids::{ConsumerId, Subscriber, TopicId};
+use crate::broker::model::load::{Load, Shift};
+use crate::broker::model::profile::Profile;
 use crate::destination::{Destination, Pattern};
 use crate::message::header::NEVER;
 use crate::store::{Definition, Holder};
@@ -43,10 +44,10 @@ pub struct Topics {
     by_name: HashMap<Destination, TopicId>,
     /// How many of them are not static.
     dynamic: usize,
-    audience: Audience,
+    subscriptions: Subscriptions,
     /// Subscribers whose backlog is at its cap.
     full: HashSet<ConsumerId>,
-    scales: Scales,
+    backlogs: Backlogs,
     last_values: LastValues,
     /// By the time of release, then by `delays`, which counts them.
     delayed: BTreeMap<(u64, u64), Delayed>,
@@ -65,9 +66,9 @@ impl Topics {
         let id = match self.by_name.get(&destination) {
             Some(&id) => id,
             None => {
-                let subject = context.create(destination.clone(), self.dynamic)?;
-                self.dynamic += usize::from(!subject.is_static);
-                let id = TopicId(self.topics.insert(Topic::new(subject)) as u32);
+                let profile = context.create(destination.clone(), self.dynamic)?;
+                self.dynamic += usize::from(!profile.is_static);
+                let id = TopicId(self.topics.insert(Topic::new(profile)) as u32);
                 self.by_name.insert(destination, id);
                 id
             }
@@ -80,7 +81,7 @@ impl Topics {
         self.topics.len()
     }
 
-    pub fn warm(&self, ids: &[TopicId]) {
+    pub fn preload(&self, ids: &[TopicId]) {
         for topic in ids.iter().filter_map(|id| self.topics.get(id.0 as usize)) {
             std::hint::black_box((topic.plain_in, topic.homes.len(), topic.on_air.is_some()));
         }
@@ -96,7 +97,7 @@ impl Topics {
         // A static topic is pinned for good.
         if topic.details.pins == 0 {
             topic.close(id, channels, context);
-            self.by_name.remove(&topic.details.subject.destination);
+            self.by_name.remove(&topic.details.profile.destination);
             self.topics.remove(id.0 as usize);
             self.dynamic -= 1;
         }
@@ -106,14 +107,14 @@ impl Topics {
     pub fn set_deleted(&mut self, id: TopicId, is_deleted: bool) {
         let topic = &mut self.topics[id.0 as usize];
         topic.details.is_deleted = is_deleted;
-        let values = self.last_values.clear(&topic.details.subject.destination);
+        let values = self.last_values.clear(&topic.details.profile.destination);
         topic.details.pins -= usize::from(values.is_some());
         topic.outdate();
     }
 
     #[inline]
-    pub fn subject(&self, id: TopicId) -> &Arc<Subject> {
-        &self.topics[id.0 as usize].details.subject
+    pub fn profile(&self, id: TopicId) -> &Arc<Profile> {
+        &self.topics[id.0 as usize].details.profile
     }
 
     /// The topic, with its match up to date.
@@ -125,8 +126,8 @@ impl Topics {
         context: &mut Context,
     ) -> &mut Topic {
         let topic = &mut self.topics[id.0 as usize];
-        if topic.details.matched_in != self.audience.generation {
-            topic.match_again(id, &self.audience, channels, context);
+        if topic.details.matched_in != self.subscriptions.generation {
+            topic.match_again(id, &self.subscriptions, channels, context);
         }
         topic
     }
@@ -152,8 +153,8 @@ impl Topics {
     ) -> Result<(), Denial> {
         let literal = Destination::topic(pattern.as_str()).ok();
         let topic = literal.map(|topic| self.open(topic, context)).transpose()?;
-        let serial = self.audience.serial;
-        self.audience.insert(
+        let serial = self.subscriptions.serial;
+        self.subscriptions.insert(
             consumer,
             Subscription { pattern, filter, identity, topic, serial },
             context,
@@ -170,16 +171,16 @@ impl Topics {
         context: &mut Context,
     ) -> bool {
         self.rematch_for(consumer);
-        if let Some(topic) = self.audience.remove(consumer, context).and_then(|it| it.topic) {
+        if let Some(topic) = self.subscriptions.remove(consumer, context).and_then(|it| it.topic) {
             self.unpin(topic, channels, context);
         }
-        self.scales.forget(Subscriber::Live(consumer));
+        self.backlogs.forget(Subscriber::Live(consumer));
         self.full.remove(&consumer)
     }
 
     /// Outdates the match of each topic that `consumer` could be subscribed to.
     pub fn rematch_for(&mut self, consumer: ConsumerId) {
-        match self.audience.get(consumer).map(|subscription| subscription.topic) {
+        match self.subscriptions.get(consumer).map(|subscription| subscription.topic) {
             Some(Some(id)) => self.topics[id.0 as usize].outdate(),
             Some(None) => self.rematch_all(),
             None => {}
@@ -187,37 +188,32 @@ impl Topics {
     }
 
     pub fn rematch_all(&mut self) {
-        self.audience.generation += 1;
+        self.subscriptions.generation += 1;
     }
 
     /// Notes that a durable or shared subscription collects as defined, or with none, has gone.
-    pub fn set_collector(
-        &mut self,
-        id: u64,
-        definition: Option<&Definition>,
-        context: &mut Context,
-    ) {
-        self.audience.set_collector(id, definition, context);
-        self.scales.forget(Subscriber::Durable(id));
+    pub fn set_durable(&mut self, id: u64, definition: Option<&Definition>, context: &mut Context) {
+        self.subscriptions.set_durable(id, definition, context);
+        self.backlogs.forget(Subscriber::Durable(id));
     }
 
     pub fn change_route(&mut self, peer: &str, change: impl FnOnce(&mut Route)) {
-        self.audience.routes.change(peer, change);
+        self.subscriptions.routes.change(peer, change);
         self.rematch_all();
     }
 
     /// Every shard has the same.
     pub fn route_statistics(&self, rows: &mut Vec<Statistic>) {
-        self.audience.routes.statistics(rows);
+        self.subscriptions.routes.statistics(rows);
     }
 
     pub fn pattern(&self, consumer: ConsumerId) -> Option<&Pattern> {
-        Some(&self.audience.get(consumer)?.pattern)
+        Some(&self.subscriptions.get(consumer)?.pattern)
     }
 
     /// The last values of the topics that `consumer` subscribes to.
     pub fn snapshot(&self, consumer: ConsumerId, context: &Context) -> Vec<Listed> {
-        let Some(subscription) = self.audience.get(consumer) else { return Vec::new() };
+        let Some(subscription) = self.subscriptions.get(consumer) else { return Vec::new() };
         self.last_values.list(&subscription.pattern, |topic| subscription.may_see(topic, context))
     }
 
@@ -234,23 +230,29 @@ impl Topics {
     }
 
     /// Takes a subscriber's word that its backlog has changed. It may have gone since.
-    pub fn weigh(&mut self, subscriber: Subscriber, topic: &Destination, shift: Shift, by: Load) {
+    pub fn count_backlog(
+        &mut self,
+        subscriber: Subscriber,
+        topic: &Destination,
+        shift: Shift,
+        by: Load,
+    ) {
         let exists = match subscriber {
-            Subscriber::Live(consumer) => self.audience.get(consumer).is_some(),
-            Subscriber::Durable(id) => self.audience.has_collector(id),
+            Subscriber::Live(consumer) => self.subscriptions.get(consumer).is_some(),
+            Subscriber::Durable(id) => self.subscriptions.has_durable(id),
         };
         if exists {
-            self.scales.shift(subscriber, topic, shift, by);
+            self.backlogs.shift(subscriber, topic, shift, by);
         }
     }
 
     /// Whether some subscriber's backlog is over the topic's `flowControl`.
     pub fn is_held_back(&self, id: TopicId) -> bool {
         let topic = &self.topics[id.0 as usize];
-        let subject = &topic.details.subject;
-        let load = |subscriber| self.scales.load(subscriber, &subject.destination);
-        subject.policy.flow_control.is_some()
-            && topic.subscribers().any(|subscriber| subject.is_held_back_by(load(subscriber)))
+        let profile = &topic.details.profile;
+        let load = |subscriber| self.backlogs.load(subscriber, &profile.destination);
+        profile.policy.flow_control.is_some()
+            && topic.subscribers().any(|subscriber| profile.is_held_back_by(load(subscriber)))
     }
 
     /// Whether neither a subscriber at its cap nor the topic's channel holds publishers back.
@@ -267,7 +269,7 @@ impl Topics {
     }
 
     pub fn keep_time(&mut self, channels: &mut Channels, context: &mut Context) {
-        self.scales.start_turn();
+        self.backlogs.start_turn();
         self.release_due(channels, context);
         if self.last_values.timer_ms() <= context.now_ms {
             for id in self.last_values.sweep(context.now_ms) {

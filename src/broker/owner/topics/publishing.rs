@@ -7,22 +7,25 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::Topics;
-use super::audience::{Audience, Collector};
+use super::backlogs::Backlogs;
 use super::routes::bypassed;
-use super::scales::Scales;
+use super::subscriptions::{Durable, Subscriptions};
 use super::topic::{Details, Topic};
-use crate::broker::Denial;
 use crate::broker::context::Context;
-use crate::broker::discard::{Doomed, Reason};
-use crate::broker::identity::Identity;
-use crate::broker::ids::{ConsumerId, TopicId};
-use crate::broker::mail::{Content, Shift, Subscriber, ToOutlet, envelope_of};
-use crate::broker::monitor::Step;
+use crate::broker::context::discard::Discard;
+use crate::broker::context::monitor::Step;
+use crate::broker::mail::ToOutlet;
+use crate::broker::mail::storage::Placement;
+use crate::broker::model::attributes::{Attributes, Filter};
+use crate::broker::model::content::{Content, envelope_of};
+use crate::broker::model::denial::Denial;
+use crate::broker::model::identity::Identity;
+use crate::broker::model::ids::{ConsumerId, Subscriber, TopicId};
+use crate::broker::model::load::{Load, Shift};
+use crate::broker::model::profile::Profile;
+use crate::broker::model::reason::Reason;
 use crate::broker::owner::Room;
 use crate::broker::owner::channels::Channels;
-use crate::broker::storage::mail::Placement;
-use crate::broker::subject::{Load, Subject};
-use crate::broker::traits::{Filter, Traits};
 use crate::message::DeliveryMode;
 use crate::message::header::Schedule;
 use crate::store::Holder;
@@ -35,7 +38,7 @@ const RELEASES_PER_TURN: usize = 4096;
 pub struct Delayed {
     pub topic: TopicId,
     message: Bytes,
-    /// The audience's serial when it was sent. Later subscribers do not get it.
+    /// The subscriptions' serial when it was sent. Later subscribers do not get it.
     serial: u64,
     publisher_mark: u64,
 }
@@ -44,7 +47,7 @@ impl Topics {
     /// Whether a message with no headers needs only [`Self::broadcast`].
     #[inline(always)]
     pub fn is_plain(&self, id: TopicId) -> bool {
-        self.topics[id.0 as usize].plain_in == self.audience.generation
+        self.topics[id.0 as usize].plain_in == self.subscriptions.generation
     }
 
     #[inline(always)]
@@ -66,7 +69,7 @@ impl Topics {
     /// Whether a client's message needs only [`Self::broadcast`], though routes want its topic.
     #[inline]
     pub fn crosses_freely(&self, id: TopicId, content: Content<'_>) -> bool {
-        self.topics[id.0 as usize].open_in == self.audience.generation
+        self.topics[id.0 as usize].open_in == self.subscriptions.generation
             && !content.has_headers()
             && content.mode() != DeliveryMode::Persistent
     }
@@ -76,7 +79,7 @@ impl Topics {
     pub fn only_crosses(&self, id: TopicId, content: Content<'_>) -> bool {
         let details = &self.topics[id.0 as usize].details;
         details.only_crosses
-            && details.matched_in == self.audience.generation
+            && details.matched_in == self.subscriptions.generation
             && !content.has_headers()
             && content.mode() != DeliveryMode::Persistent
     }
@@ -117,11 +120,11 @@ impl Topics {
     ) -> Result<Option<Placement>, Denial> {
         self.refresh(id, channels, context);
         let details = &*self.topics[id.0 as usize].details;
-        let subject = &details.subject;
+        let profile = &details.profile;
         if details.is_deleted {
             return Err(Denial::NoSuchTemporary);
         }
-        let collects = |durable: &&Arc<Collector>| {
+        let collects = |durable: &&Arc<Durable>| {
             let filter = durable.filter.as_deref();
             filter.is_none_or(|filter| filter.excluded != Some(publisher.mark))
                 && admits(filter, content)
@@ -130,33 +133,38 @@ impl Topics {
                     .iter()
                     .any(|it| it.withholds(durable.id, content, publisher.mark))
         };
-        if subject.rejects() {
-            let durables = details.collectors.iter().filter(collects);
+        if profile.rejects() {
+            let durables = details.durables.iter().filter(collects);
             let bypassed = bypassed(&details.crossings, content, publisher.mark);
             let live = details
                 .subscribers
                 .iter()
                 .filter(|consumer| !bypassed.contains(consumer))
-                .filter(|&&consumer| wants(&self.audience, consumer, content));
+                .filter(|&&consumer| wants(&self.subscriptions, consumer, content));
             let mut takers = durables
                 .map(|durable| Subscriber::Durable(durable.id))
                 .chain(live.clone().copied().map(Subscriber::Live));
             let more = Load::of(content.bytes().len());
-            let load = |taker| self.scales.prospect(taker, &subject.destination).plus(more);
-            if takers.any(|taker| subject.is_exceeded_by(load(taker))) {
-                context.announce_limit(subject);
+            let load = |taker| self.backlogs.prospect(taker, &profile.destination).plus(more);
+            if takers.any(|taker| profile.is_exceeded_by(load(taker))) {
+                context.announce_limit(profile);
                 return Err(Denial::DestinationFull);
             }
             for &consumer in live {
-                self.scales.promise(Subscriber::Live(consumer), &subject.destination, more);
+                self.backlogs.promise(Subscriber::Live(consumer), &profile.destination, more);
             }
         }
-        context.observe(Step::Received, subject, Traits::of(content.bytes()).wishes, Some(content));
-        if details.collectors.is_empty() {
+        context.observe(
+            Step::Received,
+            profile,
+            Attributes::of(content.bytes()).handling,
+            Some(content),
+        );
+        if details.durables.is_empty() {
             return Ok(None);
         }
         let mut is_transient = true;
-        let durables = details.collectors.iter().filter(collects);
+        let durables = details.durables.iter().filter(collects);
         self.holders.clear();
         for durable in durables {
             is_transient &= durable.is_transient;
@@ -167,19 +175,19 @@ impl Topics {
             all if all == details.holders.len() => details.holders.clone(),
             _ => self.holders.as_slice().into(),
         };
-        let topic = Some(subject.destination.clone());
-        let placement = Placement { store: subject.store, holders, topic, is_transient };
-        if subject.is_weighed() {
-            self.weigh_placed(&placement, Shift::Up, content.bytes().len());
+        let topic = Some(profile.destination.clone());
+        let placement = Placement { store: profile.store, holders, topic, is_transient };
+        if profile.counts_backlogs() {
+            self.count_placed(&placement, Shift::Up, content.bytes().len());
         }
         Ok(Some(placement))
     }
 
     /// Counts a message toward, or no longer toward, the backlogs of those that it is kept for.
-    pub fn weigh_placed(&mut self, placement: &Placement, shift: Shift, length: usize) {
+    pub fn count_placed(&mut self, placement: &Placement, shift: Shift, length: usize) {
         for holder in placement.holders.iter() {
             if let (&Holder::Durable(id), Some(topic)) = (holder, &placement.topic) {
-                self.weigh(Subscriber::Durable(id), topic, shift, Load::of(length));
+                self.count_backlog(Subscriber::Durable(id), topic, shift, Load::of(length));
             }
         }
     }
@@ -192,20 +200,27 @@ impl Topics {
         channels: &mut Channels,
         context: &mut Context,
     ) -> Result<Room, Denial> {
-        let (serial, traits) = (self.audience.serial, Traits::of(content.bytes()));
+        let (serial, attributes) = (self.subscriptions.serial, Attributes::of(content.bytes()));
         let topic = self.refresh(id, channels, context);
-        let keeps_values = topic.details.subject.policy.last_value.is_some();
+        let keeps_values = topic.details.profile.policy.last_value.is_some();
         if topic.homes.is_empty() && topic.on_air.is_none() && !keeps_values {
             return Ok(Room::Ample);
-        } else if traits.schedule.due_ms <= context.now_ms {
-            return self.spread(id, content, traits, (serial, publisher_mark), channels, context);
+        } else if attributes.schedule.due_ms <= context.now_ms {
+            return self.spread(
+                id,
+                content,
+                attributes,
+                (serial, publisher_mark),
+                channels,
+                context,
+            );
         }
         let message = context.memory.hold(content).ok_or(Denial::OutOfMemory)?;
         topic.details.pins += 1;
         // One that misses a last value would show a stale one.
         let serial = if keeps_values { u64::MAX } else { serial };
         self.delays += 1;
-        let key = (traits.schedule.due_ms.min(traits.schedule.expires_ms), self.delays);
+        let key = (attributes.schedule.due_ms.min(attributes.schedule.expires_ms), self.delays);
         self.delayed.insert(key, Delayed { topic: id, message, serial, publisher_mark });
         Ok(Room::Ample)
     }
@@ -215,20 +230,20 @@ impl Topics {
         &mut self,
         id: TopicId,
         content: Content<'_>,
-        traits: Traits,
+        attributes: Attributes,
         (serial, publisher_mark): (u64, u64),
         channels: &mut Channels,
         context: &mut Context,
     ) -> Result<Room, Denial> {
-        let Schedule { due_ms, expires_ms, .. } = traits.schedule;
+        let Schedule { due_ms, expires_ms, .. } = attributes.schedule;
         let bypassed =
             bypassed(&self.topics[id.0 as usize].details.crossings, content, publisher_mark);
         let room = if expires_ms <= context.now_ms {
-            let (subject, wishes) = (self.subject(id), traits.wishes);
-            let doomed = Doomed { subject, wishes, content: Some(content), stored: None };
-            context.discard(doomed, Reason::Expired);
+            let (profile, handling) = (self.profile(id), attributes.handling);
+            let discard = Discard { profile, handling, content: Some(content), stored: None };
+            context.discard(discard, Reason::Expired);
             Room::Ample
-        } else if serial < self.audience.serial
+        } else if serial < self.subscriptions.serial
             && let Some(mut early) = self.early_subscribers(id, serial, context)
         {
             // A route may serve subscribers that were there.
@@ -238,13 +253,13 @@ impl Topics {
             self.offer_to(&early, id, content, context);
             Room::Ample
         } else {
-            self.fan_out(id, content, traits, &bypassed, channels, context)?
+            self.fan_out(id, content, attributes, &bypassed, channels, context)?
         };
         // One that has expired on its way still outdates the value before it.
         let details = &self.topics[id.0 as usize].details;
         if !details.is_deleted
             && due_ms < expires_ms
-            && self.last_values.keep((id, &details.subject), content, expires_ms, context)
+            && self.last_values.keep((id, &details.profile), content, expires_ms, context)
         {
             self.pin(id);
         }
@@ -255,24 +270,25 @@ impl Topics {
         &mut self,
         id: TopicId,
         content: Content<'_>,
-        traits: Traits,
+        attributes: Attributes,
         bypassed: &[ConsumerId],
         channels: &mut Channels,
         context: &mut Context,
     ) -> Result<Room, Denial> {
         let room = self.topics[id.0 as usize].multicast(content, channels)?;
         let topic = &self.topics[id.0 as usize];
-        let Details { subject, subscribers, .. } = &*topic.details;
+        let Details { profile, subscribers, .. } = &*topic.details;
         if topic.on_air.is_some() {
-            context.observe(Step::Sent, subject, traits.wishes, Some(content));
+            context.observe(Step::Sent, profile, attributes.handling, Some(content));
         }
         let takers = subscribers.iter().filter(|subscriber| !bypassed.contains(subscriber));
-        weigh_for(takers, subject, content, &self.audience, &mut self.scales);
-        let is_ordinary =
-            traits.are_ordinary() && subject.is_ordinary() && !context.monitor.watches_messages();
+        count_for(takers, profile, content, &self.subscriptions, &mut self.backlogs);
+        let is_ordinary = attributes.are_ordinary()
+            && profile.is_ordinary()
+            && !context.monitor.watches_messages();
         topic.forward(id, content, is_ordinary, bypassed, context);
         let presses = !self.full.is_empty()
-            && !subject.may_drop(content)
+            && !profile.may_drop(content)
             && self.feeds_a_full_subscriber(id, bypassed);
         Ok(if presses { Room::Full } else { room })
     }
@@ -285,11 +301,12 @@ impl Topics {
         context: &Context,
     ) -> Option<Vec<ConsumerId>> {
         let (mut early, mut has_latecomer) = (Vec::new(), false);
-        self.audience.for_each_subscriber(self.subject(id), context, |consumer, _| {
-            match self.audience.get(consumer) {
-                Some(subscription) if subscription.serial < serial => early.push(consumer),
-                _ => has_latecomer = true,
-            }
+        self.subscriptions.for_each_subscriber(self.profile(id), context, |consumer, _| match self
+            .subscriptions
+            .get(consumer)
+        {
+            Some(subscription) if subscription.serial < serial => early.push(consumer),
+            _ => has_latecomer = true,
         });
         has_latecomer.then_some(early)
     }
@@ -302,10 +319,10 @@ impl Topics {
         content: Content<'_>,
         context: &mut Context,
     ) {
-        let subject = &self.topics[id.0 as usize].details.subject;
-        weigh_for(subscribers.iter(), subject, content, &self.audience, &mut self.scales);
+        let profile = &self.topics[id.0 as usize].details.profile;
+        count_for(subscribers.iter(), profile, content, &self.subscriptions, &mut self.backlogs);
         for &ConsumerId { home, key } in subscribers {
-            let offer = ToOutlet::Offer { consumer: key, subject: subject.clone() };
+            let offer = ToOutlet::Offer { consumer: key, profile: profile.clone() };
             context.tell_outlet(home, offer, Some(content));
         }
     }
@@ -319,9 +336,9 @@ impl Topics {
                 return;
             };
             self.refresh(topic, channels, context);
-            let (content, traits) = (Content::of(&message), Traits::of(&message));
+            let (content, attributes) = (Content::of(&message), Attributes::of(&message));
             if let Err(denial) =
-                self.spread(topic, content, traits, (serial, publisher_mark), channels, context)
+                self.spread(topic, content, attributes, (serial, publisher_mark), channels, context)
             {
                 context.count_refusal(denial);
             }
@@ -369,22 +386,22 @@ fn admits(filter: Option<&Filter>, content: Content<'_>) -> bool {
     filter.is_none_or(|filter| filter.admits(&envelope_of(content.bytes()), 1))
 }
 
-fn wants(audience: &Audience, consumer: ConsumerId, content: Content<'_>) -> bool {
-    audience.get(consumer).is_some_and(|it| admits(it.filter.as_deref(), content))
+fn wants(subscriptions: &Subscriptions, consumer: ConsumerId, content: Content<'_>) -> bool {
+    subscriptions.get(consumer).is_some_and(|it| admits(it.filter.as_deref(), content))
 }
 
 /// Counts a message toward the backlogs of those of the `subscribers` that want it.
-fn weigh_for<'a>(
+fn count_for<'a>(
     subscribers: impl Iterator<Item = &'a ConsumerId>,
-    topic: &Subject,
+    topic: &Profile,
     content: Content<'_>,
-    audience: &Audience,
-    scales: &mut Scales,
+    subscriptions: &Subscriptions,
+    backlogs: &mut Backlogs,
 ) {
-    if topic.is_weighed() {
+    if topic.counts_backlogs() {
         let load = Load::of(content.bytes().len());
-        for &consumer in subscribers.filter(|&&it| wants(audience, it, content)) {
-            scales.add(Subscriber::Live(consumer), &topic.destination, load);
+        for &consumer in subscribers.filter(|&&it| wants(subscriptions, it, content)) {
+            backlogs.add(Subscriber::Live(consumer), &topic.destination, load);
         }
     }
 }

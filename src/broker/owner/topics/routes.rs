@@ -7,14 +7,14 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use super::audience::Collector;
+use super::subscriptions::Durable;
 use crate::broker::context::Context;
-use crate::broker::identity::mark_for;
-use crate::broker::ids::ConsumerId;
-use crate::broker::mail::{Content, envelope_of};
-use crate::broker::rights::allows;
-use crate::broker::routes::{self, Side, Want};
-use crate::broker::subject::Subject;
+use crate::broker::mail::routes::{Side, Want};
+use crate::broker::model::content::{Content, envelope_of};
+use crate::broker::model::identity::{client_id, mark_for};
+use crate::broker::model::ids::ConsumerId;
+use crate::broker::model::profile::Profile;
+use crate::broker::model::rights::allows;
 use crate::config::Right;
 use crate::destination::{Pattern, PatternTree};
 use crate::message::DeliveryMode;
@@ -36,7 +36,7 @@ pub struct Route {
     side: Option<Side>,
     stored_side: Option<Side>,
     pub subscriber: Option<ConsumerId>,
-    outbox: Option<Arc<Collector>>,
+    outbox: Option<Arc<Durable>>,
     /// What it wants while it is connected.
     patterns: HashSet<Pattern>,
     /// Those, and with their subscriptions' ids, the stored ones.
@@ -47,7 +47,7 @@ pub struct Route {
 #[derive(Debug)]
 pub struct Crossing {
     pub subscriber: Option<ConsumerId>,
-    pub outbox: Option<Arc<Collector>>,
+    pub outbox: Option<Arc<Durable>>,
     /// The marks of the routes on the same side, this one among them.
     barred: SmallVec<[u64; 2]>,
     /// If there are any, a message must match one.
@@ -58,7 +58,7 @@ impl Routes {
     /// Lets `change` alter the route to `peer`, which exists for as long as it has anything.
     pub fn change(&mut self, peer: &str, change: impl FnOnce(&mut Route)) {
         let route = self.0.entry(peer.into()).or_default();
-        route.mark = mark_for(&routes::client_id(peer));
+        route.mark = mark_for(&client_id(peer));
         change(route);
         let is_used = route.side.is_some() || route.subscriber.is_some() || route.outbox.is_some();
         if !is_used && route.tree.is_empty() {
@@ -66,7 +66,7 @@ impl Routes {
         }
     }
 
-    pub fn crossings(&self, topic: &Subject, context: &Context) -> Box<[Crossing]> {
+    pub fn crossings(&self, topic: &Profile, context: &Context) -> Box<[Crossing]> {
         let (config, destination) = (&context.config, &topic.destination);
         let cross = |(peer, route): (&str, &Route)| {
             let mut is_wanted = false;
@@ -123,7 +123,7 @@ impl Route {
         context.report_common_want(&want, is_wanted);
     }
 
-    pub fn set_outbox(&mut self, outbox: &Arc<Collector>, is_new: bool) {
+    pub fn set_outbox(&mut self, outbox: &Arc<Durable>, is_new: bool) {
         self.outbox.take_if(|it| it.id == outbox.id);
         if is_new {
             self.outbox = Some(outbox.clone());
@@ -153,9 +153,9 @@ impl Crossing {
             && (self.selectors.is_empty() || self.selectors.iter().any(selects))
     }
 
-    /// Whether `collector` is this route's outbox, and the message is not for that.
-    pub fn withholds(&self, collector: u64, content: Content<'_>, publisher_mark: u64) -> bool {
-        self.outbox.as_ref().is_some_and(|outbox| outbox.id == collector)
+    /// Whether `durable` is this route's outbox, and the message is not for that.
+    pub fn withholds(&self, durable: u64, content: Content<'_>, publisher_mark: u64) -> bool {
+        self.outbox.as_ref().is_some_and(|outbox| outbox.id == durable)
             && !(content.mode() == DeliveryMode::Persistent
                 && self.carries(content, publisher_mark))
     }

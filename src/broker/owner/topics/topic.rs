@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::audience::{Audience, Collector};
 use super::routes::Crossing;
+use super::subscriptions::{Durable, Subscriptions};
 use crate::broker::context::Context;
-use crate::broker::ids::{ConsumerId, ShardId, TopicId};
-use crate::broker::mail::{Subscriber, ToOutlet};
+use crate::broker::mail::ToOutlet;
+use crate::broker::model::ids::{ConsumerId, ShardId, Subscriber, TopicId};
+use crate::broker::model::profile::Profile;
 use crate::broker::owner::channels::Channels;
-use crate::broker::subject::Subject;
 use crate::config::Policy;
 use crate::multicast::TopicHandle;
 use crate::store::Holder;
@@ -20,7 +20,7 @@ pub const OUTDATED: u64 = u64::MAX;
 /// What each message needs, in one cache line.
 #[derive(Debug)]
 pub struct Topic {
-    /// The audience's generation, while a message with no headers needs only passing on.
+    /// The subscriptions' generation, while a message with no headers needs only passing on.
     pub plain_in: u64,
     /// The same, where some subscribers are routes, which take all but PERSISTENT messages and those
     /// of other routes.
@@ -34,7 +34,7 @@ pub struct Topic {
 
 #[derive(Debug)]
 pub struct Details {
-    pub subject: Arc<Subject>,
+    pub profile: Arc<Profile>,
     pub matched_in: u64,
     /// A static topic has one for that.
     pub pins: usize,
@@ -45,8 +45,8 @@ pub struct Details {
     pub subscribers: Vec<ConsumerId>,
     /// The publishers whose messages some subscriber leaves out, by their marks.
     pub excluded: Vec<u64>,
-    pub collectors: Vec<Arc<Collector>>,
-    /// The holder of each of the `collectors`.
+    pub durables: Vec<Arc<Durable>>,
+    /// The holder of each of the `durables`.
     pub holders: Arc<[Holder]>,
     /// The routes that want it. Their subscribers and outboxes are among those above.
     pub crossings: Box<[Crossing]>,
@@ -55,16 +55,16 @@ pub struct Details {
 }
 
 impl Topic {
-    pub fn new(subject: Arc<Subject>) -> Self {
+    pub fn new(profile: Arc<Profile>) -> Self {
         let details = Details {
-            pins: subject.is_static.into(),
-            subject,
+            pins: profile.is_static.into(),
+            profile,
             matched_in: OUTDATED,
             producers: 0,
             is_deleted: false,
             subscribers: Vec::new(),
             excluded: Vec::new(),
-            collectors: Vec::new(),
+            durables: Vec::new(),
             holders: Arc::default(),
             crossings: Box::default(),
             only_crosses: false,
@@ -85,82 +85,87 @@ impl Topic {
     /// The subscribers whose backlogs the broker holds.
     pub fn subscribers(&self) -> impl Iterator<Item = Subscriber> {
         let live = self.details.subscribers.iter().copied().map(Subscriber::Live);
-        live.chain(self.details.collectors.iter().map(|durable| Subscriber::Durable(durable.id)))
+        live.chain(self.details.durables.iter().map(|durable| Subscriber::Durable(durable.id)))
     }
 
     #[cold]
     pub fn match_again(
         &mut self,
         id: TopicId,
-        audience: &Audience,
+        subscriptions: &Subscriptions,
         channels: &mut Channels,
         context: &mut Context,
     ) {
-        let Details { subject, excluded, collectors, holders, crossings, .. } = &mut *self.details;
+        let Details { profile, excluded, durables, holders, crossings, .. } = &mut *self.details;
         let (mut subscribers, mut has_listener) = (Vec::new(), false);
         excluded.clear();
-        audience.for_each_subscriber(subject, context, |consumer, excludes| {
+        subscriptions.for_each_subscriber(profile, context, |consumer, excludes| {
             excluded.extend(excludes);
-            if subject.channel.is_some_and(|channel| channels.has_listener(channel, consumer)) {
+            if profile.channel.is_some_and(|channel| channels.has_listener(channel, consumer)) {
                 has_listener = true;
             } else {
                 subscribers.push(consumer);
             }
         });
-        *collectors = audience.collectors(subject, context);
-        let has_collectors = !collectors.is_empty();
-        *crossings = audience.routes.crossings(subject, context);
+        *durables = subscriptions.durables(profile, context);
+        let has_durables = !durables.is_empty();
+        *crossings = subscriptions.routes.crossings(profile, context);
         subscribers.extend(crossings.iter().filter_map(|crossing| crossing.subscriber));
-        collectors.extend(crossings.iter().filter_map(|crossing| crossing.outbox.clone()));
+        durables.extend(crossings.iter().filter_map(|crossing| crossing.outbox.clone()));
         let crosses = !crossings.is_empty();
         let is_open = crosses && crossings.iter().all(Crossing::is_open);
-        *holders = match collectors.is_empty() {
+        *holders = match durables.is_empty() {
             true => Arc::default(),
-            false => collectors.iter().map(|durable| Holder::Durable(durable.id)).collect(),
+            false => durables.iter().map(|durable| Holder::Durable(durable.id)).collect(),
         };
-        let is_plain = *subject.policy == Policy::default()
-            && !has_collectors
+        let is_plain = *profile.policy == Policy::default()
+            && !has_durables
             && excluded.is_empty()
             && !self.details.is_deleted
             && !context.monitor.watches_messages();
-        self.details.matched_in = audience.generation;
+        self.details.matched_in = subscriptions.generation;
         self.details.only_crosses = is_plain && crosses;
-        self.plain_in = if is_plain && !crosses { audience.generation } else { OUTDATED };
-        self.open_in = if is_plain && is_open { audience.generation } else { OUTDATED };
+        self.plain_in = if is_plain && !crosses { subscriptions.generation } else { OUTDATED };
+        self.open_in = if is_plain && is_open { subscriptions.generation } else { OUTDATED };
         subscribers.sort_unstable();
-        self.route(id, subscribers, context);
+        self.set_subscribers(id, subscribers, context);
         self.set_on_air(has_listener, channels);
     }
 
     pub fn adopt(
         &mut self,
         id: TopicId,
-        subject: Arc<Subject>,
+        profile: Arc<Profile>,
         channels: &mut Channels,
         context: &mut Context,
     ) {
-        if subject.channel != self.details.subject.channel {
+        if profile.channel != self.details.profile.channel {
             self.set_on_air(false, channels);
         }
-        self.details.subject = subject;
-        self.homes.iter().for_each(|&home| self.send_route(id, home, context));
+        self.details.profile = profile;
+        self.homes.iter().for_each(|&home| self.tell_home(id, home, context));
         self.outdate();
     }
 
-    fn send_route(&self, id: TopicId, home: ShardId, context: &mut Context) {
-        let Details { subject, subscribers, .. } = &*self.details;
+    fn tell_home(&self, id: TopicId, home: ShardId, context: &mut Context) {
+        let Details { profile, subscribers, .. } = &*self.details;
         let consumers = share_of(subscribers, home).iter().map(|consumer| consumer.key).collect();
-        let route = ToOutlet::Route { topic: id, subject: subject.clone(), consumers };
-        context.tell_outlet(home, route, None);
+        let mail = ToOutlet::Subscribers { topic: id, profile: profile.clone(), consumers };
+        context.tell_outlet(home, mail, None);
     }
 
     pub fn close(&mut self, id: TopicId, channels: &mut Channels, context: &mut Context) {
-        self.route(id, Vec::new(), context);
+        self.set_subscribers(id, Vec::new(), context);
         self.set_on_air(false, channels);
     }
 
     /// Makes the sorted `subscribers` this topic's, and tells each shard whose share changes.
-    fn route(&mut self, id: TopicId, subscribers: Vec<ConsumerId>, context: &mut Context) {
+    fn set_subscribers(
+        &mut self,
+        id: TopicId,
+        subscribers: Vec<ConsumerId>,
+        context: &mut Context,
+    ) {
         let previous = std::mem::replace(&mut self.details.subscribers, subscribers);
         let subscribers = &self.details.subscribers;
         let mut homes: SmallVec<[ShardId; 8]> =
@@ -170,17 +175,17 @@ impl Topic {
         let vacated = self.homes.iter().filter(|home| !homes.contains(home));
         for &home in homes.iter().chain(vacated) {
             if share_of(subscribers, home) != share_of(&previous, home) {
-                self.send_route(id, home, context);
+                self.tell_home(id, home, context);
             }
         }
         self.homes = homes;
     }
 
     fn set_on_air(&mut self, wanted: bool, channels: &mut Channels) {
-        let subject = &self.details.subject;
-        match (self.on_air, subject.channel) {
+        let profile = &self.details.profile;
+        match (self.on_air, profile.channel) {
             (None, Some(channel)) if wanted => {
-                let handle = channels.open_topic(channel, subject.destination.clone());
+                let handle = channels.open_topic(channel, profile.destination.clone());
                 self.on_air = Some((channel as u32, handle));
             }
             (Some((channel, handle)), _) if !wanted => {
