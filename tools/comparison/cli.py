@@ -15,7 +15,7 @@ from typing import TypeVar
 
 from .bench import Settings
 from .launch import launch
-from .programs import AERON_VERSION, ARTEMIS_VERSION, HOME, NATS_VERSION, CompareError
+from .programs import AERON_VERSION, ARTEMIS_VERSION, HOME, NATS_VERSION, PREBUILT, CompareError
 from .results import Result
 from .rows import ROWS, Row
 
@@ -37,6 +37,8 @@ otherwise, even if a target was missed."""
 def main() -> int:
     arguments = _parser().parse_args()
     rows = [ROWS[name] for name in dict.fromkeys(arguments.rows or ROWS)]
+    if arguments.programs:
+        os.environ[PREBUILT] = str(arguments.programs.resolve())
     try:
         cpus = sorted(os.sched_getaffinity(0))
         if len(cpus) < 2:
@@ -89,6 +91,12 @@ def _parser() -> argparse.ArgumentParser:
         default=HOME,
         metavar="DIR",
         help="on the disk to measure (default: target/compare)",
+    )
+    add(
+        "--programs",
+        type=Path,
+        metavar="DIR",
+        help="with the workspace's programs, such as target/release (default: build them)",
     )
     add("--json", action="store_true", help="print every run's figures; the table goes to stderr")
     return parser

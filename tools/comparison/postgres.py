@@ -20,7 +20,7 @@ from pathlib import Path
 
 from . import failover, persistence, programs
 from .bench import POLL_S, START_LIMIT_S, Bench, Endpoint, Figures, Settings
-from .programs import CompareError, Program
+from .programs import CompareError, Installed
 from .queues import BODY_BYTES, QUEUE, Load, RingcastQueue
 from .trials import Trial
 
@@ -40,7 +40,7 @@ def _install() -> None:
     _program("initdb")
 
 
-POSTGRES = Program(Path("/usr/lib/postgresql"), _install)
+POSTGRES = Installed(Path("/usr/lib/postgresql"), _install)
 
 
 def _socket_folder(settings: Settings) -> Path:

@@ -7,12 +7,16 @@ import sys
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import Protocol
 
 ROOT = Path(__file__).resolve().parents[2]
 HOME = ROOT / "target" / "compare"
 JAVA = Path(__file__).parent / "java"
 PROVIDER = ROOT / "clients" / "java" / "jakarta"
+# The variable that names a folder of Rust programs that are built already.
+PREBUILT = "RINGCAST_COMPARE_PROGRAMS"
 
 NATS_VERSION = "v2.15.3"
 AERON_VERSION = "1.47.4"
@@ -24,8 +28,31 @@ class CompareError(Exception):
     """A failure that needs its message shown, and no traceback."""
 
 
+class Program(Protocol):
+    """As a string, it is the program's path."""
+
+    @property
+    def install(self) -> Callable[[], None]: ...
+
+
 @dataclass(frozen=True)
-class Program:
+class RustProgram:
+    """One of the workspace's programs."""
+
+    name: str
+
+    def install(self) -> None:
+        if PREBUILT not in os.environ:
+            _build_rust()
+        elif not os.access(str(self), os.X_OK):
+            raise CompareError(f"--programs has no {self}; `cargo build --workspace` makes it")
+
+    def __str__(self) -> str:
+        return str(Path(os.environ.get(PREBUILT, HOME / "release"), self.name))
+
+
+@dataclass(frozen=True)
+class Installed:
     """A file that `install` brings up to date."""
 
     path: Path
@@ -44,6 +71,7 @@ def _run(*command: str, **environment: str) -> None:
         raise CompareError(f"{command[0]} failed with status {done.returncode}")
 
 
+@cache
 def _build_rust() -> None:
     _run("cargo", "build", "--release", "--workspace", "--bins", "--target-dir", str(HOME))
 
@@ -85,20 +113,21 @@ def _fetch_jars(goal: str, directory: Path, *flags: str) -> None:
     _run("mvn", "--batch-mode", "--quiet", goal, *flags, f"-DoutputDirectory={directory}")
 
 
-def _compile_java(jars: Path | str, classes: Program, *names: str) -> None:
+def _compile_java(jars: Path | str, classes: Installed, *names: str) -> None:
     sources = (str(JAVA / f"{name}.java") for name in names)
     _run("javac", "-Xlint:all", "-Werror", "-cp", str(jars), "-d", str(classes), *sources)
 
 
-RINGCAST = Program(HOME / "release" / "ringcast", _build_rust)
-RELAY = Program(HOME / "release" / "relay", _build_rust)
-PEER_LOAD = Program(HOME / "release" / "peer-load", _build_rust)
-NATS = Program(HOME / f"nats-{NATS_VERSION}" / "nats-server", _install_nats)
+RINGCAST = RustProgram("ringcast")
+RELAY = RustProgram("relay")
+BARE_MULTICAST = RustProgram("bare-multicast")
+PEER_LOAD = RustProgram("peer-load")
+NATS = Installed(HOME / f"nats-{NATS_VERSION}" / "nats-server", _install_nats)
 AERON_JAR = HOME / f"aeron-all-{AERON_VERSION}.jar"
-AERON_LOAD = Program(HOME / "classes", _install_aeron)
+AERON_LOAD = Installed(HOME / "classes", _install_aeron)
 ARTEMIS_JARS = HOME / f"artemis-{ARTEMIS_VERSION}" / "*"
-ARTEMIS = Program(HOME / "classes", _install_artemis)
+ARTEMIS = Installed(HOME / "classes", _install_artemis)
 ARTEMIS_PATH = f"{ARTEMIS_JARS}:{ARTEMIS}"
 JMS_API_JAR = HOME / f"jakarta.jms-api-{JMS_VERSION}.jar"
-RINGCAST_JMS = Program(HOME / "classes", _build_ringcast_jms)
+RINGCAST_JMS = Installed(HOME / "classes", _build_ringcast_jms)
 RINGCAST_JMS_PATH = f"{JMS_API_JAR}:{PROVIDER / 'target' / 'classes'}:{RINGCAST_JMS}"

@@ -13,6 +13,7 @@ CPU = ("broker_cpu_percent", "load_cpu_percent")
 # For each figure that a table may show: its heading, what to divide it by, and its decimals.
 COLUMNS = {
     "deliveries_per_sec": ("M deliveries/s", 1e6, 2),
+    "datagrams_per_sec": ("datagrams/s", 1, 0),
     "messages_per_sec": ("msg/s", 1, 0),
     "orders_per_sec": ("orders/s", 1, 0),
     "broker_ns_per_msg": ("broker ns/msg", 1, 1),

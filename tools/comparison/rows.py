@@ -17,7 +17,7 @@ from . import (
 from .queues import BODY_BYTES, IN_FLIGHT, Artemis, JetStream, QueueServer, RingcastQueue, Traffic
 from .servers import Nats, Relay, Ringcast
 from .stomp import ArtemisStomp, RingcastStomp
-from .trials import Trial, idle, multicast, tcp, tls
+from .trials import Trial, bare_multicast, idle, multicast, tcp, tls
 
 RATE = "deliveries_per_sec"
 QUEUE_RATE = "messages_per_sec"
@@ -126,8 +126,8 @@ def _multicast_rate(name: str, offload: str, times_aeron: float) -> Row:
     return Row(
         name,
         f"Multicast between two hosts, segmentation offload {offload} (two CPUs cramp Aeron)",
-        {"ringcast": multicast(offload=offload), **aerons},
-        (RATE,),
+        {"ringcast": multicast(offload=offload), **aerons, "bare": bare_multicast(offload)},
+        (RATE, "datagrams_per_sec"),
         tuple(Target(RATE, ">=", times_aeron, name) for name in aerons),
     )
 

@@ -1,8 +1,10 @@
 """The kinds of measurement. Each is made for one contender, and gives its figures when run."""
 
+import json
 import resource
 import select
 import socket
+import subprocess
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
@@ -10,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .bench import PORT, START_LIMIT_S, Bench, CpuMeter, Endpoint, Figures, Settings, lan
-from .programs import CompareError, Program
+from .programs import BARE_MULTICAST, RINGCAST, CompareError, Program
 from .servers import Ringcast, RingcastTls, Server
 
 
@@ -84,9 +86,35 @@ def multicast(
             raise CompareError(f"not every subscriber used multicast: {report['paths']}")
         figures["load_cpu_percent"] += sum(member.report()["cpu_percent"] for member in members)
         figures["bytes_per_msg"] = (int(lan("sent", 1)) - bytes_before) / report["sent"]
+        # Every message came, so every datagram that the broker counts did: it leaves out repairs.
+        stats = [str(RINGCAST), "stats", "--server", f"tcp://{endpoint}", "--json"]
+        rows = map(json.loads, subprocess.check_output(stats).splitlines())
+        datagrams = sum(row["value"] for row in rows if row["name"] == "channel_datagrams_sent")
+        figures["datagrams_per_sec"] = report["msgs_per_sec"] * datagrams / report["sent"]
         return figures
 
     return Trial(run, server.needs, 1 + subscribers, offload)
+
+
+def bare_multicast(offload: str) -> Trial:
+    """The sender has the broker's host and CPU, and the receiver a subscriber's."""
+
+    def run(bench: Bench) -> Figures:
+        settings = bench.settings
+
+        def command(host: int, seconds: float) -> list[str]:
+            # As long as Ringcast's: a header of 32 bytes, and the default payload.
+            flags = ["--group", "239.77.0.1:40456", "--size", "1440", "--seconds", str(seconds)]
+            return [str(BARE_MULTICAST), *flags, "--interface", Endpoint(host).ip]
+
+        receive = [*command(2, settings.seconds), "receive", "--warmup", str(settings.warmup)]
+        receiver = bench.start(receive, settings.load_cpu, host=2)
+        receiver.report()
+        send = [*command(1, settings.warmup + settings.seconds + START_LIMIT_S), "send"]
+        meter = CpuMeter(bench.start(send, settings.broker_cpu, host=1))
+        return {**receiver.report(), "broker_cpu_percent": meter.percent()}
+
+    return Trial(run, (BARE_MULTICAST,), hosts=2, offload=offload)
 
 
 def idle(server: Server, connections: int) -> Trial:
