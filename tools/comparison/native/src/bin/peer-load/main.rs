@@ -2,9 +2,11 @@
 
 mod jetstream;
 mod nats;
+mod redis;
 mod relay;
 mod socket;
 mod stomp;
+mod text;
 
 use std::net::SocketAddr;
 
@@ -21,6 +23,8 @@ enum Protocol {
     Jetstream,
     /// The same with `persist_mode: async`, which confirms first
     JetstreamAsync,
+    /// Redis pub/sub
+    Redis,
     Relay,
     /// STOMP 1.2, to a topic
     Stomp,
@@ -62,6 +66,7 @@ fn main() -> Result<()> {
         Protocol::Nats => load::run(&mut nats::Nats(server), route, &options),
         Protocol::Jetstream => load::run(&mut stream("default"), Route::queue(&topic), &options),
         Protocol::JetstreamAsync => load::run(&mut stream("async"), Route::queue(&topic), &options),
+        Protocol::Redis => load::run(&mut redis::Redis(server), route, &options),
         Protocol::Relay => load::run(&mut relay::Relay::new(server, &options)?, route, &options),
         Protocol::Stomp => load::run(&mut stomp, route, &options),
         Protocol::StompQueue => load::run(&mut stomp, Route::queue(&topic), &options),

@@ -9,18 +9,15 @@ use anyhow::{Context, Result, bail};
 use ringcast::load::{Publisher, Route, Subscriber, Transport};
 
 use crate::socket::Socket;
+use crate::text::{Announcements, LINE_END, number};
 
 const CONNECT: &str = "CONNECT {\"verbose\":false,\"pedantic\":false,\"echo\":false}\r\n";
-const LINE_END: &[u8] = b"\r\n";
 
 pub struct Nats(pub SocketAddr);
 
 pub struct Client {
     socket: Socket,
-    subjects: Vec<String>,
-    /// For each subject, the line that announces a body of `body_bytes`.
-    lines: Vec<String>,
-    body_bytes: Option<usize>,
+    announcements: Announcements,
 }
 
 /// What the server said besides messages.
@@ -40,7 +37,7 @@ impl Nats {
         while !heard.pong {
             socket.wait(|input| parse(input, &mut heard, |_, _| {}))?;
         }
-        Ok(Client { socket, subjects, lines: Vec::new(), body_bytes: None })
+        Ok(Client { socket, announcements: Announcements::new(subjects) })
     }
 }
 
@@ -96,14 +93,9 @@ impl Transport for Nats {
 impl Publisher for Client {
     #[inline]
     fn feed(&mut self, topic: usize, body: &[u8]) -> Result<()> {
-        if self.body_bytes != Some(body.len()) {
-            let line = |subject| format!("PUB {subject} {}\r\n", body.len());
-            self.lines = self.subjects.iter().map(line).collect();
-            self.body_bytes = Some(body.len());
-        }
-        self.socket.output.extend_from_slice(self.lines[topic].as_bytes());
-        self.socket.output.extend_from_slice(body);
-        self.socket.output.extend_from_slice(LINE_END);
+        self.announcements.write(topic, body, &mut self.socket.output, |subject, bytes| {
+            format!("PUB {subject} {bytes}\r\n")
+        });
         Ok(())
     }
 
@@ -154,10 +146,7 @@ fn parse(
 
 #[inline]
 fn last_number(line: &[u8]) -> Option<usize> {
-    let digits = line.rsplit(|&byte| byte == b' ').next()?;
-    let append =
-        |number: u32, &digit| number.checked_mul(10)?.checked_add(char::from(digit).to_digit(10)?);
-    digits.iter().try_fold(0, append).map(|number| number as usize)
+    number(line.rsplit(|&byte| byte == b' ').next()?)
 }
 
 #[cfg(test)]
