@@ -1,5 +1,6 @@
 //! What a reliable quote costs the broker, with no sockets: instructions, as Valgrind counts them,
-//! and time. The cases take turns, and the time of each is the median of its turns.
+//! allocations and time. The cases take turns, and the time of each is the median of its turns.
+//! `--json` prints the figures for `tools/compare`.
 
 #[path = "shard/rig.rs"]
 mod rig;
@@ -8,6 +9,7 @@ use std::process::{Command, ExitCode};
 use std::time::Instant;
 
 use ringcast::config::Config;
+use serde_json::{Map, Value, json};
 
 use self::rig::{Crowd, Rig, Route};
 
@@ -17,15 +19,15 @@ const COUNTED_MESSAGES: u32 = 200_000;
 const TO_ONE: Route = Route::Topics { subscribers: 1 };
 
 /// Authorization is on, the topics are secure, and the shard is surveyed for each 100,000 quotes.
-const SECURED: &str = "one shard, secured and scraped";
+const SECURED: &str = "One shard, secured and scraped";
 const MESSAGES_PER_SURVEY: u32 = 100_000;
 
 /// Each with its number of shards.
 const CASES: [(&str, Route, usize, Crowd); 8] = [
-    ("one shard", TO_ONE, 1, Crowd::USUAL),
+    ("One shard", TO_ONE, 1, Crowd::USUAL),
     (SECURED, TO_ONE, 1, Crowd::USUAL),
-    ("two shards", TO_ONE, 2, Crowd::USUAL),
-    ("multicast", Route::Multicast, 1, Crowd::USUAL),
+    ("Two shards", TO_ONE, 2, Crowd::USUAL),
+    ("Multicast", Route::Multicast, 1, Crowd::USUAL),
     ("1,000 topics and unrelated subscriptions", TO_ONE, 1, crowd(1000, false)),
     ("100,000 of each", TO_ONE, 1, crowd(100_000, false)),
     ("1,000 of each, in random order", TO_ONE, 1, crowd(1000, true)),
@@ -93,8 +95,8 @@ fn main() -> ExitCode {
             times_ns.push(start.elapsed().as_nanos() as f64 / f64::from(MESSAGES_PER_TURN));
         }
     }
-    println!("{:42} {:>12} {:>8}", "For each message", "instructions", "ns");
-    for (case, (_, mut times_ns)) in cases.into_iter().enumerate() {
+    let mut costs = Vec::new();
+    for (case, (mut rig, mut times_ns)) in cases.into_iter().enumerate() {
         // The difference of two runs leaves out the setting up.
         let runs =
             instructions(case, COUNTED_MESSAGES).zip(instructions(case, 2 * COUNTED_MESSAGES));
@@ -102,9 +104,42 @@ fn main() -> ExitCode {
             eprintln!("cannot count instructions; is Valgrind installed?");
             return ExitCode::FAILURE;
         };
+        let allocations = allocation_counter::measure(|| send(case, &mut rig, COUNTED_MESSAGES));
+        let each = |count: u64| count as f64 / f64::from(COUNTED_MESSAGES);
         times_ns.sort_by(f64::total_cmp);
-        let each = (long - short) as f64 / f64::from(COUNTED_MESSAGES);
-        println!("{:42} {each:12.1} {:8.1}", CASES[case].0, times_ns[TURNS / 2]);
+        costs.push(Cost {
+            name: CASES[case].0,
+            instructions: each(long - short),
+            allocations: each(allocations.count_total),
+            ns: times_ns[TURNS / 2],
+        });
+    }
+    if std::env::args().any(|argument| argument == "--json") {
+        print_json(&costs);
+    } else {
+        print_table(&costs);
     }
     ExitCode::SUCCESS
+}
+
+/// For each message.
+struct Cost {
+    name: &'static str,
+    instructions: f64,
+    allocations: f64,
+    ns: f64,
+}
+
+fn print_table(costs: &[Cost]) {
+    println!("{:42} {:>12} {:>12} {:>8}", "For each message", "instructions", "allocations", "ns");
+    for Cost { name, instructions, allocations, ns } in costs {
+        println!("{name:42} {instructions:12.1} {allocations:12.6} {ns:8.1}");
+    }
+}
+
+fn print_json(costs: &[Cost]) {
+    let entry = |&Cost { name, instructions, allocations, ns }| {
+        (name.into(), json!({"instructions": instructions, "allocations": allocations, "ns": ns}))
+    };
+    println!("{}", Value::Object(costs.iter().map(entry).collect::<Map<_, _>>()));
 }
