@@ -136,7 +136,7 @@ impl Unread {
 pub struct Lane {
     pub holder: Holder,
     /// Whether the journal has a record that gives this lane its number.
-    pub is_defined: bool,
+    pub is_named: bool,
     /// Whether the reader has been told that there is no more.
     pub is_at_end: bool,
     pub is_reading: bool,
@@ -159,7 +159,7 @@ impl Lane {
         let entries = entries.into();
         Self {
             holder,
-            is_defined: false,
+            is_named: false,
             is_at_end: true,
             is_reading: false,
             partial: None,

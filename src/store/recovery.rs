@@ -41,11 +41,11 @@ struct Replay {
 }
 
 /// What the journal says of one lane. Compaction puts old messages after new ones, and after their
-/// lane's definition, so it is put in order only at the end.
+/// lane's name, so it is put in order only at the end.
 #[derive(Debug, Default)]
 struct History {
     /// The holder, and the last segment that names it.
-    definition: Option<(Holder, u32)>,
+    name: Option<(Holder, u32)>,
     entries: Vec<Entry>,
     acks: Vec<Range<u64>>,
     counts: Vec<(Range<u64>, u32)>,
@@ -192,8 +192,8 @@ impl Recovery {
         let mut lanes =
             Lanes::starting_at(histories.keys().max().map_or(0, |last| last.wrapping_add(1)));
         for (number, history) in histories.into_iter().collect::<BTreeMap<_, _>>() {
-            if let Some((lane, defined_in)) = history.into_lane() {
-                log.segment(defined_in).into_iter().for_each(|segment| segment.lanes.push(number));
+            if let Some((lane, named_in)) = history.into_lane() {
+                log.segment(named_in).into_iter().for_each(|segment| segment.lanes.push(number));
                 lanes.adopt(number, lane, &mut log);
             }
         }
@@ -249,7 +249,7 @@ impl Replay {
                 self.lanes.entry(lane).or_default().counts.push((ids, deliveries));
             }
             Head::Lane { lane, holder } => {
-                self.lanes.entry(lane).or_default().definition = Some((holder, position.segment))
+                self.lanes.entry(lane).or_default().name = Some((holder, position.segment))
             }
             Head::Receipts { source, sequences } => {
                 sequences
@@ -280,10 +280,10 @@ impl Replay {
 }
 
 impl History {
-    /// The lane, and the segment that defines it, unless it has no messages.
+    /// The lane, and the segment that names it, unless it has no messages.
     fn into_lane(self) -> Option<(Lane, u32)> {
-        let Self { definition, mut entries, mut acks, counts } = self;
-        let (holder, defined_in) = definition?;
+        let Self { name, mut entries, mut acks, counts } = self;
+        let (holder, named_in) = name?;
         if !entries.is_sorted_by(|left, right| left.id < right.id) {
             // Of a message and its copies, the last one counts.
             entries.sort_unstable_by_key(|entry| (entry.id, std::cmp::Reverse(entry.position)));
@@ -301,7 +301,7 @@ impl History {
         let mut lane = Lane::new(holder, entries);
         counts.iter().for_each(|(ids, deliveries)| lane.set_deliveries(ids, *deliveries));
         lane.note_attempts();
-        lane.is_defined = true;
-        (!lane.is_empty()).then_some((lane, defined_in))
+        lane.is_named = true;
+        (!lane.is_empty()).then_some((lane, named_in))
     }
 }

@@ -79,8 +79,8 @@ impl<T> Journal<T> {
 
     fn is_worth_compacting(&self) -> bool {
         let Some(oldest) = self.log.oldest_full() else { return false };
-        let (messages, with_definitions) = self.lanes.live_bytes();
-        let needed = with_definitions + self.receipts.bytes();
+        let (messages, with_names) = self.lanes.live_bytes();
+        let needed = with_names + self.receipts.bytes();
         let segment = u64::from(self.log.settings.segment_bytes);
         let is_nearly_free = oldest.live_entries == 0 && needed - messages < segment / 4;
         // Waiting for this much waste bounds the copying at two bytes for each byte freed.
@@ -127,11 +127,11 @@ impl<T> Journal<T> {
     /// be empty if no message in the segment is live.
     fn retire_oldest(&mut self, bytes: &[u8]) -> Result<bool, StoreError> {
         let Some(oldest) = self.log.oldest_full() else { return Ok(false) };
-        let (number, defined) = (oldest.header.number, oldest.lanes.clone());
+        let (number, named) = (oldest.header.number, oldest.lanes.clone());
         let survivors = self.survivors(bytes)?;
         let receipts = self.receipts.kept_in(number, self.now);
         let mut lanes = Vec::new();
-        for number in defined {
+        for number in named {
             match self.lanes.get(number) {
                 Some(lane) if lane.is_empty() => self.lanes.forget(number),
                 Some(lane) => lanes.push(Head::Lane { lane: number, holder: lane.holder.clone() }),
@@ -160,7 +160,7 @@ impl<T> Journal<T> {
                 self.receipts.moved(source, first);
             }
             match head {
-                Head::Lane { lane, holder } => self.define_lane(lane, holder),
+                Head::Lane { lane, holder } => self.name_lane(lane, holder),
                 head => drop(self.append(&head, &[])),
             }
         }

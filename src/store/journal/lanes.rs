@@ -25,11 +25,11 @@ pub struct Lanes {
     pub held: Slab<Loaded>,
     live_bytes: u64,
     /// About what the records that number the lanes take.
-    definition_bytes: u64,
+    name_bytes: u64,
 }
 
 /// More than the record that gives `holder`'s lane its number.
-pub fn definition_bytes(holder: &Holder) -> usize {
+pub fn name_bytes(holder: &Holder) -> usize {
     32 + if let Holder::Queue(queue) = holder { queue.name().len() } else { 0 }
 }
 
@@ -52,7 +52,7 @@ impl Lanes {
 
     /// The bytes of the live messages, and with those of the records that must stay for them.
     pub fn live_bytes(&self) -> (u64, u64) {
-        (self.live_bytes, self.live_bytes + self.definition_bytes)
+        (self.live_bytes, self.live_bytes + self.name_bytes)
     }
 
     pub fn find_or_make(&mut self, holder: &Holder) -> (u32, &mut Lane) {
@@ -69,7 +69,7 @@ impl Lanes {
     }
 
     fn insert(&mut self, number: u32, lane: Lane) {
-        self.definition_bytes += definition_bytes(&lane.holder) as u64;
+        self.name_bytes += name_bytes(&lane.holder) as u64;
         self.numbers.insert(lane.holder.clone(), number);
         self.by_number.insert(number, lane);
     }
@@ -106,14 +106,14 @@ impl Lanes {
             None => tally(entry, false, &mut self.live_bytes, log),
         });
         // One that has a number in the journal keeps it until that record is compacted away.
-        if lane.is_empty() && !lane.is_defined {
+        if lane.is_empty() && !lane.is_named {
             self.forget(number);
         }
     }
 
     pub fn forget(&mut self, number: u32) {
         if let Some(lane) = self.by_number.remove(&number) {
-            self.definition_bytes -= definition_bytes(&lane.holder) as u64;
+            self.name_bytes -= name_bytes(&lane.holder) as u64;
             self.numbers.remove(&lane.holder);
         }
     }

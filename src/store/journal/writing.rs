@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::lanes::definition_bytes;
+use super::lanes::name_bytes;
 use super::{Journal, SMALL_RECORD_BYTES};
 use crate::message::envelope::Envelope;
 use crate::message::header;
@@ -88,7 +88,7 @@ impl<T> Journal<T> {
         let head = SMALL_RECORD_BYTES + topic + 6 * message.holders.len();
         message.bytes.len()
             + (pieces + 1) * head
-            + message.holders.iter().map(definition_bytes).sum::<usize>()
+            + message.holders.iter().map(name_bytes).sum::<usize>()
     }
 
     fn find_room(&mut self, bytes: usize, claim: Claim) -> Room {
@@ -123,7 +123,7 @@ impl<T> Journal<T> {
     }
 
     /// Appends the record that gives a lane its number.
-    pub(super) fn define_lane(&mut self, lane: u32, holder: Holder) {
+    pub(super) fn name_lane(&mut self, lane: u32, holder: Holder) {
         let (position, _) = self.append(&Head::Lane { lane, holder }, &[]);
         self.log.segment(position.segment).into_iter().for_each(|segment| segment.lanes.push(lane));
     }
@@ -139,8 +139,8 @@ impl<T> Journal<T> {
         shares.clear();
         for holder in message.holders.iter() {
             let (number, lane) = self.lanes.find_or_make(holder);
-            if !std::mem::replace(&mut lane.is_defined, true) {
-                self.define_lane(number, holder.clone());
+            if !std::mem::replace(&mut lane.is_named, true) {
+                self.name_lane(number, holder.clone());
             }
             Shares::append(&mut shares, number, 0);
         }

@@ -2,6 +2,7 @@
 //! its clients move there. This only ever makes a broker stop: it gives nobody the stores.
 
 use std::io;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -9,7 +10,6 @@ use tokio::net::TcpStream;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use crate::config::parse_listen;
 use crate::wire::framing::HEADER_BYTES;
 use crate::wire::{BrokerFrame, ClientFrame, Hello};
 
@@ -19,6 +19,8 @@ const REPLY_TIME: Duration = Duration::from_secs(1);
 #[derive(Debug, Clone)]
 pub struct Partner {
     pub url: String,
+    /// Looks the URL up, each time anew. It may block.
+    pub resolve: fn(&str) -> Option<Vec<SocketAddr>>,
     /// Two brokers that share their configuration have one URL between them, which may be this one's.
     pub own_ports: Vec<u16>,
 }
@@ -26,9 +28,9 @@ pub struct Partner {
 impl Partner {
     /// A standby does not listen. A frozen broker's kernel still accepts connections.
     pub(super) async fn is_serving(&self) -> bool {
-        let url = self.url.clone();
-        let Ok(Ok(listen)) = spawn_blocking(move || parse_listen(&url)).await else { return false };
-        let connecting = timeout(CONNECT_TIME, TcpStream::connect(&listen.addresses[..]));
+        let (url, resolve) = (self.url.clone(), self.resolve);
+        let Ok(Some(addresses)) = spawn_blocking(move || resolve(&url)).await else { return false };
+        let connecting = timeout(CONNECT_TIME, TcpStream::connect(&addresses[..]));
         let Ok(Ok(mut stream)) = connecting.await else { return false };
         let (Ok(near), Ok(far)) = (stream.local_addr(), stream.peer_addr()) else { return false };
         let is_this_host = near.ip() == far.ip() || far.ip().is_loopback();
