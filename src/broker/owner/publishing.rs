@@ -81,12 +81,11 @@ impl Owner {
     ) -> Result<Room, Denial> {
         let Link { origin, publisher, .. } = self.links.get(from, id);
         let (topics, channels) = (&mut self.destinations.topics, &mut self.destinations.channels);
-        if let Some(topic) = self.links.topic(from, id) {
-            if topics.crosses_freely(topic, content) && publisher.route().is_none() {
-                return topics.broadcast(topic, content, channels, context);
-            } else if topics.only_crosses(topic, content) {
-                return topics.broadcast_across(topic, content, publisher.mark, channels, context);
-            }
+        if let Some(topic) = self.links.topic(from, id)
+            && let Some(outcome) =
+                topics.broadcast_routed(topic, content, publisher, channels, context)
+        {
+            return outcome;
         }
         if origin.transaction != 0 {
             // A route sends again what a lost connection has left in doubt.

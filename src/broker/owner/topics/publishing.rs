@@ -10,7 +10,7 @@ use super::Topics;
 use super::backlogs::Backlogs;
 use super::routes::bypassed;
 use super::subscriptions::{Durable, Subscriptions};
-use super::topic::{Details, Topic};
+use super::topic::Details;
 use crate::broker::context::Context;
 use crate::broker::context::discard::Discard;
 use crate::broker::context::monitor::Step;
@@ -63,50 +63,44 @@ impl Topics {
         for &home in &topic.homes {
             context.forward(home, id, content);
         }
-        Ok(if self.presses(id, content) { Room::Full } else { room })
+        Ok(if self.presses(id, content, &[]) { Room::Full } else { room })
     }
 
-    /// Whether a client's message needs only [`Self::broadcast`], though routes want its topic.
+    /// As [`Self::broadcast`], for a message with no headers on a topic that is plain but for the
+    /// routes that want it. `None`, with nothing done, for any other.
     #[inline]
-    pub fn crosses_freely(&self, id: TopicId, content: Content<'_>) -> bool {
-        self.topics[id.0 as usize].open_in == self.subscriptions.generation
-            && !content.has_headers()
-            && content.mode() != DeliveryMode::Persistent
-    }
-
-    /// Whether the message needs only [`Self::broadcast_across`].
-    #[inline]
-    pub fn only_crosses(&self, id: TopicId, content: Content<'_>) -> bool {
-        let details = &self.topics[id.0 as usize].details;
-        details.only_crosses
-            && details.matched_in == self.subscriptions.generation
-            && !content.has_headers()
-            && content.mode() != DeliveryMode::Persistent
-    }
-
-    /// As [`Self::broadcast`], where some of the subscribers are routes.
-    pub fn broadcast_across(
+    pub fn broadcast_routed(
         &mut self,
         id: TopicId,
         content: Content<'_>,
-        publisher_mark: u64,
+        publisher: &Identity,
         channels: &mut Channels,
         context: &mut Context,
-    ) -> Result<Room, Denial> {
-        let topic = &mut self.topics[id.0 as usize];
-        let room = topic.multicast(content, channels)?;
-        let bypassed = bypassed(&topic.details.crossings, content, publisher_mark);
+    ) -> Option<Result<Room, Denial>> {
+        let (topic, generation) = (&mut self.topics[id.0 as usize], self.subscriptions.generation);
+        if content.has_headers() || content.mode() == DeliveryMode::Persistent {
+            return None;
+        } else if topic.open_in == generation && publisher.route().is_none() {
+            // No route can be bypassed, so the topic's details stay out of the cache.
+            return Some(self.broadcast(id, content, channels, context));
+        } else if !topic.details.is_plain || topic.details.matched_in != generation {
+            return None;
+        }
+        let room = match topic.multicast(content, channels) {
+            Ok(room) => room,
+            denied => return Some(denied),
+        };
+        let bypassed = bypassed(&topic.details.crossings, content, publisher.mark);
         topic.forward(id, content, true, &bypassed, context);
-        let presses = !self.full.is_empty()
-            && !content.is_reliable()
-            && self.feeds_a_full_subscriber(id, &bypassed);
-        Ok(if presses { Room::Full } else { room })
+        Some(Ok(if self.presses(id, content, &bypassed) { Room::Full } else { room }))
     }
 
     /// Whether the message adds to a backlog that holds its publishers back.
     #[inline(always)]
-    fn presses(&self, id: TopicId, content: Content<'_>) -> bool {
-        !self.full.is_empty() && !content.is_reliable() && self.feeds_a_full_subscriber(id, &[])
+    fn presses(&self, id: TopicId, content: Content<'_>, bypassed: &[ConsumerId]) -> bool {
+        !self.full.is_empty()
+            && !content.is_reliable()
+            && self.feeds_a_full_subscriber(id, bypassed)
     }
 
     /// Returns where the message must be kept, if anywhere.
@@ -343,41 +337,6 @@ impl Topics {
                 context.count_refusal(denial);
             }
             self.unpin(topic, channels, context);
-        }
-    }
-}
-
-impl Topic {
-    /// Sends one copy to each shard that has a subscriber.
-    #[inline]
-    fn forward(
-        &self,
-        id: TopicId,
-        content: Content<'_>,
-        is_ordinary: bool,
-        bypassed: &[ConsumerId],
-        context: &mut Context,
-    ) {
-        for &home in &self.homes {
-            let mut skipped =
-                bypassed.iter().filter(|it| it.home == home).map(|it| it.key).peekable();
-            if skipped.peek().is_some() {
-                let mail =
-                    ToOutlet::FanOutBut { topic: id, skipped: skipped.collect(), is_ordinary };
-                context.tell_outlet(home, mail, Some(content));
-            } else if is_ordinary {
-                context.forward(home, id, content);
-            } else {
-                context.tell_outlet(home, ToOutlet::FanOut(id), Some(content));
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn multicast(&mut self, content: Content<'_>, channels: &mut Channels) -> Result<Room, Denial> {
-        match &mut self.on_air {
-            Some((channel, handle)) => channels.publish(*channel as usize, handle, content),
-            None => Ok(Room::Ample),
         }
     }
 }

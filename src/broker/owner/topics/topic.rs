@@ -8,8 +8,11 @@ use super::routes::Crossing;
 use super::subscriptions::{Durable, Subscriptions};
 use crate::broker::context::Context;
 use crate::broker::mail::ToOutlet;
+use crate::broker::model::content::Content;
+use crate::broker::model::denial::Denial;
 use crate::broker::model::ids::{ConsumerId, ShardId, Subscriber, TopicId};
 use crate::broker::model::profile::Profile;
+use crate::broker::owner::Room;
 use crate::broker::owner::channels::Channels;
 use crate::config::Policy;
 use crate::multicast::TopicHandle;
@@ -50,8 +53,8 @@ pub struct Details {
     pub holders: Arc<[Holder]>,
     /// The routes that want it. Their subscribers and outboxes are among those above.
     pub crossings: Box<[Crossing]>,
-    /// Whether it would be plain but for those.
-    pub only_crosses: bool,
+    /// Whether it is plain, or would be but for those.
+    pub is_plain: bool,
 }
 
 impl Topic {
@@ -67,7 +70,7 @@ impl Topic {
             durables: Vec::new(),
             holders: Arc::default(),
             crossings: Box::default(),
-            only_crosses: false,
+            is_plain: false,
         };
         Self {
             plain_in: OUTDATED,
@@ -124,12 +127,49 @@ impl Topic {
             && !self.details.is_deleted
             && !context.monitor.watches_messages();
         self.details.matched_in = subscriptions.generation;
-        self.details.only_crosses = is_plain && crosses;
+        self.details.is_plain = is_plain;
         self.plain_in = if is_plain && !crosses { subscriptions.generation } else { OUTDATED };
         self.open_in = if is_plain && is_open { subscriptions.generation } else { OUTDATED };
         subscribers.sort_unstable();
         self.set_subscribers(id, subscribers, context);
         self.set_on_air(has_listener, channels);
+    }
+
+    /// Sends one copy to each shard that has a subscriber.
+    #[inline]
+    pub fn forward(
+        &self,
+        id: TopicId,
+        content: Content<'_>,
+        is_ordinary: bool,
+        bypassed: &[ConsumerId],
+        context: &mut Context,
+    ) {
+        for &home in &self.homes {
+            let mut skipped =
+                bypassed.iter().filter(|it| it.home == home).map(|it| it.key).peekable();
+            if skipped.peek().is_some() {
+                let mail =
+                    ToOutlet::FanOutBut { topic: id, skipped: skipped.collect(), is_ordinary };
+                context.tell_outlet(home, mail, Some(content));
+            } else if is_ordinary {
+                context.forward(home, id, content);
+            } else {
+                context.tell_outlet(home, ToOutlet::FanOut(id), Some(content));
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn multicast(
+        &mut self,
+        content: Content<'_>,
+        channels: &mut Channels,
+    ) -> Result<Room, Denial> {
+        match &mut self.on_air {
+            Some((channel, handle)) => channels.publish(*channel as usize, handle, content),
+            None => Ok(Room::Ample),
+        }
     }
 
     pub fn adopt(
