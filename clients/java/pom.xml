@@ -8,6 +8,12 @@
   <packaging>pom</packaging>
   <name>Ringcast for Java</name>
 
+  <licenses>
+    <license>
+      <name>Apache-2.0</name>
+    </license>
+  </licenses>
+
   <modules>
     <module>jakarta</module>
     <module>javax</module>

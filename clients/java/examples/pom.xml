@@ -11,6 +11,10 @@
   <artifactId>ringcast-examples</artifactId>
   <name>Ringcast examples</name>
 
+  <properties>
+    <maven.install.skip>true</maven.install.skip>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.ringcast</groupId>

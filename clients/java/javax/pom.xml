@@ -22,11 +22,6 @@
     <!-- This module has no sources of its own: they are ../jakarta's, with the API's package renamed. -->
     <sourceDirectory>${project.build.directory}/renamed/main/java</sourceDirectory>
     <testSourceDirectory>${project.build.directory}/renamed/test/java</testSourceDirectory>
-    <resources>
-      <resource>
-        <directory>../jakarta/src/main/resources</directory>
-      </resource>
-    </resources>
     <testResources>
       <testResource>
         <directory>../jakarta/src/test/resources</directory>
@@ -67,20 +62,10 @@
                   <addDefaultImplementationEntries>true</addDefaultImplementationEntries>
                 </manifest>
                 <manifestEntries>
+                  <!-- As in ../jakarta: the packages are the same, so only one of the two can be loaded. -->
                   <Automatic-Module-Name>io.ringcast.jms</Automatic-Module-Name>
                 </manifestEntries>
               </archive>
-            </configuration>
-          </execution>
-          <execution>
-            <id>test-helpers</id>
-            <goals>
-              <goal>test-jar</goal>
-            </goals>
-            <configuration>
-              <includes>
-                <include>io/ringcast/jms/testing/**</include>
-              </includes>
             </configuration>
           </execution>
         </executions>

@@ -1,7 +1,7 @@
 package io.ringcast.jms;
 
-import io.ringcast.jms.message.Messages;
-import io.ringcast.jms.message.RingcastMessage;
+import io.ringcast.jms.internal.message.Messages;
+import io.ringcast.jms.internal.message.RingcastMessage;
 import jakarta.jms.Message;
 
 /** The extensions to Jakarta Messaging. The numbers are those of TIBCO EMS. */

@@ -1,13 +1,13 @@
 package io.ringcast.jms;
 
-import io.ringcast.jms.context.RingcastContext;
-import io.ringcast.jms.link.Dialer;
-import io.ringcast.jms.link.Login;
-import io.ringcast.jms.link.Retries;
-import io.ringcast.jms.link.Tls;
-import io.ringcast.jms.session.Preferences;
-import io.ringcast.jms.session.RingcastConnection;
-import io.ringcast.jms.session.Unchecked;
+import io.ringcast.jms.internal.context.RingcastContext;
+import io.ringcast.jms.internal.link.Dialer;
+import io.ringcast.jms.internal.link.Login;
+import io.ringcast.jms.internal.link.Retries;
+import io.ringcast.jms.internal.link.Tls;
+import io.ringcast.jms.internal.session.Preferences;
+import io.ringcast.jms.internal.session.RingcastConnection;
+import io.ringcast.jms.internal.session.Unchecked;
 import jakarta.jms.Connection;
 import jakarta.jms.JMSContext;
 import jakarta.jms.JMSException;
@@ -34,6 +34,9 @@ import javax.net.ssl.SSLContext;
  *
  * <p>It can be serialized, or bound in JNDI, unless it has an {@link SSLContext} or an {@link
  * ObjectInputFilter} object. Either form holds the password.
+ *
+ * <p>XA is not supported. The factory has the interface so that an application that looks up an XA
+ * factory is told so, and does not fail on a cast.
  */
 public class RingcastConnectionFactory
     implements QueueConnectionFactory,
@@ -93,8 +96,8 @@ public class RingcastConnectionFactory
   }
 
   @Override
-  public Connection createConnection(String userName, String secret) throws JMSException {
-    return connect(userName, secret, false);
+  public Connection createConnection(String userName, String password) throws JMSException {
+    return connect(userName, password, false);
   }
 
   @Override
@@ -103,8 +106,9 @@ public class RingcastConnectionFactory
   }
 
   @Override
-  public QueueConnection createQueueConnection(String userName, String secret) throws JMSException {
-    return connect(userName, secret, true);
+  public QueueConnection createQueueConnection(String userName, String password)
+      throws JMSException {
+    return connect(userName, password, true);
   }
 
   @Override
@@ -113,8 +117,9 @@ public class RingcastConnectionFactory
   }
 
   @Override
-  public TopicConnection createTopicConnection(String userName, String secret) throws JMSException {
-    return connect(userName, secret, false);
+  public TopicConnection createTopicConnection(String userName, String password)
+      throws JMSException {
+    return connect(userName, password, false);
   }
 
   @Override
@@ -128,17 +133,18 @@ public class RingcastConnectionFactory
   }
 
   @Override
-  public JMSContext createContext(String userName, String secret) {
-    return createContext(userName, secret, JMSContext.AUTO_ACKNOWLEDGE);
+  public JMSContext createContext(String userName, String password) {
+    return createContext(userName, password, JMSContext.AUTO_ACKNOWLEDGE);
   }
 
   @Override
-  public JMSContext createContext(String userName, String secret, int sessionMode) {
+  public JMSContext createContext(String userName, String password, int sessionMode) {
     Unchecked.run(() -> RingcastConnection.checkSessionMode(sessionMode));
-    return new RingcastContext(Unchecked.get(() -> connect(userName, secret, false)), sessionMode);
+    return new RingcastContext(
+        Unchecked.get(() -> connect(userName, password, false)), sessionMode);
   }
 
-  private RingcastConnection connect(String userName, String secret, boolean isForQueues)
+  private RingcastConnection connect(String userName, String password, boolean isForQueues)
       throws JMSException {
     Tls tls = new Tls(sslContext, caFile, certificateFile, keyFile);
     Dialer dialer =
@@ -151,7 +157,7 @@ public class RingcastConnectionFactory
         objectFilter != null || objectFilterPattern == null
             ? objectFilter
             : ObjectInputFilter.Config.createFilter(objectFilterPattern);
-    Login login = new Login(userName, secret, clientId);
+    Login login = new Login(userName, password, clientId);
     return new RingcastConnection(
         dialer,
         login,
@@ -167,7 +173,7 @@ public class RingcastConnectionFactory
 
   /** Always fails: XA is not supported. */
   @Override
-  public XAConnection createXAConnection(String userName, String secret) throws JMSException {
+  public XAConnection createXAConnection(String userName, String password) throws JMSException {
     throw noXa();
   }
 
@@ -179,7 +185,7 @@ public class RingcastConnectionFactory
 
   /** Always fails: XA is not supported. */
   @Override
-  public XAJMSContext createXAContext(String userName, String secret) {
+  public XAJMSContext createXAContext(String userName, String password) {
     throw Unchecked.of(noXa());
   }
 
@@ -405,9 +411,7 @@ public class RingcastConnectionFactory
     }
     Reference reference =
         new Reference(
-            RingcastConnectionFactory.class.getName(),
-            "io.ringcast.jms.naming.RingcastObjectFactory",
-            null);
+            RingcastConnectionFactory.class.getName(), RingcastDestination.OBJECT_FACTORY, null);
     BiConsumer<String, Object> add =
         (property, value) -> {
           if (value != null) {

@@ -1,11 +1,6 @@
 package io.ringcast.jms;
 
-import io.ringcast.jms.message.Destinations;
 import jakarta.jms.Destination;
-import jakarta.jms.InvalidDestinationException;
-import jakarta.jms.JMSException;
-import jakarta.jms.Queue;
-import jakarta.jms.Topic;
 import java.io.Serializable;
 import java.util.Objects;
 import javax.naming.Reference;
@@ -19,41 +14,13 @@ import javax.naming.StringRefAddr;
 public abstract class RingcastDestination implements Destination, Serializable, Referenceable {
   private static final long serialVersionUID = 1;
 
+  /** By name, since the naming package depends on this one. */
+  static final String OBJECT_FACTORY = "io.ringcast.jms.naming.RingcastObjectFactory";
+
   private final String name;
 
   RingcastDestination(String name) {
     this.name = Objects.requireNonNull(name, "a destination's name is null");
-  }
-
-  /**
-   * Returns the destination itself if it is Ringcast's, and else one of the same kind and name.
-   *
-   * @throws InvalidDestinationException if it is null, has no name, or is neither queue nor topic
-   */
-  public static RingcastDestination from(Destination destination)
-      throws InvalidDestinationException {
-    if (destination instanceof RingcastDestination own) {
-      return own;
-    }
-    if (destination == null) {
-      throw new InvalidDestinationException("the destination is null");
-    }
-    try {
-      if (destination instanceof Queue queue && queue.getQueueName() != null) {
-        return Destinations.of(true, queue.getQueueName());
-      }
-      if (destination instanceof Topic topic && topic.getTopicName() != null) {
-        return Destinations.of(false, topic.getTopicName());
-      }
-    } catch (JMSException e) {
-      InvalidDestinationException invalid =
-          new InvalidDestinationException("the destination's name cannot be read");
-      invalid.setLinkedException(e);
-      invalid.initCause(e);
-      throw invalid;
-    }
-    throw new InvalidDestinationException(
-        "a " + destination.getClass().getName() + " is not a named queue or topic");
   }
 
   /** The name, which for a topic may be a pattern. */
@@ -69,7 +36,7 @@ public abstract class RingcastDestination implements Destination, Serializable, 
     return new Reference(
         (isQueue() ? RingcastQueue.class : RingcastTopic.class).getName(),
         new StringRefAddr("name", name),
-        "io.ringcast.jms.naming.RingcastObjectFactory",
+        OBJECT_FACTORY,
         null);
   }
 

@@ -14,9 +14,9 @@ import java.util.Objects;
 public final class TopicStream implements Topic {
   private final String topicName;
   private final boolean hasSnapshot;
-  private final StreamListener listener;
+  private final TopicStreamListener listener;
 
-  private TopicStream(String topicName, boolean hasSnapshot, StreamListener listener) {
+  private TopicStream(String topicName, boolean hasSnapshot, TopicStreamListener listener) {
     this.topicName = topicName;
     this.hasSnapshot = hasSnapshot;
     this.listener = listener;
@@ -33,7 +33,7 @@ public final class TopicStream implements Topic {
   }
 
   /** This stream, telling {@code listener} of gaps, a snapshot's end and a move to TCP. */
-  public TopicStream withListener(StreamListener listener) {
+  public TopicStream withListener(TopicStreamListener listener) {
     return new TopicStream(topicName, hasSnapshot, Objects.requireNonNull(listener, "listener"));
   }
 
@@ -48,7 +48,7 @@ public final class TopicStream implements Topic {
   }
 
   /** Its listener, or null. */
-  public StreamListener getListener() {
+  public TopicStreamListener getListener() {
     return listener;
   }
 

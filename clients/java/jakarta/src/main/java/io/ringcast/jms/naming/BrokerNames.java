@@ -1,14 +1,14 @@
 package io.ringcast.jms.naming;
 
 import io.ringcast.jms.RingcastConnectionFactory;
-import io.ringcast.jms.link.Dialer;
-import io.ringcast.jms.link.Link;
-import io.ringcast.jms.link.Retries;
-import io.ringcast.jms.link.Tls;
-import io.ringcast.jms.message.Destinations;
-import io.ringcast.jms.wire.ErrorCode;
-import io.ringcast.jms.wire.Input;
-import io.ringcast.jms.wire.MalformedException;
+import io.ringcast.jms.internal.link.Dialer;
+import io.ringcast.jms.internal.link.Link;
+import io.ringcast.jms.internal.link.Retries;
+import io.ringcast.jms.internal.link.Tls;
+import io.ringcast.jms.internal.message.Destinations;
+import io.ringcast.jms.internal.wire.ErrorCode;
+import io.ringcast.jms.internal.wire.Input;
+import io.ringcast.jms.internal.wire.MalformedException;
 import jakarta.jms.InvalidDestinationException;
 import jakarta.jms.JMSException;
 import jakarta.jms.JMSSecurityException;

@@ -3,7 +3,7 @@ package io.ringcast.jms.naming;
 import io.ringcast.jms.RingcastConnectionFactory;
 import io.ringcast.jms.RingcastQueue;
 import io.ringcast.jms.RingcastTopic;
-import io.ringcast.jms.link.Login;
+import io.ringcast.jms.internal.link.Login;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.Map;

@@ -3,7 +3,7 @@ package io.ringcast.jms.naming;
 import io.ringcast.jms.RingcastConnectionFactory;
 import io.ringcast.jms.RingcastQueue;
 import io.ringcast.jms.RingcastTopic;
-import io.ringcast.jms.message.Destinations;
+import io.ringcast.jms.internal.message.Destinations;
 import java.util.Collections;
 import java.util.Hashtable;
 import javax.naming.ConfigurationException;

@@ -1,2 +1,0 @@
-/** Internal: the simplified API, as a thin layer over the classic one. */
-package io.ringcast.jms.context;

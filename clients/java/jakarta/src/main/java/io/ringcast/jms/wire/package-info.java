@@ -1,5 +1,0 @@
-/**
- * The native protocol's bytes, as docs/protocol.md has them: primitives, frames, records, error
- * codes and names. Nothing here does I/O. Internal: it may change in any release.
- */
-package io.ringcast.jms.wire;
