@@ -72,6 +72,10 @@ final class ContextProducer implements JMSProducer {
         destination,
         () -> {
           MapMessage message = session.createMapMessage();
+          if (template != null) {
+            // Now, since a property decides whether the body may nest.
+            decorate(message);
+          }
           if (body != null) {
             for (Map.Entry<String, Object> entry : body.entrySet()) {
               message.setObject(entry.getKey(), entry.getValue());

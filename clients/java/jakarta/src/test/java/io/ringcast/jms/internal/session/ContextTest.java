@@ -13,6 +13,7 @@ import jakarta.jms.JMSContext;
 import jakarta.jms.JMSException;
 import jakarta.jms.JMSProducer;
 import jakarta.jms.JMSRuntimeException;
+import jakarta.jms.MapMessage;
 import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.MessageFormatRuntimeException;
@@ -38,6 +39,18 @@ class ContextTest extends WithBroker {
     }
     next(made);
     assertNull(made.receiveNoWait());
+  }
+
+  @Test
+  void aProducersPropertyLetsAMapBodyNest() throws JMSException {
+    try (JMSContext context = factory.createContext()) {
+      context
+          .createProducer()
+          .setProperty("JMS_TIBCO_MSG_EXT", true)
+          .send(queue, Map.<String, Object>of("best", Map.of("bid", 1.25)));
+      MapMessage book = (MapMessage) next(session.createConsumer(queue));
+      assertEquals(1.25, ((MapMessage) book.getObject("best")).getDouble("bid"));
+    }
   }
 
   @Test
