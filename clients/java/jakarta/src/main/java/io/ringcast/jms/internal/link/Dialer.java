@@ -8,6 +8,7 @@ import io.ringcast.jms.internal.wire.Output;
 import jakarta.jms.JMSException;
 import jakarta.jms.JMSSecurityException;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
 import javax.net.ssl.SSLContext;
@@ -47,23 +48,27 @@ public record Dialer(String urls, Retries connect, Retries reconnect, Tls tls) {
   private Attempt.Greeting reach(List<ServerUrl> places, SSLContext context, Output hello)
       throws JMSException {
     for (int round = 1; ; round++) {
-      JMSException failure = null;
+      List<JMSException> failures = new ArrayList<>();
       for (ServerUrl url : places) {
         Attempt attempt = new Attempt(url, context, hello, connect.timeoutMs());
         try {
           return attempt.run();
         } catch (Attempt.Rejection rejection) {
-          failure = rejection.refusal.toException();
+          JMSException failure = rejection.refusal.toException();
           int code = rejection.refusal.code();
           if (code != ErrorCode.SHUTTING_DOWN && code != ErrorCode.TOO_MANY_CONNECTIONS) {
             throw failure;
           }
+          failures.add(failure);
         } catch (IOException cause) {
-          failure = Failures.because(new JMSException(attempt.explain(cause)), cause);
+          failures.add(Failures.because(new JMSException(attempt.explain(cause)), cause));
         }
       }
       if (round >= connect.count()) {
-        throw failure;
+        // The last URL is often a standby, whose refusal says nothing of why the active one failed.
+        JMSException last = failures.remove(failures.size() - 1);
+        failures.forEach(last::addSuppressed);
+        throw last;
       }
       try {
         Thread.sleep(connect.delayMs());

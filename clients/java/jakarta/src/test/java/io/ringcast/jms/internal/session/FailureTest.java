@@ -106,6 +106,23 @@ class FailureTest extends WithBroker {
   }
 
   @Test
+  void aFailureToConnectHasTheCauseOfEachUrl() throws Exception {
+    InetAddress loopback = InetAddress.getLoopbackAddress();
+    try (ServerSocket first = new ServerSocket(0, 8, loopback);
+        ServerSocket second = new ServerSocket(0, 8, loopback)) {
+      String firstUrl = "tcp://127.0.0.1:" + first.getLocalPort();
+      String secondUrl = "tcp://127.0.0.1:" + second.getLocalPort();
+      factory.setUrl(firstUrl + "," + secondUrl);
+      factory.setConnectAttempts(1);
+      factory.setConnectTimeout(50);
+      JMSException failure = assertThrows(JMSException.class, factory::createConnection);
+      assertTrue(failure.getMessage().contains(secondUrl + ": "));
+      assertEquals(1, failure.getSuppressed().length);
+      assertTrue(failure.getSuppressed()[0].getMessage().contains(firstUrl + ": "));
+    }
+  }
+
+  @Test
   void aPeerThatIsSilentOrNoBrokerIsPassedOver() throws Exception {
     try (ServerSocket peer = new ServerSocket(0, 8, InetAddress.getLoopbackAddress())) {
       String url = "tcp://127.0.0.1:" + peer.getLocalPort();
