@@ -202,7 +202,7 @@ public final class Output {
     return start;
   }
 
-  /** Fills in the frame's length. The caller keeps it within {@link FrameType#MAX_PAYLOAD}. */
+  /** Fills in the length, which the caller keeps within {@link FrameType#MAX_PAYLOAD_BYTES}. */
   public void finishFrame(int start) {
     int length = size - start - FrameType.HEADER_BYTES;
     LittleEndian.putU16(array, start, length);
