@@ -69,6 +69,8 @@ pub mod doctor;
 #[doc(hidden)]
 pub mod load;
 #[cfg(feature = "server")]
+mod local;
+#[cfg(feature = "server")]
 #[doc(hidden)]
 pub mod peers;
 #[cfg(feature = "server")]
@@ -86,6 +88,8 @@ pub mod stomp;
 #[cfg(feature = "server")]
 #[doc(hidden)]
 pub mod store;
+#[cfg(feature = "server")]
+mod textual;
 #[cfg(feature = "server")]
 mod transport;
 

@@ -2,28 +2,22 @@
 //! passes them on as encoded bytes, so their ids, timestamps and headers stay as they are.
 
 use std::collections::VecDeque;
-use std::io::ErrorKind::WouldBlock;
-use std::time::Duration;
-
-use tokio::net::UnixStream;
-use tokio::time::timeout;
+use std::time::{Duration, Instant};
 
 use crate::destination::{Destination, DestinationKind};
+use crate::local::{Client, records_of};
 use crate::runtime::Remote;
 use crate::wire::codec::Reader;
-use crate::wire::framing::Deframer;
-use crate::wire::record::{MAX_WHOLE_BYTES, Part, Record};
-use crate::wire::{
-    BrokerFrame, ClientFrame, Consumed, ErrorCode, Hello, Publish, Refusal, Subscribe, VERSION,
-};
+use crate::wire::record::Record;
+use crate::wire::refusals::lost;
+use crate::wire::{BrokerFrame, ClientFrame, Consumed, ErrorCode, Publish, Refusal, Subscribe};
 
 /// The most messages in one transaction.
 const BATCH_MESSAGES: u64 = 250;
 /// A batch is planned to stay within this, going by the longest message of the one before.
 const BATCH_BYTES: usize = 8 << 20;
-const HEARTBEAT: Duration = Duration::from_millis(250);
-/// How long the broker may leave the courier waiting, in heartbeats: a minute.
-const PATIENCE: u32 = 240;
+/// How long the broker may leave the courier waiting.
+const PATIENCE: Duration = Duration::from_secs(60);
 /// The courier has one request, one consumer and one transaction at a time.
 const ONLY: u32 = 1;
 
@@ -53,9 +47,7 @@ impl Room {
 
 #[derive(Debug)]
 pub struct Courier {
-    stream: UnixStream,
-    deframer: Deframer,
-    input: Vec<u8>,
+    client: Client,
     output: Vec<u8>,
     heard: Heard,
     /// The number of the newest producer.
@@ -75,21 +67,13 @@ struct Heard {
     kept_bytes: usize,
     /// Byte credit that the consumer has yet to give.
     owed_bytes: u32,
-    /// Counts the frames other than heartbeats.
-    frames: u64,
 }
 
 impl Courier {
-    /// With every right. What it sends is neither bridged nor stamped anew.
     pub async fn connect(remote: &Remote, user: &str) -> Result<Self, Refusal> {
-        let stream = remote.connect(user, true).await?;
-        let (deframer, output, heard) = Default::default();
-        let input = vec![0; 64 * 1024];
-        let mut courier = Self { stream, deframer, input, output, heard, producer: 0 };
-        let hello =
-            Hello { oldest_version: VERSION, newest_version: VERSION, user, ..Hello::default() };
-        courier.ask(ClientFrame::Hello(hello)).await?;
-        Ok(courier)
+        let client = Client::connect_privileged(remote, user, "").await?;
+        let heard = Heard { window: client.window_bytes as usize, ..Heard::default() };
+        Ok(Self { client, output: Vec::new(), heard, producer: 0 })
     }
 
     /// Shows `see` up to `most` messages of `queue`, each cut to `kept_bytes`, while it says so.
@@ -141,9 +125,8 @@ impl Courier {
     }
 
     /// Ends the connection in good order, so that it is not counted as lost.
-    pub async fn close(mut self) {
-        self.send(ClientFrame::Close(Refusal::new(ErrorCode::CLOSED, "")));
-        let _closed = self.wait(|_| false).await;
+    pub async fn close(self) {
+        self.client.close(self.output).await;
     }
 
     async fn carry_batches(
@@ -166,7 +149,9 @@ impl Courier {
             while self.heard.parcels.front().is_some_and(|next| room.take(next.length))
                 && let Some(parcel) = self.heard.parcels.pop_front()
             {
-                self.publish_message(&parcel.bytes, read).await?;
+                for record in records_of(0, &parcel.bytes) {
+                    self.publish(record, read).await?;
+                }
                 read += 1;
             }
             let mut consumed = Vec::new();
@@ -211,16 +196,6 @@ impl Courier {
         outcome
     }
 
-    async fn publish_message(&mut self, bytes: &[u8], sequence: u64) -> Result<(), Refusal> {
-        if bytes.len() <= MAX_WHOLE_BYTES {
-            return self.publish(Record::Message { alias: 0, bytes }, sequence).await;
-        }
-        for offset in (0..bytes.len()).step_by(MAX_WHOLE_BYTES) {
-            self.publish(Record::Part(Part::of(0, bytes, offset)), sequence).await?;
-        }
-        Ok(())
-    }
-
     async fn publish(&mut self, record: Record<'_>, first_sequence: u64) -> Result<(), Refusal> {
         let (producer, mut records) = (self.producer, Vec::new());
         record.write(&mut records);
@@ -244,68 +219,35 @@ impl Courier {
 
     /// Writes and reads until `is_met`.
     async fn wait(&mut self, is_met: impl Fn(&Heard) -> bool) -> Result<(), Refusal> {
-        let mut silences = 0;
+        let mut heard_at = Instant::now();
         while !is_met(&self.heard) {
+            if heard_at.elapsed() >= PATIENCE {
+                return Err(lost("the broker has left its own client waiting for a minute"));
+            }
             let bytes = std::mem::take(&mut self.heard.owed_bytes);
             if bytes > 0 && self.heard.kept_bytes > 0 {
                 self.send(ClientFrame::Credit { consumer: ONLY, messages: 0, bytes });
             }
-            let frames = self.heard.frames;
-            match timeout(HEARTBEAT, self.exchange()).await {
-                Ok(outcome) => outcome?,
-                Err(_) if silences == PATIENCE => return Err(lost("it waited for a minute")),
-                Err(_) => {
-                    silences += 1;
-                    self.send(ClientFrame::Heartbeat);
-                }
-            }
-            if self.heard.frames != frames {
-                silences = 0;
-            }
+            let take = |frame: BrokerFrame<'_>| {
+                heard_at = Instant::now();
+                self.heard.take(frame)
+            };
+            self.client.exchange(&mut self.output, take).await?;
         }
         Ok(())
-    }
-
-    /// Writes all that waits, and then reads once. It may be cancelled.
-    async fn exchange(&mut self) -> Result<(), Refusal> {
-        // Being ready takes nothing of a task's budget, and other tasks share this thread.
-        tokio::task::yield_now().await;
-        while !self.output.is_empty() {
-            self.stream.writable().await.map_err(lost)?;
-            match self.stream.try_write(&self.output) {
-                Ok(length) => drop(self.output.drain(..length)),
-                Err(error) if error.kind() == WouldBlock => {}
-                // Reading finds the broker's reason.
-                Err(_) => self.output.clear(),
-            }
-        }
-        self.stream.readable().await.map_err(lost)?;
-        match self.stream.try_read(&mut self.input) {
-            Ok(0) => Err(lost("its connection ended")),
-            Ok(length) => self.deframer.feed(&self.input[..length], |frame_type, payload| {
-                self.heard.take(BrokerFrame::read(frame_type, payload)?)
-            }),
-            Err(error) if error.kind() == WouldBlock => Ok(()),
-            Err(error) => Err(lost(error)),
-        }
     }
 }
 
 impl Heard {
     fn take(&mut self, frame: BrokerFrame<'_>) -> Result<(), Refusal> {
-        self.frames += u64::from(frame != BrokerFrame::Heartbeat);
         match frame {
-            BrokerFrame::Welcome(welcome) => {
-                (self.window, self.answer) = (welcome.window_bytes as usize, Some(Ok(())))
-            }
             BrokerFrame::Subscribed { window_bytes, .. } => {
                 (self.owed_bytes, self.answer) = (window_bytes, Some(Ok(())))
             }
             BrokerFrame::Done { .. } => self.answer = Some(Ok(())),
             BrokerFrame::Failed { refusal, .. } => self.answer = Some(Err(refusal)),
-            BrokerFrame::Close(refusal) => return Err(refusal),
             BrokerFrame::Window { bytes } => self.window += bytes as usize,
-            BrokerFrame::End { .. } => self.has_ended = true,
+            BrokerFrame::End { .. } | BrokerFrame::Cancel { .. } => self.has_ended = true,
             BrokerFrame::Deliver { records, .. } => self.take_records(records)?,
             _ => {}
         }
@@ -329,8 +271,4 @@ impl Heard {
         }
         Ok(())
     }
-}
-
-fn lost(cause: impl std::fmt::Display) -> Refusal {
-    Refusal::new(ErrorCode::CONNECTION_LOST, format!("the broker's own client gave up: {cause}"))
 }

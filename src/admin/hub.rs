@@ -34,7 +34,7 @@ pub struct Hub {
     pub(super) tidings: mpsc::UnboundedSender<(usize, Tiding)>,
     unclaimed_tidings: Mutex<Option<Tidings>>,
     /// Held for the whole of a change.
-    desk: Arc<Mutex<Desk>>,
+    files: Arc<Mutex<Files>>,
     logins: Logins,
     is_stopping: AtomicBool,
 }
@@ -47,7 +47,7 @@ pub struct Doomed {
 }
 
 #[derive(Debug)]
-struct Desk {
+struct Files {
     folder: Folder,
     /// Whether some topic is kept on a channel that its entries no longer give it.
     has_pins: bool,
@@ -64,7 +64,7 @@ impl Hub {
             started: SystemTime::now(),
             config: watch::Sender::new(config.into()),
             follower: OnceLock::new(),
-            desk: Arc::new(Mutex::new(Desk { folder, has_pins: false })),
+            files: Arc::new(Mutex::new(Files { folder, has_pins: false })),
             logins: Logins::new(),
             is_stopping: false.into(),
         }
@@ -102,7 +102,7 @@ impl Hub {
 
     /// Returns once no change is under way, and so the cores have the latest configuration.
     pub async fn await_change(&self) {
-        drop(self.desk.lock().await);
+        drop(self.files.lock().await);
     }
 
     /// Whether the broker takes connections.
@@ -135,16 +135,16 @@ impl Hub {
         changes: Vec<Change>,
         doomed: Option<Doomed>,
     ) -> Result<(Vec<String>, u64), Refusal> {
-        let mut desk = self.desk.clone().lock_owned().await;
+        let mut files = self.files.clone().lock_owned().await;
         let old = self.config();
         let running = old.clone();
         let written = tokio::task::spawn_blocking(move || {
-            let mut draft = desk.folder.draft(&changes)?;
+            let mut draft = files.folder.draft(&changes)?;
             let (config, notices) =
                 (running.adopt(&draft.config), std::mem::take(&mut draft.notices));
-            desk.folder.commit(draft).map(|()| (desk, config, notices))
+            files.folder.commit(draft).map(|()| (files, config, notices))
         });
-        let (mut desk, mut config, mut notices) =
+        let (mut files, mut config, mut notices) =
             written.await.map_err(failure)?.map_err(refusal)?;
         let mut purged = 0;
         if let Some(Doomed { destinations, purge }) = doomed {
@@ -158,7 +158,7 @@ impl Hub {
                 "authorization is now off: anyone may connect, and `secure` has no effect".into(),
             );
         }
-        if desk.has_pins || !config.catalog.has_same_channels(&old.catalog) {
+        if files.has_pins || !config.catalog.has_same_channels(&old.catalog) {
             let pins = self.pins(&old.catalog, &config.catalog).await?;
             if !pins.is_empty() && !config.catalog.has_same_channels(&old.catalog) {
                 notices.push(format!(
@@ -166,7 +166,7 @@ impl Hub {
                     pins.len()
                 ));
             }
-            desk.has_pins = !pins.is_empty();
+            files.has_pins = !pins.is_empty();
             config.catalog.pin_channels(pins.into());
         }
         let config = Arc::new(config);

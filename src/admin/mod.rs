@@ -1,6 +1,7 @@
 //! The control thread: logins, admin commands and HTTP. It may wait and may take its time, and it
 //! reaches the cores only by short errands.
 
+mod browse;
 pub mod commands;
 mod courier;
 pub mod http;

@@ -6,17 +6,17 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use super::desk::Desk;
 use super::frames::STREAM_WINDOW_BYTES;
-use super::link::Desk;
 use super::sending::plain_subscribe;
 use super::unpacking::{Credit, Unpacked, unpack};
-use super::violation;
 use crate::broker::Denial;
 use crate::broker::routes::{Act, ConsumerId, ConsumerMode, Loan, Parting, Relayed};
 use crate::destination::{Destination, DestinationKind};
 use crate::message::envelope::Envelope;
 use crate::wire::codec::Reader;
 use crate::wire::record::{Assembler, Record};
+use crate::wire::refusals::violation;
 use crate::wire::{AckRanges, BrokerFrame, ClientFrame, ErrorCode, Refusal, Subscribe};
 
 #[derive(Debug, Default)]

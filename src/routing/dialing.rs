@@ -13,12 +13,14 @@ use super::frames::Greeting;
 use super::greeting::{self, DELETED};
 use super::line::Line;
 use super::router::{Route, Router};
-use super::{changed, lost, not_permitted, violation};
+use super::{changed, not_permitted};
 use crate::config::{RouteSection, RouteUrl};
+use crate::local::hello;
 use crate::random::random_u64;
 use crate::tls::Tunnel;
 use crate::tls::client::{ClientFiles, handshake};
-use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Hello, ROUTE, Refusal, VERSION};
+use crate::wire::refusals::{lost, violation};
+use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Hello, ROUTE, Refusal};
 
 const CONNECT_TIME: Duration = Duration::from_secs(3);
 /// The pause between rounds of dialing doubles from the first of these to the second.
@@ -133,12 +135,10 @@ async fn log_in(
 ) -> Result<(), Refusal> {
     let (config, mut bytes) = (router.hub.config(), Vec::new());
     let hello = Hello {
-        oldest_version: VERSION,
-        newest_version: VERSION,
         features: ROUTE,
         user: &router.name,
         password: config.password.as_ref().map_or("", |password| password.expose()),
-        ..Hello::default()
+        ..hello()
     };
     ClientFrame::Hello(hello).write(&mut bytes);
     line.send(&mut bytes);

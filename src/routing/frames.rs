@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::over_limit;
 use crate::config::Zone;
 use crate::destination::Pattern;
 use crate::wire::codec::{Malformed, Put, Reader};
+use crate::wire::refusals::over_limit;
 use crate::wire::{ErrorCode, Refusal, framing};
 
 const GREETING: u8 = 0x40;

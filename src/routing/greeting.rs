@@ -9,9 +9,10 @@ use tokio::time::{sleep, timeout};
 use super::frames::{Frame, Greeting};
 use super::line::Line;
 use super::router::{Attachment, Changes, Route, Router};
-use super::{interest, link, not_permitted, violation};
+use super::{interest, link, not_permitted};
 use crate::broker::routes::Side;
 use crate::config::Zone;
+use crate::wire::refusals::violation;
 use crate::wire::{ErrorCode, Refusal};
 
 /// It covers a login that waits to be checked.
@@ -39,7 +40,7 @@ pub async fn accept(router: Rc<Router>, mut line: Line, user: String) {
         Ok(theirs)
     };
     match within_time(handshake).await {
-        Ok(theirs) => drop(serve(&router, &route, line, theirs).await),
+        Ok(theirs) => serve(&router, &route, line, theirs).await,
         Err(refusal) => {
             report_failure(&router, &route, &refusal);
             line.close(refusal);
@@ -111,14 +112,12 @@ pub async fn attach(
         sleep(POLL_INTERVAL).await;
     }
     let (config, side) = (router.hub.config(), Side::of(name, zone));
-    let is_rival = |other: &Zone| other.name == zone.name && other != zone;
     if let Some(section) = config.route(name).filter(|section| section.zone != *zone) {
         let (own, ours) = (&router.name, &section.zone);
         return Err(not_permitted(format_args!(
             "{own:?} has the route in the {ours}, and {name:?} in the {zone}"
         )));
-    } else if router.has_rival_of(zone) || config.route_sections.iter().any(|it| is_rival(&it.zone))
-    {
+    } else if router.has_rival_of(zone) {
         let own = &router.name;
         return Err(not_permitted(format_args!("at {own:?}, the {zone} is of the other type")));
     }
@@ -137,8 +136,8 @@ pub async fn attach(
     Ok(())
 }
 
-/// Serves a connection that has been attached, and returns why it ended.
-pub async fn serve(router: &Router, route: &Route, mut line: Line, theirs: Greeting) -> Refusal {
+/// Serves a connection that has been attached, and reports why it ended.
+pub async fn serve(router: &Router, route: &Route, mut line: Line, theirs: Greeting) {
     route.peer.mark_up(line.address());
     router.announce("connect", &route.name, None);
     let ending = link::serve(router, route, &mut line, theirs).await;
@@ -159,7 +158,6 @@ pub async fn serve(router: &Router, route: &Route, mut line: Line, theirs: Greet
     route.attachment.take();
     router.stir_all(|attachment| attachment.changes.has_new_reach = true);
     route.bell.notify_one();
-    ending
 }
 
 /// Drops what is kept for a route that has been deleted.

@@ -9,13 +9,13 @@ use foldhash::{HashMap, HashSet};
 use tokio::sync::Notify;
 
 use super::frames::Level;
-use super::over_limit;
 use crate::broker::routes::{self, Side};
 use crate::destination::{Pattern, is_system};
 use crate::random::random_u64;
 use crate::runtime::Remote;
 use crate::store::{Definition, DurableName};
 use crate::wire::Refusal;
+use crate::wire::refusals::over_limit;
 
 const MAX_PATTERNS: usize = 1_000_000;
 /// How many changes a core is given at once.

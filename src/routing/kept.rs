@@ -11,9 +11,8 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 
+use super::desk::Desk;
 use super::frames::Frame;
-use super::link::Desk;
-use super::over_limit;
 use super::terms::{Terms, is_lasting_queue};
 use super::turns::Turns;
 use super::unpacking::{Credit, Joined, Joiner, undefined_alias};
@@ -23,6 +22,7 @@ use crate::message::envelope::Envelope;
 use crate::random::random_u64;
 use crate::wire::codec::Reader;
 use crate::wire::record::{MAX_WHOLE_BYTES, Record};
+use crate::wire::refusals::over_limit;
 use crate::wire::{ClientFrame, Consumed, ErrorCode, Refusal};
 
 const MAX_STREAMS: usize = 65_536;
@@ -249,7 +249,7 @@ impl Stream {
     /// Sends the first messages in the transaction `id`. It stops at one that must wait.
     fn stage(&self, id: u32, seen: &Seen, desk: &mut Desk) -> Commit {
         let (mut commit, mut bytes) = (Commit { stream: id, ..Commit::default() }, 0);
-        let (mut admissions, mut producers) = (HashMap::default(), HashMap::default());
+        let (mut filters, mut producers) = (HashMap::default(), HashMap::default());
         let nameless = random_u64();
         let most = (COMMIT_MESSAGES >> self.halvings).max(1);
         for (destination, message) in self.waiting.iter().take(most) {
@@ -262,24 +262,23 @@ impl Stream {
                 break;
             }
             let Ok(envelope) = Envelope::read(message) else { break };
-            let admission = admissions.entry(destination).or_insert_with(|| {
+            let filter = filters.entry(destination).or_insert_with(|| {
                 // A reply is never sent back to where it came from.
                 desk.terms.admit(destination).filter(|_| !desk.stand_ins.has(destination))
             });
             if bytes >= COMMIT_BYTES
                 || commit.producers.len() == COMMIT_PRODUCERS
-                || (admission.is_none() && is_lasting_queue(destination))
+                || (filter.is_none() && is_lasting_queue(destination))
             {
                 break;
             }
             commit.messages += 1;
-            commit.dropped += u64::from(admission.is_none());
+            commit.dropped += u64::from(filter.is_none());
             let message_id = envelope.stamp.id.map(|it| (it.producer(), it.sequence()));
             let (producer_id, sequence) = message_id.unwrap_or((nameless, commit.sent));
             let receipt @ (source, _) =
                 (producer_id ^ digest(destination, &desk.terms.name), sequence);
-            if admission.as_ref().is_none_or(|it| !it.admits(&envelope)) || seen.contains(&receipt)
-            {
+            if filter.as_ref().is_none_or(|it| !it.admits(&envelope)) || seen.contains(&receipt) {
                 continue;
             }
             desk.stand_ins.prepare_for(&envelope, &mut desk.own);

@@ -3,11 +3,12 @@
 
 use foldhash::HashMap;
 
-use super::link::Desk;
+use super::desk::Desk;
 use super::sending::count_messages;
 use super::terms::Terms;
-use super::{changed, frames, violation};
+use super::{changed, frames};
 use crate::destination::{Destination, DestinationKind};
+use crate::wire::refusals::violation;
 use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Refusal};
 
 #[derive(Debug, Default)]

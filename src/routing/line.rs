@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::lost;
 use crate::runtime::Remote;
 use crate::session::{Duct, RouteEnd};
 use crate::wire::framing::{Deframer, HEADER_BYTES};
-use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Refusal};
+use crate::wire::refusals::{lost, shutting_down};
+use crate::wire::{BrokerFrame, Refusal};
 
 const CLOSE: u8 = 0x7f;
 const HEARTBEAT: u8 = 0x00;
@@ -45,7 +45,7 @@ impl Line {
     pub fn send(&self, frames: &mut Vec<u8>) {
         if !frames.is_empty() && self.duct().send(frames) {
             let client = self.end.client;
-            self.remote.tell(self.core, move |sessions| sessions.flush_duct(client));
+            self.remote.tell(self.core, move |sessions| sessions.flush(client));
         }
     }
 
@@ -96,12 +96,8 @@ impl Line {
 
 impl Drop for Line {
     fn drop(&mut self) {
-        self.close(Refusal::new(ErrorCode::SHUTTING_DOWN, "the broker is shutting down"));
+        self.close(shutting_down());
     }
-}
-
-pub fn heartbeat(out: &mut Vec<u8>) {
-    ClientFrame::Heartbeat.write(out);
 }
 
 fn farewell(payload: &[u8]) -> Refusal {

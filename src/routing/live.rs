@@ -3,17 +3,17 @@
 
 use std::collections::VecDeque;
 
+use super::desk::Desk;
 use super::frames::{Frame, LIVE_STREAM, STREAM_WINDOW_BYTES};
-use super::link::Desk;
-use super::terms::{Admission, Terms};
+use super::terms::{Filter, Terms};
 use super::unpacking::{Credit, Joined, Joiner, undefined_alias};
-use super::{over_limit, violation};
 use crate::broker::Denial;
 use crate::destination::{Destination, DestinationKind, is_system};
 use crate::message::envelope::{Envelope, HAS_HEADERS};
 use crate::random::random_u64;
 use crate::wire::codec::Reader;
 use crate::wire::record::{Record, read_message, write_message};
+use crate::wire::refusals::{over_limit, violation};
 use crate::wire::{ClientFrame, MAX_ALIASES, Refusal};
 
 pub const PRODUCER: u32 = 0;
@@ -44,7 +44,7 @@ pub struct Live {
 #[derive(Debug)]
 struct Topic {
     destination: Destination,
-    admission: Option<Admission>,
+    filter: Option<Filter>,
     /// The producer's, from the first time that it was admitted.
     alias: Option<u32>,
 }
@@ -129,11 +129,11 @@ impl Live {
     ) -> Result<Option<u32>, Refusal> {
         let topic = self.topics.get(theirs as usize).and_then(Option::as_ref);
         let (topic, message) = (topic.ok_or_else(undefined_alias)?, Envelope::read(message)?);
-        let Some(admission) = &topic.admission else {
+        let Some(filter) = &topic.filter else {
             desk.terms.peer.count_dropped(1);
             return Ok(None);
         };
-        let alias = topic.alias.filter(|_| admission.admits(&message));
+        let alias = topic.alias.filter(|_| filter.admits(&message));
         Ok(alias.inspect(|_| desk.stand_ins.prepare_for(&message, &mut desk.own)))
     }
 
@@ -153,7 +153,7 @@ impl Live {
                 if let Some(alias) = alias {
                     Record::Name { alias, kind: destination.kind(), name }.write(&mut self.records);
                 }
-                self.topics[index] = Some(Topic { destination, admission: None, alias });
+                self.topics[index] = Some(Topic { destination, filter: None, alias });
                 self.judge(index, &mut desk.terms);
                 self.flush_if_full(desk);
             }
@@ -184,13 +184,13 @@ impl Live {
 
     fn judge(&mut self, index: usize, terms: &mut Terms) {
         let Some(topic) = &mut self.topics[index] else { return };
-        topic.admission = terms.admit(&topic.destination);
-        if topic.admission.is_some() && topic.alias.is_none() {
+        topic.filter = terms.admit(&topic.destination);
+        if topic.filter.is_some() && topic.alias.is_none() {
             let (alias, name) = (self.aliases, topic.destination.name());
             Record::Name { alias, kind: DestinationKind::Topic, name }.write(&mut self.records);
             (topic.alias, self.aliases) = (Some(alias), alias + 1);
         }
-        let is_open = topic.admission.as_ref().is_some_and(Admission::is_open);
+        let is_open = topic.filter.as_ref().is_some_and(Filter::is_open);
         self.open_aliases[index] = topic.alias.filter(|_| is_open);
     }
 

@@ -2,7 +2,7 @@
 //! users see, and the frames.
 //!
 //! ```text
-//! cores ◄─ native protocol ─► link ◄─ duct ─► a core's socket ◄─ TCP or TLS ─► the peer
+//! cores ◄─ a pipe ─► link ◄─ duct ─► a core's socket ◄─ TCP or TLS ─► the peer
 //! ```
 //!
 //! A `link` is a privileged client of its own broker. It subscribes to what the peer wants
@@ -12,6 +12,7 @@
 
 mod borrowing;
 mod census;
+mod desk;
 mod dialing;
 mod frames;
 mod greeting;
@@ -21,7 +22,8 @@ mod lending;
 mod line;
 mod link;
 mod live;
-mod local;
+mod outbound;
+mod parts;
 mod router;
 mod sending;
 mod stand_ins;
@@ -50,7 +52,7 @@ impl Routing {
         let Some(tidings) = hub.take_tidings().filter(|_| hub.config().routing) else {
             return Ok(Self { _thread: None });
         };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = SideThread::runtime()?;
         let thread = SideThread::spawn("routing", move |stopped| {
             make_way();
             let tasks = LocalSet::new();
@@ -62,18 +64,6 @@ impl Routing {
         })?;
         Ok(Self { _thread: Some(thread) })
     }
-}
-
-fn violation(reason: impl std::fmt::Display) -> Refusal {
-    Refusal::new(ErrorCode::PROTOCOL_VIOLATION, reason)
-}
-
-fn over_limit(reason: impl std::fmt::Display) -> Refusal {
-    Refusal::new(ErrorCode::LIMIT_EXCEEDED, reason)
-}
-
-fn lost(reason: impl std::fmt::Display) -> Refusal {
-    Refusal::new(ErrorCode::CONNECTION_LOST, reason)
 }
 
 /// The connection makes way for one on new terms.

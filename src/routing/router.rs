@@ -16,7 +16,7 @@ use super::frames::{MAX_SERVERS, Reach, too_many_servers};
 use super::kept::Seen;
 use super::line::Line;
 use super::stand_ins::Claims;
-use super::{dialing, greeting, not_permitted, over_limit};
+use super::{dialing, greeting, not_permitted};
 use crate::admin::{Hub, Tidings};
 use crate::broker::routes::{News, Side, Want};
 use crate::config::{MAX_ROUTES, Zone};
@@ -25,6 +25,7 @@ use crate::peers::{Peer, PeerKind};
 use crate::random::random_u64;
 use crate::session::{Duct, Tiding};
 use crate::wire::Refusal;
+use crate::wire::refusals::over_limit;
 
 #[derive(Debug)]
 pub struct Router {
@@ -158,13 +159,14 @@ impl Router {
         self.routes.borrow().values().for_each(|route| _ = route.stir(&change));
     }
 
-    /// Whether another route has a zone of this name and the other type.
+    /// Whether another route, connected or only defined, has a zone of this name and the other type.
     pub fn has_rival_of(&self, zone: &Zone) -> bool {
         let is_rival = |other: &Zone| other.name == zone.name && other != zone;
         let is_in_one = |route: &Rc<Route>| {
             route.attachment.borrow().as_ref().is_some_and(|it| is_rival(&it.zone))
         };
         self.routes.borrow().values().any(is_in_one)
+            || self.hub.config().route_sections.iter().any(|it| is_rival(&it.zone))
     }
 
     /// Whose messages this broker passes to a peer on `side`.

@@ -2,15 +2,16 @@
 
 use foldhash::HashMap;
 
+use super::desk::Desk;
 use super::frames::{Frame, LIVE_STREAM, STREAM_WINDOW_BYTES};
-use super::link::Desk;
-use super::local::Outbound;
-use super::{not_permitted, violation};
+use super::not_permitted;
+use super::outbound::Outbound;
 use crate::broker::routes;
 use crate::config::Config;
 use crate::destination::{Destination, DestinationKind, Pattern};
 use crate::wire::codec::Reader;
 use crate::wire::record::{Record, read_message};
+use crate::wire::refusals::violation;
 use crate::wire::{AckRanges, ClientFrame, Refusal, Subscribe};
 
 /// The durable subscription that has the PERSISTENT topic messages.

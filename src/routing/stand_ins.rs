@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::local::Outbound;
+use super::outbound::Outbound;
 use super::sending::subscribe;
 use crate::destination::{Destination, is_temporary};
 use crate::message::envelope::Envelope;

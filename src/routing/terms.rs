@@ -25,9 +25,9 @@ pub struct Terms {
 
 /// Which of a destination's messages may come in. With no selector, all may.
 #[derive(Debug, Clone, Default)]
-pub struct Admission(Vec<Selector>);
+pub struct Filter(Vec<Selector>);
 
-impl Admission {
+impl Filter {
     #[inline]
     pub fn is_open(&self) -> bool {
         self.0.is_empty()
@@ -49,7 +49,7 @@ impl Terms {
     }
 
     /// `None`, with a warning, if the peer may send nothing there.
-    pub fn admit(&mut self, destination: &Destination) -> Option<Admission> {
+    pub fn admit(&mut self, destination: &Destination) -> Option<Filter> {
         if let Some(obstacle) = self.obstacle(destination) {
             if is_lasting_queue(destination) {
                 self.warn(destination, obstacle);
@@ -60,7 +60,7 @@ impl Terms {
         }
         let route = self.config.route(&self.name);
         let route = route.filter(|_| destination.kind() == DestinationKind::Topic);
-        Some(Admission(route.map(|it| it.incoming.of(destination.name())).unwrap_or_default()))
+        Some(Filter(route.map(|it| it.incoming.of(destination.name())).unwrap_or_default()))
     }
 
     /// Counts messages that will never come in, and keeps the cause.

@@ -3,8 +3,8 @@
 
 use foldhash::HashSet;
 
-use super::over_limit;
 use crate::wire::Refusal;
+use crate::wire::refusals::over_limit;
 
 /// Past this, streams take turns.
 const SHARED_BYTES: usize = 64 << 20;

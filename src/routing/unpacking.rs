@@ -3,11 +3,11 @@
 use bytes::Bytes;
 
 use super::frames::STREAM_WINDOW_BYTES;
-use super::violation;
 use crate::message::envelope::Envelope;
 use crate::wire::Refusal;
 use crate::wire::codec::Reader;
 use crate::wire::record::{Assembler, Part, Record};
+use crate::wire::refusals::violation;
 
 /// The byte credit of one stream, as its receiver keeps it.
 #[derive(Debug)]

@@ -1,4 +1,4 @@
-//! The way from the control thread to a core or to the storage thread: a closure that runs there
+//! The way from a side thread to a core or to the storage thread: a closure that runs there
 //! between two turns.
 
 use std::sync::Arc;
@@ -6,10 +6,11 @@ use std::sync::Arc;
 use tokio::sync::{mpsc, oneshot};
 
 use super::mesh::Doorbell;
-use crate::wire::{ErrorCode, Refusal};
+use crate::wire::Refusal;
+use crate::wire::refusals::shutting_down;
 
 pub type Errand<T> = Box<dyn FnOnce(&mut T) + Send>;
-/// Each sender waits for its answer, so these are as many as the tasks of the control thread.
+/// A sender waits for its answer, or for its buffer to be taken, so each task has only a few here.
 pub type Errands<T> = mpsc::UnboundedReceiver<Errand<T>>;
 
 #[derive(Debug)]
@@ -37,8 +38,6 @@ impl<T> Runner<T> {
     ) -> Result<R, Refusal> {
         let (answer, answered) = oneshot::channel();
         self.send(move |station| drop(answer.send(errand(station))));
-        answered
-            .await
-            .map_err(|_| Refusal::new(ErrorCode::SHUTTING_DOWN, "the broker is shutting down"))
+        answered.await.map_err(|_| shutting_down())
     }
 }

@@ -4,15 +4,14 @@
 use std::io::{self, ErrorKind, Read};
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustls::{ServerConfig, ServerConnection};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{Semaphore, oneshot};
-use tokio::time::{sleep, timeout};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
 
-use super::listeners::{ACCEPT_RETRY, AcceptWarning};
+use super::{AcceptWarning, SideThread, accept};
 use crate::tls::{self, Tunnel};
 use crate::wire::framing::HEADER_BYTES;
 use crate::wire::{BrokerFrame, ErrorCode, MAGIC, Refusal};
@@ -23,10 +22,6 @@ const MAX_HANDSHAKES: usize = 1024;
 const MAX_HANDSHAKE_BYTES: usize = 12 * 1024;
 /// How long a refused client has to read the reason.
 const LINGER: Duration = Duration::from_secs(1);
-
-/// Dropping this closes the listeners, and the connections that are still shaking hands.
-#[derive(Debug)]
-pub struct Handshakes(Option<(oneshot::Sender<()>, JoinHandle<()>)>);
 
 struct Door {
     settings: Arc<ServerConfig>,
@@ -51,58 +46,34 @@ impl<T: std::fmt::Display> From<T> for Failure {
     }
 }
 
-impl Handshakes {
-    /// `prepare` runs first on the new thread.
-    pub fn start(
-        listeners: Vec<std::net::TcpListener>,
-        settings: Arc<ServerConfig>,
-        timeout: Duration,
-        prepare: impl FnOnce() + Send + 'static,
-        adopt: impl Fn(std::net::TcpStream, Box<Tunnel>) + Send + Sync + 'static,
-    ) -> io::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let places = Arc::new(Semaphore::new(MAX_HANDSHAKES));
-        let door = Arc::new(Door { settings, timeout, places, adopt: Box::new(adopt) });
-        for listener in listeners {
-            let _context = runtime.enter();
-            listener.set_nonblocking(true)?;
-            runtime.spawn(door.clone().accept(TcpListener::from_std(listener)?));
-        }
-        let (running, stopped) = oneshot::channel();
-        let thread = thread::Builder::new().name("handshakes".into()).spawn(move || {
-            prepare();
-            let _ = runtime.block_on(stopped);
-        })?;
-        Ok(Self(Some((running, thread))))
+/// `prepare` runs first on the new thread. Its end closes the listeners, and the connections that
+/// are still shaking hands.
+pub fn start(
+    listeners: Vec<std::net::TcpListener>,
+    settings: Arc<ServerConfig>,
+    timeout: Duration,
+    prepare: impl FnOnce() + Send + 'static,
+    adopt: impl Fn(std::net::TcpStream, Box<Tunnel>) + Send + Sync + 'static,
+) -> io::Result<SideThread> {
+    let (runtime, places) = (SideThread::runtime()?, Arc::new(Semaphore::new(MAX_HANDSHAKES)));
+    let door = Arc::new(Door { settings, timeout, places, adopt: Box::new(adopt) });
+    for listener in listeners {
+        let _context = runtime.enter();
+        listener.set_nonblocking(true)?;
+        runtime.spawn(door.clone().serve(TcpListener::from_std(listener)?));
     }
-}
-
-impl Drop for Handshakes {
-    fn drop(&mut self) {
-        if let Some((running, thread)) = self.0.take() {
-            drop(running);
-            drop(thread.join());
-        }
-    }
+    SideThread::serve("handshakes", runtime, prepare)
 }
 
 impl Door {
-    async fn accept(self: Arc<Self>, listener: TcpListener) {
+    async fn serve(self: Arc<Self>, listener: TcpListener) {
         let mut warning = AcceptWarning::default();
         while let Ok(place) = self.places.clone().acquire_owned().await {
-            match listener.accept().await {
-                Ok((stream, peer)) => {
-                    let door = self.clone();
-                    tokio::spawn(async move {
-                        door.admit(stream, peer).await;
-                        drop(place);
-                    });
-                }
-                Err(error) => {
-                    warning.give(&error, Instant::now());
-                    sleep(ACCEPT_RETRY).await;
-                }
-            }
+            let ((stream, peer), door) = (accept(&listener, &mut warning).await, self.clone());
+            tokio::spawn(async move {
+                door.admit(stream, peer).await;
+                drop(place);
+            });
         }
     }
 

@@ -17,7 +17,7 @@ const BACKLOG: i32 = 65_535;
 /// some milliseconds after the process has gone.
 const BIND_ATTEMPTS: u32 = 25;
 const BIND_RETRY: Duration = Duration::from_millis(10);
-pub const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
 /// A socket that holds its address and does not accept yet.
@@ -51,6 +51,28 @@ impl Bound {
     }
 }
 
+/// A listener for a side thread, which serves `protocol` on it.
+pub fn open_port(address: SocketAddr, protocol: &str) -> io::Result<TcpListener> {
+    let listener = TcpListener::bind(address).map_err(|error| {
+        io::Error::new(error.kind(), format!("cannot listen for {protocol} on {address}: {error}"))
+    })?;
+    listener.set_nonblocking(true).map(|()| listener)
+}
+
+/// A side thread's next connection. A failure mostly means that there is no descriptor to be had.
+pub async fn accept(
+    listener: &tokio::net::TcpListener,
+    warning: &mut AcceptWarning,
+) -> (tokio::net::TcpStream, SocketAddr) {
+    loop {
+        match listener.accept().await {
+            Ok(accepted) => return accepted,
+            Err(error) => warning.give(&error, Instant::now()),
+        }
+        tokio::time::sleep(ACCEPT_RETRY).await;
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Acceptor {
     dealt: usize,
@@ -64,7 +86,7 @@ pub struct Acceptor {
 pub struct AcceptWarning(Option<Instant>);
 
 impl AcceptWarning {
-    pub fn give(&mut self, error: &io::Error, now: Instant) {
+    fn give(&mut self, error: &io::Error, now: Instant) {
         if self.0.is_none_or(|warned_at| now - warned_at >= WARNING_INTERVAL) {
             self.0 = Some(now);
             let remedy = if error.raw_os_error() == Some(libc::EMFILE) {

@@ -12,6 +12,7 @@ mod idle;
 mod launch;
 mod listeners;
 pub mod mesh;
+mod pipes;
 mod recovery;
 mod remote;
 mod server;
@@ -23,6 +24,8 @@ mod tenure;
 
 pub use data_directory::DataLock;
 pub use driver::probe_uring;
+pub use listeners::{AcceptWarning, accept, open_port};
+pub use pipes::Pipe;
 pub use remote::{Petitions, Remote};
 pub use server::{Server, StartError};
 pub use side_thread::SideThread;

@@ -13,7 +13,6 @@ use core_affinity::CoreId;
 use super::channel_sockets::ChannelSockets;
 use super::core::Core;
 use super::errands::Runner;
-use super::handshakes::Handshakes;
 use super::idle::Idler;
 use super::launch::Launch;
 use super::listeners::{Acceptor, Bound};
@@ -24,6 +23,7 @@ use super::shutdown::{Shutdown, StopSignal};
 use super::sockets::Sockets;
 use super::storage_thread::StorageThread;
 use super::tenure::Tenure;
+use super::{SideThread, handshakes};
 use crate::broker::{MAX_SHARDS, Memory, Shard, ShardId};
 use crate::config::{Config, Io};
 use crate::peers::Peers;
@@ -31,6 +31,7 @@ use crate::session::{Admission, Sessions};
 use crate::store::StoreError;
 use crate::store::postgres::ClaimError;
 use crate::tls::server::{self as tls, SetupError};
+use crate::wire::refusals::shutting_down;
 use crate::wire::{ErrorCode, Refusal};
 
 #[derive(Debug, thiserror::Error)]
@@ -80,7 +81,7 @@ fn listen_remedy(error: &io::Error) -> &'static str {
 pub struct Server {
     addresses: Vec<SocketAddr>,
     tls_addresses: Vec<SocketAddr>,
-    handshakes: Option<Handshakes>,
+    handshakes: Option<SideThread>,
     /// The driver of each core.
     drivers: Vec<Io>,
     stop: StopSignal,
@@ -173,7 +174,7 @@ impl Server {
             let (remote, timeout) = (server.remote(), config.handshake_timeout);
             let adopt = move |stream, tunnel| remote.adopt(stream, tunnel);
             let started =
-                Handshakes::start(tls_listeners, settings, timeout, server.way_maker(), adopt);
+                handshakes::start(tls_listeners, settings, timeout, server.way_maker(), adopt);
             server.handshakes = Some(started.map_err(StartError::Handshakes)?);
         }
         Ok(server)
@@ -220,7 +221,7 @@ impl Server {
     // A thread that fails ends the process, so there is no panic to pass on from a join.
     fn finish(&mut self) {
         self.handshakes = None;
-        self.stop.raise(Refusal::new(ErrorCode::SHUTTING_DOWN, "the broker is shutting down"));
+        self.stop.raise(shutting_down());
         self.cores.iter().for_each(|(doorbell, _)| doorbell.ring());
         self.cores.drain(..).for_each(|(_, thread)| drop(thread.join()));
         if let Some((doorbell, thread, is_closing)) = self.storage.take() {

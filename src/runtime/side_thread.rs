@@ -3,6 +3,7 @@
 use std::io;
 use std::thread::{self, JoinHandle};
 
+use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
 
 /// Dropping it tells the thread to stop, and waits for that.
@@ -10,6 +11,23 @@ use tokio::sync::oneshot;
 pub struct SideThread(Option<(oneshot::Sender<()>, JoinHandle<()>)>);
 
 impl SideThread {
+    /// One for a side thread to run.
+    pub fn runtime() -> io::Result<Runtime> {
+        Builder::new_current_thread().enable_all().build()
+    }
+
+    /// Calls `prepare` on a new thread, and then runs the tasks of `runtime` there.
+    pub fn serve(
+        name: &str,
+        runtime: Runtime,
+        prepare: impl FnOnce() + Send + 'static,
+    ) -> io::Result<Self> {
+        Self::spawn(name, move |stopped| {
+            prepare();
+            let _ = runtime.block_on(stopped);
+        })
+    }
+
     /// `serve` must return once the future that it is given is ready.
     pub fn spawn(
         name: &str,

@@ -3,12 +3,13 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::net::{SocketAddr, TcpStream};
+use std::net::TcpStream;
 
 use slotmap::SecondaryMap;
 use tokio::sync::oneshot;
 
 use super::driver::{Driver, SocketId};
+use super::pipes::Pipes;
 use crate::broker::ClientKey;
 use crate::session::{Action, Flow, RouteEnd, Sessions};
 use crate::tls::{self, Opened, Tunnel};
@@ -29,6 +30,8 @@ pub struct Sockets {
     plaintext: Vec<u8>,
     arrivals: VecDeque<(TcpStream, Origin)>,
     tunnels: SecondaryMap<ClientKey, Box<Tunnel>>,
+    /// The connections that have no socket.
+    pub pipes: Pipes,
 }
 
 /// How a new connection has come.
@@ -36,12 +39,6 @@ pub struct Sockets {
 enum Origin {
     Tcp,
     Tls(Box<Tunnel>),
-    ThisProcess {
-        user: String,
-        is_privileged: bool,
-    },
-    /// By way of an adapter in this process, which serves this peer.
-    Adapter(SocketAddr),
     /// This broker has made it, for a route.
     Dialing(Option<Box<Tunnel>>, oneshot::Sender<RouteEnd>),
 }
@@ -59,14 +56,6 @@ impl Sockets {
 
     pub fn arrive_by_tls(&mut self, stream: TcpStream, tunnel: Box<Tunnel>) {
         self.arrivals.push_back((stream, Origin::Tls(tunnel)));
-    }
-
-    pub fn arrive_from_within(&mut self, stream: TcpStream, user: String, is_privileged: bool) {
-        self.arrivals.push_back((stream, Origin::ThisProcess { user, is_privileged }));
-    }
-
-    pub fn arrive_by_adapter(&mut self, stream: TcpStream, peer: SocketAddr) {
-        self.arrivals.push_back((stream, Origin::Adapter(peer)));
     }
 
     pub fn arrive_by_dialing(
@@ -90,27 +79,19 @@ impl Sockets {
     pub fn adopt(&mut self, sessions: &mut Sessions, driver: &mut impl Driver) {
         for _ in 0..ADOPTIONS_PER_TURN {
             let Some((stream, origin)) = self.arrivals.pop_front() else { return };
+            // Either fails only for a peer that has gone already.
+            let (Ok(peer), Ok(())) = (stream.peer_addr(), stream.set_nodelay(true)) else {
+                continue;
+            };
             let (key, tunnel) = match origin {
-                Origin::ThisProcess { user, is_privileged } => {
-                    (sessions.accept_internal(user, is_privileged), None)
-                }
-                Origin::Adapter(peer) => (sessions.accept(peer.to_string()), None),
-                _ => {
-                    // Either fails only for a peer that has gone already.
-                    let (Ok(peer), Ok(())) = (stream.peer_addr(), stream.set_nodelay(true)) else {
-                        continue;
-                    };
-                    match origin {
-                        Origin::Dialing(tunnel, reply) => {
-                            let end = sessions.accept_dialed(peer.to_string());
-                            let key = end.client;
-                            // It fails only if the broker is stopping.
-                            let _ = reply.send(end);
-                            (key, tunnel)
-                        }
-                        Origin::Tls(tunnel) => (sessions.accept(peer.to_string()), Some(tunnel)),
-                        _ => (sessions.accept(peer.to_string()), None),
-                    }
+                Origin::Tcp => (sessions.accept(peer.to_string()), None),
+                Origin::Tls(tunnel) => (sessions.accept(peer.to_string()), Some(tunnel)),
+                Origin::Dialing(tunnel, reply) => {
+                    let end = sessions.accept_dialed(peer.to_string());
+                    let key = end.client;
+                    // It fails only if the broker is stopping.
+                    let _ = reply.send(end);
+                    (key, tunnel)
                 }
             };
             match driver.attach(stream, key) {
@@ -154,6 +135,7 @@ impl Sockets {
                 Action::Write => self.write(key, sessions, driver),
                 Action::Drop => {
                     self.tunnels.remove(key);
+                    self.pipes.close(key);
                     self.sockets.remove(key).into_iter().for_each(|socket| driver.close(socket.id))
                 }
             }
@@ -161,8 +143,10 @@ impl Sockets {
     }
 
     fn write(&mut self, key: ClientKey, sessions: &mut Sessions, driver: &mut impl Driver) {
-        let Some(socket) = self.sockets.get_mut(key).filter(|socket| !socket.is_writing) else {
-            return;
+        let socket = match self.sockets.get_mut(key) {
+            Some(socket) if socket.is_writing => return,
+            Some(socket) => socket,
+            None => return self.pipes.write(key, sessions),
         };
         let mut buffer = self.spares.pop().unwrap_or_default();
         self.spare_bytes -= buffer.capacity();

@@ -14,6 +14,7 @@ use super::{Action, Flow, handshake};
 use crate::broker::{ClientKey, Identity, Shard, routes};
 use crate::config::Config;
 use crate::wire::framing::Deframer;
+use crate::wire::refusals::violation;
 use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, ROUTE, Refusal, Welcome};
 
 /// How long a begun frame may get no further when heartbeats are off.
@@ -249,7 +250,7 @@ impl Connection {
     fn petition(&mut self, request: u32, command: &str, host: &mut Host) -> Result<(), Refusal> {
         if self.answer.is_some() {
             let reason = "an admin command came before the answer to the last";
-            return Err(Refusal::new(ErrorCode::PROTOCOL_VIOLATION, reason));
+            return Err(violation(reason));
         }
         self.answer = Some(VecDeque::new());
         let (user, login) = (self.credentials.user().into(), self.credentials.unchecked());
@@ -413,5 +414,5 @@ impl Connection {
 }
 
 fn impatience() -> Refusal {
-    Refusal::new(ErrorCode::PROTOCOL_VIOLATION, "a frame came between HELLO and WELCOME")
+    violation("a frame came between HELLO and WELCOME")
 }

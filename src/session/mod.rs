@@ -103,8 +103,8 @@ impl Sessions {
         self.connections[client].become_route(None)
     }
 
-    /// The routing thread has put something in the connection's duct.
-    pub fn flush_duct(&mut self, key: ClientKey) {
+    /// A side thread has put something in the connection's duct, or made room in its pipe.
+    pub fn flush(&mut self, key: ClientKey) {
         self.host.actions.push_back((key, Action::Write));
     }
 

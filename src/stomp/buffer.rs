@@ -38,7 +38,14 @@ impl Buffer {
     /// Gives back the memory that a burst or a long message has needed.
     pub fn trim(&mut self) {
         if self.is_empty() {
-            self.back().shrink_to(KEPT_BYTES);
+            trim(self.back());
         }
+    }
+}
+
+/// As [`Buffer::trim`].
+pub fn trim(bytes: &mut Vec<u8>) {
+    if bytes.is_empty() {
+        bytes.shrink_to(KEPT_BYTES);
     }
 }

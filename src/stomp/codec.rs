@@ -9,7 +9,8 @@ use std::borrow::Cow;
 use memchr::{memchr, memchr2};
 use smallvec::SmallVec;
 
-use super::{malformed, quoted};
+use crate::textual::{Pair, find, flag, number, quoted};
+use crate::wire::refusals::malformed;
 use crate::wire::{ErrorCode, Refusal};
 
 pub const MAX_HEADERS: usize = 256;
@@ -46,7 +47,7 @@ impl Rules {
         Self { version: Version::V1_2, max_head_bytes: 4000, max_body_bytes: 96 };
 }
 
-type Headers<'a> = SmallVec<[(Cow<'a, str>, Cow<'a, str>); 8]>;
+type Headers<'a> = SmallVec<[Pair<'a>; 8]>;
 
 #[derive(PartialEq, Eq)]
 pub struct Frame<'a> {
@@ -77,26 +78,8 @@ impl Frame<'_> {
 
     /// False if it is absent.
     pub fn flag(&self, name: &str) -> Result<bool, Refusal> {
-        self.header(name).map_or(Ok(false), |text| flag(name, text))
+        flag(&self.headers, name)
     }
-}
-
-pub(super) fn flag(name: &str, text: &str) -> Result<bool, Refusal> {
-    match text {
-        _ if text.eq_ignore_ascii_case("true") => Ok(true),
-        _ if text.eq_ignore_ascii_case("false") => Ok(false),
-        _ => Err(malformed(format!("{name} is {}, and must be true or false", quoted(text)))),
-    }
-}
-
-pub(super) fn number(name: &str, text: &str, most: u64) -> Result<u64, Refusal> {
-    text.trim().parse().ok().filter(|&number| number <= most).ok_or_else(|| {
-        malformed(format!("{name} is {}, and must be a number up to {most}", quoted(text)))
-    })
-}
-
-fn find<'a>(headers: &'a Headers<'_>, wanted: &str) -> Option<&'a str> {
-    headers.iter().find(|(name, _)| name == wanted).map(|(_, value)| &**value)
 }
 
 /// How many bytes at the start of `input` are heartbeats, which may come before any frame.
@@ -202,7 +185,7 @@ fn read_header<'a>(
     line: &'a str,
     command: &str,
     version: Version,
-) -> Result<(Cow<'a, str>, Cow<'a, str>), &'static str> {
+) -> Result<Pair<'a>, &'static str> {
     let colon = line.bytes().position(|byte| byte == b':').ok_or("has no colon")?;
     let (name, value) = (&line[..colon], &line[colon + 1..]);
     match command {

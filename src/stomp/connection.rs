@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
-use tokio::net::{TcpStream, UnixStream};
+use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep, timeout};
 
 use super::buffer::Buffer;
@@ -19,6 +19,8 @@ use super::session::Session;
 use super::websocket::{Unwrapped, WebSocket, Wire};
 use crate::admin::Hub;
 use crate::config::Config;
+use crate::runtime::Pipe;
+use crate::wire::refusals::lost;
 use crate::wire::{ErrorCode, Refusal};
 
 const READ_BYTES: usize = 64 * 1024;
@@ -32,7 +34,7 @@ const STRANGER_LINGER: Duration = Duration::from_secs(1);
 const KEEPALIVE: TcpKeepalive = TcpKeepalive::new().with_time(Duration::from_secs(60));
 
 #[derive(Debug)]
-enum Transport {
+enum Carrier {
     /// No byte has come yet.
     Unknown,
     Tcp,
@@ -48,9 +50,9 @@ struct Connection {
     has_client_ended: bool,
     /// Whether a write to the client has failed.
     is_client_deaf: bool,
-    transport: Transport,
+    carrier: Carrier,
     session: Session,
-    broker: Option<UnixStream>,
+    broker: Option<Pipe>,
     timer: Pin<Box<Sleep>>,
 }
 
@@ -67,7 +69,7 @@ pub async fn serve(client: TcpStream, peer: SocketAddr, hub: Arc<Hub>) {
         client,
         has_client_ended: false,
         is_client_deaf: false,
-        transport: Transport::Unknown,
+        carrier: Carrier::Unknown,
         session,
         broker: None,
     };
@@ -91,24 +93,19 @@ impl Connection {
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<()> {
         loop {
             let now = Instant::now();
-            let mut has_moved = self.read_client(context, now) | self.read_broker(context);
+            let mut has_moved = self.read_client(context, now) | self.read_broker();
             if self.timer.as_mut().poll(context).is_ready() {
-                self.session.tick(now);
-                if let Transport::WebSocket(_, wire) = &mut self.transport {
-                    wire.received.trim();
-                    wire.unsent.trim();
-                }
-                self.timer.as_mut().reset((now + self.session.pulse.tick_interval()).into());
+                self.tick(now);
                 has_moved = true;
             }
             has_moved |= self.unwrap();
             has_moved |= self.session.advance(now);
-            has_moved |= self.write_client(context, now) | self.write_broker(context);
+            has_moved |= self.write_client(context, now) | self.write_broker();
             if self.session.is_over()
                 || (self.broker.is_none() && !self.session.to_broker.is_empty())
             {
                 return Poll::Ready(());
-            } else if !has_moved {
+            } else if !has_moved && !self.is_broker_ready(context) {
                 return Poll::Pending;
             }
         }
@@ -118,13 +115,13 @@ impl Connection {
 
     fn read_client(&mut self, context: &mut Context<'_>, now: Instant) -> bool {
         let most = if self.session.is_stranger() { STRANGER_READ_BYTES } else { READ_BYTES };
-        let (buffer, has_room) = match &mut self.transport {
-            Transport::Unknown | Transport::Tcp => {
+        let (buffer, has_room) = match &mut self.carrier {
+            Carrier::Unknown | Carrier::Tcp => {
                 let has_room = self.session.takes_input();
                 (&mut self.session.from_client, has_room)
             }
-            Transport::Opening(wire) => (&mut wire.received, true),
-            Transport::WebSocket(_, wire) => {
+            Carrier::Opening(wire) => (&mut wire.received, true),
+            Carrier::WebSocket(_, wire) => {
                 let has_room = wire.received.is_empty();
                 (&mut wire.received, has_room)
             }
@@ -147,29 +144,29 @@ impl Connection {
     /// Passes what has been read on to the session, and the end of the input after it.
     fn unwrap(&mut self) -> bool {
         let (session, mut has_moved) = (&mut self.session, false);
-        if let (Transport::Unknown, Some(first)) =
-            (&self.transport, session.from_client.waiting().first())
+        if let (Carrier::Unknown, Some(first)) =
+            (&self.carrier, session.from_client.waiting().first())
         {
             // No command of STOMP's starts as GET does.
-            self.transport = if *first == b'G' {
+            self.carrier = if *first == b'G' {
                 let received = std::mem::take(&mut session.from_client);
-                Transport::Opening(Wire { received, ..Wire::default() })
+                Carrier::Opening(Wire { received, ..Wire::default() })
             } else {
-                Transport::Tcp
+                Carrier::Tcp
             };
         }
-        if let Transport::Opening(wire) = &mut self.transport {
+        if let Carrier::Opening(wire) = &mut self.carrier {
             match WebSocket::accept(wire, &self.config.stomp_origins) {
                 Ok(None) => {}
                 Ok(Some(socket)) => {
                     session.to_client.keep_frames_apart();
-                    self.transport = Transport::WebSocket(socket.into(), std::mem::take(wire));
+                    self.carrier = Carrier::WebSocket(socket.into(), std::mem::take(wire));
                 }
                 Err(refusal) => session.abort(refusal),
             }
         }
         let mut is_drained = true;
-        if let Transport::WebSocket(socket, wire) = &mut self.transport {
+        if let Carrier::WebSocket(socket, wire) = &mut self.carrier {
             is_drained = false;
             // Each ping draws an answer, so those that wait to be sent hold reading back.
             let most_unsent = if session.is_stranger() { STRANGER_READ_BYTES } else { PONG_BYTES };
@@ -188,38 +185,48 @@ impl Connection {
         has_moved
     }
 
-    fn read_broker(&mut self, context: &mut Context<'_>) -> bool {
-        let Some(broker) = self.broker.as_mut().filter(|_| self.session.takes_replies()) else {
+    fn read_broker(&mut self) -> bool {
+        let Some(broker) = self.broker.as_ref().filter(|_| self.session.takes_replies()) else {
             return false;
         };
-        match read(broker, context, &mut self.session.from_broker, READ_BYTES) {
-            Poll::Pending => return false,
-            Poll::Ready(Ok(1..)) => {}
-            Poll::Ready(_) => {
-                self.session.abort(Refusal::new(ErrorCode::CONNECTION_LOST, "the broker has gone"))
-            }
+        let length = broker.receive(self.session.from_broker.back());
+        if length.is_none() {
+            self.session.abort(lost("the broker has gone"));
         }
-        true
+        length != Some(0)
     }
 
-    fn write_broker(&mut self, context: &mut Context<'_>) -> bool {
-        let Some(broker) = &mut self.broker else { return false };
-        let mut has_failed = false;
-        let has_written = write(broker, context, &mut self.session.to_broker, &mut has_failed);
+    fn write_broker(&mut self) -> bool {
+        self.broker.as_ref().is_some_and(|broker| broker.send(&mut self.session.to_broker))
+    }
+
+    /// If it is not, the task is woken when it is.
+    fn is_broker_ready(&self, context: &mut Context<'_>) -> bool {
+        let (reads, writes) = (self.session.takes_replies(), !self.session.to_broker.is_empty());
+        self.broker.as_ref().is_some_and(|broker| broker.is_ready(reads, writes, context))
+    }
+
+    fn tick(&mut self, now: Instant) {
+        self.session.tick(now);
+        if let Carrier::WebSocket(_, wire) = &mut self.carrier {
+            wire.received.trim();
+            wire.unsent.trim();
+        }
+        self.broker.iter().for_each(Pipe::trim);
         // The broker's reason is behind what the client has left unread.
-        if has_failed && self.session.to_client.is_full() {
+        if self.session.to_client.is_full() && self.broker.as_ref().is_some_and(Pipe::is_dropped) {
             let reason = "the broker closed the connection while the client was not reading";
             self.session.abort(Refusal::new(ErrorCode::SLOW_CONSUMER, reason));
         }
-        has_written
+        self.timer.as_mut().reset((now + self.session.pulse.tick_interval()).into());
     }
 
     fn write_client(&mut self, context: &mut Context<'_>, now: Instant) -> bool {
         let output = &mut self.session.to_client;
-        let (unsent, has_wrapped) = match &mut self.transport {
-            Transport::Unknown | Transport::Tcp => (&mut output.bytes, false),
-            Transport::Opening(wire) => (&mut wire.unsent, false),
-            Transport::WebSocket(socket, wire) => {
+        let (unsent, has_wrapped) = match &mut self.carrier {
+            Carrier::Unknown | Carrier::Tcp => (&mut output.bytes, false),
+            Carrier::Opening(wire) => (&mut wire.unsent, false),
+            Carrier::WebSocket(socket, wire) => {
                 let wraps = wire.unsent.is_empty() && !output.bytes.is_empty();
                 if wraps {
                     output.take_frames(|frame| socket.wrap(wire, frame));
@@ -239,12 +246,12 @@ impl Connection {
     /// Closing a socket with unread input resets it and loses the last frames, so input is read and
     /// discarded until the peer hangs up too.
     async fn part(self) -> io::Result<()> {
-        let Self { mut client, transport, mut session, broker, .. } = self;
+        let Self { mut client, carrier, mut session, broker, .. } = self;
         let mut output = std::mem::take(&mut session.to_client);
-        let mut unsent = match transport {
-            Transport::Unknown | Transport::Tcp => output.bytes,
-            Transport::Opening(wire) => wire.unsent,
-            Transport::WebSocket(mut socket, mut wire) => {
+        let mut unsent = match carrier {
+            Carrier::Unknown | Carrier::Tcp => output.bytes,
+            Carrier::Opening(wire) => wire.unsent,
+            Carrier::WebSocket(mut socket, mut wire) => {
                 output.take_frames(|frame| socket.wrap(&mut wire, frame));
                 socket.close(&mut wire);
                 wire.unsent
@@ -261,7 +268,7 @@ impl Connection {
 
 /// Reads by way of the stack, so that a quiet connection keeps no room for input.
 fn read(
-    stream: &mut (impl AsyncRead + Unpin),
+    stream: &mut TcpStream,
     context: &mut Context<'_>,
     buffer: &mut Buffer,
     most: usize,
@@ -277,7 +284,7 @@ fn read(
 /// Returns whether any bytes have left. After a failure they are dropped: reading finds the end,
 /// once it has had what the peer sent before it.
 fn write(
-    stream: &mut (impl AsyncWrite + Unpin),
+    stream: &mut TcpStream,
     context: &mut Context<'_>,
     buffer: &mut Buffer,
     has_failed: &mut bool,

@@ -13,7 +13,8 @@ use tungstenite::{Bytes, Error, Message, Utf8Bytes};
 
 use super::buffer::Buffer;
 use super::codec::Rules;
-use super::{malformed, quoted};
+use crate::textual::quoted;
+use crate::wire::refusals::malformed;
 use crate::wire::{ErrorCode, Refusal};
 
 /// A browser sends every cookie of the host along.

@@ -8,10 +8,10 @@ use foldhash::HashMap;
 
 use super::backlog::{Backlog, Parcel, Room};
 use crate::destination::Destination;
+use crate::local::Publisher;
 use crate::message::envelope::Envelope;
 use crate::peers::Peer;
-use crate::stomp::Publisher;
-use crate::stomp::names::spell;
+use crate::textual::names::spell;
 use crate::wire::BrokerFrame;
 
 /// The one that sends outside transactions.

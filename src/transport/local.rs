@@ -1,48 +1,42 @@
 //! A transport's connection to its own broker, which is made again whenever it ends.
 
 use std::convert::Infallible;
-use std::io::ErrorKind::WouldBlock;
 use std::pin::pin;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::select;
-use tokio::io::Interest;
-use tokio::net::UnixStream;
-use tokio::task::yield_now;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::sleep;
 
 use super::Transport;
 use super::exporter::Exporter;
 use super::importer::Importer;
+use crate::local::Client;
 use crate::session::TRANSPORT_USER_PREFIX;
-use crate::wire::framing::Deframer;
-use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Hello, Refusal, VERSION};
+use crate::wire::{ErrorCode, Refusal};
 
-const READ_BYTES: usize = 256 * 1024;
-/// The longest time between heartbeats.
-const TICK: Duration = Duration::from_secs(1);
+/// The least time between two tries of a subscription that the broker has cancelled.
+const RESUBSCRIBE_PAUSE: Duration = Duration::from_secs(1);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 
 struct Connection<'a> {
     transport: &'a Transport,
+    client: Client,
     exporter: Exporter,
-    /// `None` until WELCOME.
-    importer: Option<Importer>,
+    importer: Importer,
     output: Vec<u8>,
-    tick: Duration,
-    next_tick: Instant,
+    resubscribe_at: Instant,
 }
 
 pub async fn serve(transport: Rc<Transport>) {
     let name = &transport.settings.name;
     let user = format!("{TRANSPORT_USER_PREFIX}{name}");
     loop {
-        if let Ok(stream) = transport.hub.remote.connect(&user, false).await {
-            let mut connection = Connection::new(&transport);
-            let Err(cause) = connection.run(&stream).await;
+        if let Ok(client) = Client::connect(&transport.hub.remote, &user).await {
+            let mut connection = Connection::new(&transport, client);
+            let Err(cause) = connection.run().await;
             transport.is_aligned.send_replace(false);
-            connection.importer.into_iter().for_each(Importer::abandon);
+            connection.importer.abandon();
             if cause.code() != ErrorCode::SHUTTING_DOWN && transport.hub.is_ready() {
                 tracing::warn!("transport {name:?} connects to the broker again: {cause}");
             }
@@ -52,47 +46,36 @@ pub async fn serve(transport: Rc<Transport>) {
 }
 
 impl<'a> Connection<'a> {
-    fn new(transport: &'a Transport) -> Self {
-        let mut output = Vec::new();
-        let hello = Hello { oldest_version: VERSION, newest_version: VERSION, ..Hello::default() };
-        ClientFrame::Hello(hello).write(&mut output);
-        let exporter = Exporter::new(&transport.settings.name, transport.peer.clone());
-        let next_tick = Instant::now() + TICK;
-        Self { transport, exporter, importer: None, output, tick: TICK, next_tick }
+    fn new(transport: &'a Transport, client: Client) -> Self {
+        let (Transport { settings, peer, .. }, mut output) = (transport, Vec::new());
+        let exporter = Exporter::new(&settings.name, peer.clone());
+        let importer =
+            Importer::new(client.window_bytes, settings.max_backlog, peer.clone(), &mut output);
+        Self { transport, client, exporter, importer, output, resubscribe_at: Instant::now() }
     }
 
-    async fn run(&mut self, stream: &UnixStream) -> Result<Infallible, Refusal> {
-        let (mut deframer, mut input) = (Deframer::default(), vec![0; READ_BYTES]);
+    async fn run(&mut self) -> Result<Infallible, Refusal> {
+        let Transport { inbox, outbox, local_work, nats_work, .. } = self.transport;
         loop {
-            self.work();
-            let interest = self.write(stream);
-            let work = pin!(self.transport.local_work.notified());
-            let _ = timeout_at(self.next_tick, select(pin!(stream.ready(interest)), work)).await;
-            match stream.try_read(&mut input) {
-                Ok(0) => return Err(lost("its connection ended")),
-                Ok(length) => deframer.feed(&input[..length], |frame_type, payload| {
-                    self.take(BrokerFrame::read(frame_type, payload)?)
-                })?,
-                Err(error) if error.kind() == WouldBlock => {}
-                Err(error) => return Err(lost(error)),
-            }
-            // Being ready takes nothing of a task's budget, and other tasks share this thread.
-            yield_now().await;
+            let now = Instant::now();
+            self.importer.pump(&mut inbox.borrow_mut(), &mut self.output);
+            self.align(now);
+            let Self { client, exporter, importer, output, .. } = self;
+            client.send(output, now);
+            select(pin!(client.wait(!output.is_empty())), pin!(local_work.notified())).await;
+            client.receive(|frame| {
+                let Some(frame) = importer.take(frame, output) else { return Ok(()) };
+                nats_work.notify_one();
+                exporter.take(frame, &mut outbox.borrow_mut(), output)
+            })?;
         }
     }
 
-    fn work(&mut self) {
-        let Transport { settings, hub, inbox, is_aligned, .. } = self.transport;
-        let is_due = Instant::now() >= self.next_tick;
-        if is_due {
-            self.next_tick = Instant::now() + self.tick;
-        }
-        let Some(importer) = &mut self.importer else { return };
-        importer.pump(&mut inbox.borrow_mut(), &mut self.output);
-        if is_due && self.output.is_empty() {
-            ClientFrame::Heartbeat.write(&mut self.output);
-        }
-        if is_due && std::mem::take(&mut self.exporter.has_cancelled) {
+    /// Takes the next step toward the subscriptions that the configuration wants.
+    fn align(&mut self, now: Instant) {
+        let Transport { settings, hub, is_aligned, .. } = self.transport;
+        if now >= self.resubscribe_at && std::mem::take(&mut self.exporter.has_cancelled) {
+            self.resubscribe_at = now + RESUBSCRIBE_PAUSE;
             is_aligned.send_replace(false);
         }
         // It is aligned once aligning asks nothing more of the broker.
@@ -104,48 +87,4 @@ impl<'a> Connection<'a> {
             }
         }
     }
-
-    /// Returns what to wait for.
-    fn write(&mut self, stream: &UnixStream) -> Interest {
-        if !self.output.is_empty() {
-            match stream.try_write(&self.output) {
-                Ok(length) => drop(self.output.drain(..length)),
-                Err(error) if error.kind() == WouldBlock => {}
-                // Reading finds the broker's reason.
-                Err(_) => self.output.clear(),
-            }
-        }
-        match self.output.is_empty() {
-            true => Interest::READABLE,
-            false => Interest::READABLE | Interest::WRITABLE,
-        }
-    }
-
-    fn take(&mut self, frame: BrokerFrame<'_>) -> Result<(), Refusal> {
-        let Transport { settings, peer, outbox, nats_work, .. } = self.transport;
-        let out = &mut self.output;
-        match (frame, &mut self.importer) {
-            (BrokerFrame::Close(refusal), _) => return Err(refusal),
-            (BrokerFrame::Welcome(welcome), importer) => {
-                let (window, most) = (welcome.window_bytes, settings.max_backlog);
-                *importer = Some(Importer::new(window, most, peer.clone(), out));
-                if welcome.heartbeat_interval_ms > 0 {
-                    let interval = Duration::from_millis(welcome.heartbeat_interval_ms.into());
-                    (self.tick, self.next_tick) = (TICK.min(interval), Instant::now());
-                }
-            }
-            (frame, Some(importer)) => {
-                if let Some(frame) = importer.take(frame, out) {
-                    self.exporter.take(frame, &mut outbox.borrow_mut(), out)?;
-                    nats_work.notify_one();
-                }
-            }
-            (_, None) => {}
-        }
-        Ok(())
-    }
-}
-
-fn lost(cause: impl std::fmt::Display) -> Refusal {
-    Refusal::new(ErrorCode::CONNECTION_LOST, cause)
 }

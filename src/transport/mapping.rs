@@ -12,18 +12,16 @@ use crate::message::envelope::{Envelope, MAX_HEADER_BYTES, Stamp};
 use crate::message::header::{self, DEFAULT_PRIORITY, Header, Schedule};
 use crate::message::property::{BROKERS_OWN, IMPORTED, TRANSPORTS};
 use crate::message::{BodyKind, DeliveryMode, Message, MessageId, RawMessage, Value, value};
-use crate::stomp::codec::Frame;
-use crate::stomp::incoming::{Composer, Postmark};
-use crate::stomp::names::{Address, PROPERTY_PREFIX, is_reserved};
-use crate::stomp::{body, outgoing};
+use crate::textual::incoming::{Composer, LAST_MS, Postmark};
+use crate::textual::names::{Address, PROPERTY_PREFIX, is_reserved};
+use crate::textual::{Pair, body, find, outgoing};
+use crate::wire::Refusal;
 use crate::wire::codec::Reader;
-use crate::wire::{ErrorCode, Refusal};
+use crate::wire::refusals::malformed;
 
 const MAX_HEADERS: usize = 1024;
 /// Each transport that passes a message on adds its name, so only a forged list is this long.
 const MAX_TRAIL_BYTES: usize = 4096;
-/// The latest timestamp that a message can hold.
-const LAST_MS: u64 = (1 << 48) - 1;
 /// Goes before a header's name if that and its value are URL-encoded.
 const ENCODED_PREFIX: &str = "encoded.";
 /// The names of the headers that a NATS server acts on start with this.
@@ -197,15 +195,15 @@ pub fn import(
     settings: &NatsTransport,
     now_ms: u64,
 ) -> Result<Vec<u8>, Refusal> {
-    let (frame, trail) = as_frame(message)?;
-    let reply_to = match frame.header("reply-to").map(Address::parse) {
+    let (given, trail) = read_headers(message)?;
+    let reply_to = match find(&given, "reply-to").map(Address::parse) {
         Some(Ok(Address { kind, name, is_private: false })) => Some(Destination::new(kind, name)?),
         Some(_) => return Err(malformed("reply-to does not start with /queue/ or /topic/")),
         None => message.reply.as_ref().and_then(|subject| Destination::topic(subject).ok()),
     };
     let postmark = Postmark { id: MessageId::new(0, 0), now_ms, reply_to: reply_to.as_ref() };
     let mut composer = Composer::default();
-    let composed = composer.compose(&frame, postmark)?;
+    let composed = composer.compose(&given, &message.payload, postmark)?;
 
     let mut provided = composed.header(Header::ProviderProperties).unwrap_or_default().to_vec();
     value::write_entry(&mut provided, IMPORTED, &Value::Bool(true));
@@ -215,7 +213,7 @@ pub fn import(
     if headers.len() > MAX_HEADER_BYTES {
         return Err(malformed("its headers have more than 1,000,000 bytes"));
     }
-    let timestamp_ms = frame.header("timestamp").and_then(|text| text.parse().ok());
+    let timestamp_ms = find(&given, "timestamp").and_then(|text| text.parse().ok());
     let stamp = Stamp {
         mode: match kind {
             DestinationKind::Queue => settings.queue_import_mode,
@@ -227,11 +225,11 @@ pub fn import(
     Ok(Envelope { stamp, headers, ..composed }.to_vec())
 }
 
-/// The message as a SEND frame without the broker's own properties, and the transports it names.
-fn as_frame(message: &async_nats::Message) -> Result<(Frame<'_>, Option<Cow<'_, str>>), Refusal> {
-    let mut frame =
-        Frame { command: "SEND", headers: Default::default(), body: &message.payload, length: 0 };
-    let mut trail = None;
+/// Those of the message but for the broker's own properties, and the transports that it names.
+fn read_headers(
+    message: &async_nats::Message,
+) -> Result<(Vec<Pair<'_>>, Option<Cow<'_, str>>), Refusal> {
+    let (mut headers, mut trail) = (Vec::<Pair<'_>>::new(), None);
     for (count, (name, value)) in message.headers.iter().flat_map(pairs).enumerate() {
         let (name, value) = match name.strip_prefix(ENCODED_PREFIX) {
             Some(name) => (decode(name), decode(value)),
@@ -247,17 +245,13 @@ fn as_frame(message: &async_nats::Message) -> Result<(Frame<'_>, Option<Cow<'_, 
         } else if BROKERS_OWN.contains(&property) || MODES.iter().any(|(_, it)| *it == name) {
             continue;
         } else if is_reserved(&name) && !MAPPED.contains(&&*name) {
-            frame.headers.push(([PROPERTY_PREFIX, &name].concat().into(), value));
+            headers.push(([PROPERTY_PREFIX, &name].concat().into(), value));
         } else {
-            frame.headers.push((name, value));
+            headers.push((name, value));
         }
     }
     // The client keeps no order.
-    frame.headers.sort();
-    frame.headers.dedup_by(|later, first| later.0 == first.0);
-    Ok((frame, trail))
-}
-
-fn malformed(reason: &str) -> Refusal {
-    Refusal::new(ErrorCode::MALFORMED_FRAME, reason)
+    headers.sort();
+    headers.dedup_by(|later, first| later.0 == first.0);
+    Ok((headers, trail))
 }

@@ -67,7 +67,7 @@ impl Transports {
         if hub.config().nats_transports.is_empty() {
             return Ok(Self { _thread: None });
         }
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = SideThread::runtime()?;
         let (ready, is_ready) = mpsc::channel();
         let thread = SideThread::spawn("transports", move |stopped| {
             make_way();

@@ -7,6 +7,8 @@ mod code;
 pub mod codec;
 pub mod framing;
 pub mod record;
+#[cfg(feature = "server")]
+pub(crate) mod refusals;
 
 pub use broker_frame::{BrokerFrame, ChannelInvite, Confirmation, Statistic, Welcome};
 pub use client_frame::{AckRanges, ClientFrame, Consumed, Hello, Publish, Subscribe, TagRanges};

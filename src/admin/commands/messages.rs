@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{Caller, Outcome, Reply, Rows, bad_command, counted, not_found};
+use crate::admin::browse;
 use crate::admin::courier::{Courier, Room};
-use crate::admin::http::browse;
 use crate::broker::rows::Purge;
 use crate::config::Overflow;
 use crate::destination::DestinationKind::{Queue, Topic};
@@ -40,10 +40,9 @@ impl Caller<'_> {
             )));
         }
         self.depth(queue.name()).await?;
-        let stream = self.hub.remote.connect(self.user, false).await?;
-        let mut found = browse::read(stream, queue.name(), text_of(&selector), limit).await?;
-        let rows = found["rows"].as_array_mut().map(std::mem::take).unwrap_or_default();
-        let is_complete = found["is_complete"] == true;
+        let source = (queue.name(), text_of(&selector));
+        let browse::Head { rows, is_complete } =
+            browse::read(&self.hub.remote, self.user, source, limit).await?;
         let notice = (!is_complete).then(|| format!("there are more than these {}", rows.len()));
         Ok(Reply::listing("messages", Rows::Objects(rows)).noting(notice))
     }

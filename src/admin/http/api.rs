@@ -13,11 +13,12 @@ use tokio::time::timeout;
 use super::answer::{Answer, Failure, JSON, respond, respond_json};
 use super::listing::{Page, Parameters, Row};
 use super::routes::Site;
-use super::{browse, summaries};
-use crate::admin::commands;
+use super::summaries;
+use crate::admin::{browse, commands};
 use crate::broker::rows::{ConsumerRow, DestinationRow, DurableRow};
 use crate::config::{AdminRight, Config, Right};
 use crate::destination::{Destination, DestinationKind, Pattern, is_system_queue};
+use crate::wire::refusals::shutting_down;
 use crate::wire::{ErrorCode, Refusal};
 
 const MAX_BODY_BYTES: usize = 64 * 1024;
@@ -151,9 +152,9 @@ impl<'a> Caller<'a> {
         if !is_system_queue(&name) && remote.destinations(kind, Some(pattern)).await?.is_empty() {
             return Err(Failure::not_found(format!("there is no queue {name:?}")));
         }
-        let stream = remote.connect(&self.user, false).await?;
-        Ok(browse::read(stream, &name, &selector, limit.unwrap_or(browse::DEFAULT_MESSAGES))
-            .await?)
+        let limit = limit.unwrap_or(browse::DEFAULT_MESSAGES);
+        let head = browse::read(remote, &self.user, (&name, &selector), limit).await?;
+        Ok(json!({ "is_complete": head.is_complete, "rows": head.rows }))
     }
 
     pub async fn command(self, body: Incoming) -> Answer {
@@ -175,8 +176,7 @@ impl<'a> Caller<'a> {
         // A task of its own, so that a caller who leaves does not stop a change half way.
         let (hub, user) = (self.site.hub.clone(), self.user);
         let task = tokio::spawn(async move { commands::answer(&hub, &user, &command).await });
-        let stopping = |_| Refusal::new(ErrorCode::SHUTTING_DOWN, "the broker is stopping");
-        Ok(respond(StatusCode::OK, JSON, task.await.map_err(stopping)?? + "\n"))
+        Ok(respond(StatusCode::OK, JSON, task.await.map_err(|_| shutting_down())?? + "\n"))
     }
 }
 

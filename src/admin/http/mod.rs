@@ -4,7 +4,6 @@
 mod answer;
 mod api;
 mod assets;
-pub(super) mod browse;
 mod columns;
 mod families;
 mod guards;
@@ -30,13 +29,14 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use self::answer::{Answer, Failure, Request};
 use self::routes::{Scope, Site, Visitor};
 pub use self::standby::Standby;
 use super::Hub;
 use crate::config::{Config, Http};
+use crate::runtime::{AcceptWarning, accept, open_port};
 
 const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7280);
 /// Of each port. One address has a quarter at most, so it cannot keep the probes out.
@@ -48,8 +48,6 @@ const HEAD_TIME: Duration = Duration::from_secs(3);
 /// The whole life of a connection that has not logged in, and how much longer one that has gets.
 const STRANGER_TIME: Duration = Duration::from_secs(8);
 const USER_TIME: Duration = Duration::from_secs(120);
-/// After a failed accept, which mostly means that there is no descriptor to be had.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// What answers a port's requests.
 trait Answers: Send + Sync + 'static {
@@ -65,12 +63,12 @@ impl Ports {
     pub fn open(config: &Config) -> io::Result<Self> {
         let mut ports = Vec::new();
         if let Some(address) = config.health_listen {
-            ports.push((listen(address)?, Scope::Probes));
+            ports.push((open_port(address, "HTTP")?, Scope::Probes));
         }
         match config.http {
             Http::Off => {}
-            Http::At(address) => ports.push((listen(address)?, Scope::Everything)),
-            Http::Default => match listen(DEFAULT_ADDRESS) {
+            Http::At(address) => ports.push((open_port(address, "HTTP")?, Scope::Everything)),
+            Http::Default => match open_port(DEFAULT_ADDRESS, "HTTP") {
                 Ok(listener) => ports.push((listener, Scope::Everything)),
                 Err(error) => tracing::warn!("{error}; going on without it (see --http)"),
             },
@@ -84,28 +82,19 @@ impl Ports {
         let site = Arc::new(Site::new(hub.clone()));
         for (listener, scope) in self.0 {
             let address = listener.local_addr()?;
-            tokio::spawn(accept(TcpListener::from_std(listener)?, scope, site.clone()));
+            tokio::spawn(serve_port(TcpListener::from_std(listener)?, scope, site.clone()));
             scope.announce(address);
         }
         Ok(())
     }
 }
 
-fn listen(address: SocketAddr) -> io::Result<std::net::TcpListener> {
-    let listener = std::net::TcpListener::bind(address).map_err(|error| {
-        io::Error::new(error.kind(), format!("cannot listen for HTTP on {address}: {error}"))
-    })?;
-    listener.set_nonblocking(true).map(|()| listener)
-}
-
-async fn accept(listener: TcpListener, scope: Scope, site: Arc<impl Answers>) {
+async fn serve_port(listener: TcpListener, scope: Scope, site: Arc<impl Answers>) {
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     let mut places_of_peers = HashMap::<IpAddr, Arc<Semaphore>>::new();
+    let mut warning = AcceptWarning::default();
     loop {
-        let Ok((stream, peer)) = listener.accept().await else {
-            sleep(ACCEPT_PAUSE).await;
-            continue;
-        };
+        let (stream, peer) = accept(&listener, &mut warning).await;
         let peer = peer.ip().to_canonical();
         places_of_peers.retain(|_, own| own.available_permits() < MAX_CONNECTIONS_OF_PEER);
         let own = places_of_peers

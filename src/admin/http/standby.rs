@@ -8,7 +8,7 @@ use tokio::net::TcpListener;
 
 use super::answer::{Answer, Failure, Request, respond};
 use super::routes::{Scope, Visitor, verdict};
-use super::{Answers, Ports, accept, metrics};
+use super::{Answers, Ports, metrics, serve_port};
 use crate::runtime::SideThread;
 
 /// Answers until it is dropped.
@@ -19,15 +19,14 @@ pub struct Standby {
 
 impl Standby {
     pub fn serve(ports: &Ports) -> io::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = SideThread::runtime()?;
         for (listener, scope) in &ports.0 {
             let _context = runtime.enter();
             let listener = TcpListener::from_std(listener.try_clone()?)?;
             scope.announce(listener.local_addr()?);
-            runtime.spawn(accept(listener, *scope, Arc::new(Waiting)));
+            runtime.spawn(serve_port(listener, *scope, Arc::new(Waiting)));
         }
-        let thread = SideThread::spawn("standby", move |stopped| drop(runtime.block_on(stopped)))?;
-        Ok(Self { _thread: thread })
+        Ok(Self { _thread: SideThread::serve("standby", runtime, || ())? })
     }
 }
 

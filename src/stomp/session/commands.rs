@@ -8,11 +8,14 @@ use super::subscriptions::Subscriptions;
 use super::transactions::{MAX_ACKS, SPARE_NUMBER};
 use super::{Phase, Session, Step};
 use crate::destination::{DestinationKind, Pattern};
-use crate::stomp::codec::{Frame, Version, number};
-use crate::stomp::incoming::Postmark;
-use crate::stomp::names::Address;
-use crate::stomp::{malformed, quoted, violation};
-use crate::wire::{ClientFrame, ErrorCode, Hello, MAX_PREFETCH, Refusal, Subscribe, VERSION};
+use crate::local::hello;
+use crate::stomp::codec::{Frame, Version};
+use crate::textual::incoming::Postmark;
+use crate::textual::names::Address;
+use crate::textual::number;
+use crate::textual::quoted;
+use crate::wire::refusals::{malformed, violation};
+use crate::wire::{ClientFrame, ErrorCode, Hello, MAX_PREFETCH, Refusal, Subscribe};
 
 /// A client cannot see a destination's prefetch, and many acknowledge only now and then.
 const DEFAULT_PREFETCH: u32 = 1000;
@@ -28,7 +31,7 @@ impl Session {
         // Whatever is not gathered as well must not overtake the messages that are.
         if !matches!(command, "SEND" | "ACK" | "BEGIN") || (command != "SEND" && receipt.is_some())
         {
-            self.publisher.flush(self.to_broker.back());
+            self.publisher.flush(&mut self.to_broker);
             if self.publisher.is_held() {
                 return Ok(Step::Waits);
             }
@@ -83,14 +86,12 @@ impl Session {
             if version == Version::V1_0 { text.trim_matches(' ') } else { text }
         };
         let hello = Hello {
-            oldest_version: VERSION,
-            newest_version: VERSION,
             client_id: text("client-id"),
             user: text("login"),
             password: text("passcode"),
-            ..Hello::default()
+            ..hello()
         };
-        ClientFrame::Hello(hello).write(self.to_broker.back());
+        ClientFrame::Hello(hello).write(&mut self.to_broker);
         // From here the broker limits the time.
         (self.phase, self.deadline, self.rules.version) = (Phase::LoggingIn, None, version);
         self.pulse.spoken = now;
@@ -99,7 +100,7 @@ impl Session {
 
     fn send(&mut self, frame: &Frame<'_>, now_ms: u64) -> Outcome {
         let Self { publisher, temporaries, requests, composer, .. } = self;
-        let (spelling, out) = (frame.required("destination")?, self.to_broker.back());
+        let (spelling, out) = (frame.required("destination")?, &mut self.to_broker);
         let transaction = frame.header("transaction");
         let producer = transaction.map_or(Ok(0), |name| self.transactions.number(name))?;
         let reply_to = match frame.header("reply-to") {
@@ -121,7 +122,7 @@ impl Session {
             return Ok(Step::Waits);
         }
         let postmark = Postmark { id: publisher.next_id(), now_ms, reply_to: reply_to.as_ref() };
-        publisher.send(alias, &composer.compose(frame, postmark)?, out);
+        publisher.send(alias, &composer.compose(&frame.headers, frame.body, postmark)?, out);
         composer.release();
         Ok(Step::Taken)
     }
@@ -131,7 +132,7 @@ impl Session {
         if self.publisher.confirmed < self.publisher.sent() {
             return Ok(Step::Waits);
         }
-        let (spelling, out) = (frame.required("destination")?, self.to_broker.back());
+        let (spelling, out) = (frame.required("destination")?, &mut self.to_broker);
         let id = subscription_id(frame, self.rules.version)?;
         let Address { kind, name, is_private } = Address::parse(spelling)?;
         let pattern = if !is_private {
@@ -178,7 +179,7 @@ impl Session {
 
     fn unsubscribe(&mut self, frame: &Frame<'_>) -> Outcome {
         let Self { subscriptions, requests, .. } = self;
-        let (id, out) = (subscription_id(frame, self.rules.version)?, self.to_broker.back());
+        let (id, out) = (subscription_id(frame, self.rules.version)?, &mut self.to_broker);
         match (subscriptions.remove(id, requests, out), durable_name(frame)) {
             // It can be deleted once its consumer has gone.
             (Some(_), Some(_)) => return Ok(Step::Waits),
@@ -200,7 +201,7 @@ impl Session {
     /// ACK or NACK.
     fn settle(&mut self, frame: &Frame<'_>, is_ack: bool) -> Outcome {
         let transaction = frame.header("transaction").map(|name| self.transactions.number(name));
-        let (transaction, out) = (transaction.transpose()?, self.to_broker.back());
+        let (transaction, out) = (transaction.transpose()?, &mut self.to_broker);
         let picks = self.subscriptions.pick(frame)?;
         if let Some(number) = transaction {
             self.transactions.note(number, picks, is_ack)?;
@@ -221,7 +222,7 @@ impl Session {
 
     fn commit(&mut self, frame: &Frame<'_>) -> Outcome {
         let (number, transaction) = self.transactions.end(frame.required("transaction")?)?;
-        let out = self.to_broker.back();
+        let out = &mut self.to_broker;
         self.subscriptions.commit(number, &transaction.acks, &mut self.requests, out)?;
         self.requests.rejections = transaction.nacks;
         Ok(Step::Taken)
@@ -229,7 +230,7 @@ impl Session {
 
     fn roll_back(&mut self, frame: &Frame<'_>) -> Outcome {
         let (number, transaction) = self.transactions.end(frame.required("transaction")?)?;
-        ClientFrame::RollBack { transaction: number }.write(self.to_broker.back());
+        ClientFrame::RollBack { transaction: number }.write(&mut self.to_broker);
         self.subscriptions.restore(&transaction.acks);
         self.subscriptions.restore(&transaction.nacks);
         Ok(Step::Taken)

@@ -5,8 +5,8 @@
 //! the later ones stay in the socket.
 
 mod commands;
+mod message_frame;
 mod output;
-mod publisher;
 mod pulse;
 mod receipts;
 mod replies;
@@ -19,16 +19,16 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use self::output::Output;
-pub use self::publisher::Publisher;
 use self::pulse::Pulse;
 use self::receipts::{Last, Receipts};
 use self::subscriptions::{Pick, Subscriptions};
 use self::temporaries::Temporaries;
 use self::transactions::Transactions;
-use super::buffer::Buffer;
+use super::buffer::{self, Buffer};
 use super::codec::{self, Decoder, Rules};
-use super::incoming::Composer;
 use crate::clock::wall_clock_ms;
+use crate::local::{Publisher, write_close};
+use crate::textual::incoming::Composer;
 use crate::wire::{ClientFrame, ErrorCode, Refusal};
 
 /// How far a client is read ahead of a frame that has to wait.
@@ -86,7 +86,7 @@ pub struct Session {
     pub from_client: Buffer,
     pub to_client: Output,
     pub from_broker: Buffer,
-    pub to_broker: Buffer,
+    pub to_broker: Vec<u8>,
     pub pulse: Pulse,
     peer: SocketAddr,
     phase: Phase,
@@ -117,7 +117,7 @@ impl Session {
             from_client: Buffer::default(),
             to_client: Output::default(),
             from_broker: Buffer::default(),
-            to_broker: Buffer::default(),
+            to_broker: Vec::new(),
             pulse: Pulse::new(handshake_timeout, now),
             peer,
             phase: Phase::Greeting,
@@ -189,8 +189,8 @@ impl Session {
         }
         self.read_frames(now);
         if self.phase < Phase::Closing {
-            self.publisher.flush(self.to_broker.back());
-            self.subscriptions.report(self.to_broker.back());
+            self.publisher.flush(&mut self.to_broker);
+            self.subscriptions.report(&mut self.to_broker);
         }
         self.answer();
         self.wind_up();
@@ -280,7 +280,7 @@ impl Session {
     }
 
     fn wind_up(&mut self) {
-        let out = self.to_broker.back();
+        let out = &mut self.to_broker;
         if self.phase == Phase::Finishing
             && self.requests.open == 0
             && self.receipts.is_last_due(self.publisher.confirmed)
@@ -289,7 +289,7 @@ impl Session {
             self.phase = Phase::Parting;
         }
         if self.phase == Phase::Parting && self.requests.open == 0 {
-            ClientFrame::Close(Refusal::new(ErrorCode::CLOSED, "")).write(out);
+            write_close(out);
             self.phase = Phase::Closing;
         }
     }
@@ -332,15 +332,12 @@ impl Session {
             if self.pulse.is_client_due(now) && self.to_client.bytes.is_empty() {
                 self.to_client.heartbeat();
             }
-            // While the client does not read, only a failed write can show that the broker has closed.
-            let is_due = self.pulse.take_broker_turn(now) || self.to_client.is_full();
-            if is_due && self.to_broker.is_empty() {
-                ClientFrame::Heartbeat.write(self.to_broker.back());
+            if self.pulse.take_broker_turn(now) && self.to_broker.is_empty() {
+                ClientFrame::Heartbeat.write(&mut self.to_broker);
             }
         }
         let Self { from_client, to_client, from_broker, to_broker, .. } = self;
-        [from_client, &mut to_client.bytes, from_broker, to_broker]
-            .into_iter()
-            .for_each(Buffer::trim);
+        [from_client, &mut to_client.bytes, from_broker].into_iter().for_each(Buffer::trim);
+        buffer::trim(to_broker);
     }
 }

@@ -10,7 +10,7 @@ const FULL_BYTES: usize = 128 * 1024;
 pub struct Output {
     pub bytes: Buffer,
     pub version: Version,
-    /// The length of each frame in `bytes`, for a transport that must know.
+    /// The length of each frame in `bytes`, for WebSocket.
     lengths: Option<Vec<usize>>,
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::stomp::codec::number;
+use crate::textual::number;
 use crate::wire::{ErrorCode, Refusal};
 
 const SHORTEST_INTERVAL_MS: u64 = 500;

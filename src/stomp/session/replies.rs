@@ -58,7 +58,7 @@ impl Session {
             BrokerFrame::Deliver { consumer, records } => {
                 self.delivering = (consumer, records.len())
             }
-            BrokerFrame::Window { bytes } => self.publisher.widen(bytes, self.to_broker.back()),
+            BrokerFrame::Window { bytes } => self.publisher.widen(bytes, &mut self.to_broker),
             BrokerFrame::Pause { producer, alias } => self.publisher.pause(producer, alias),
             BrokerFrame::Resume { producer, alias } => self.publisher.resume(producer, alias),
             BrokerFrame::Confirm { next_sequence, .. } => {
@@ -78,7 +78,7 @@ impl Session {
             }
             BrokerFrame::Done { .. } => {
                 let rejections = std::mem::take(&mut self.requests.rejections);
-                Subscriptions::reject(&rejections, self.to_broker.back());
+                Subscriptions::reject(&rejections, &mut self.to_broker);
                 self.conclude();
             }
             BrokerFrame::Failed { refusal, .. } => {
@@ -119,7 +119,7 @@ impl Session {
         self.rules.max_head_bytes = MAX_HEAD_BYTES;
         self.rules.max_body_bytes = MAX_BODY_BYTES.min(welcome.max_body_bytes as usize);
         self.temporaries.connection_id = welcome.connection_id;
-        self.publisher.widen(welcome.window_bytes, self.to_broker.back());
+        self.publisher.widen(welcome.window_bytes, &mut self.to_broker);
         let heartbeats = self.pulse.start(welcome.heartbeat_interval_ms, now);
         self.to_client.frame("CONNECTED", |mut frame| {
             frame.plain("version", self.rules.version.name());

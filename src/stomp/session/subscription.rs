@@ -7,10 +7,11 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use super::message_frame;
 use super::output::Output;
 use crate::message::{Message, MessageId, RawMessage};
 use crate::stomp::codec::Version;
-use crate::stomp::{names, outgoing};
+use crate::textual::names;
 use crate::wire::codec::Malformed;
 use crate::wire::record::{Assembler, Record};
 use crate::wire::{AckRanges, ClientFrame, PREFETCH_UNCOUNTED};
@@ -151,7 +152,7 @@ impl Subscription {
             if notes.is_last_value {
                 frame.plain("last-value", "true");
             }
-            outgoing::finish(frame, message);
+            message_frame::finish(frame, message);
         });
         self.delivered += 1;
         match self.terms.mode {

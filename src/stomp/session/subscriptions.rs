@@ -8,7 +8,8 @@ use super::Requests;
 use super::subscription::{AckMode, Subscription, Terms};
 use crate::message::MessageId;
 use crate::stomp::codec::Frame;
-use crate::stomp::{malformed, over_limit, quoted, violation};
+use crate::textual::quoted;
+use crate::wire::refusals::{malformed, over_limit, violation};
 use crate::wire::{AckRanges, ClientFrame, Refusal, TagRanges};
 
 const MAX_SUBSCRIPTIONS: usize = 65_536;

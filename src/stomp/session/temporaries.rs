@@ -4,8 +4,8 @@ use foldhash::HashMap;
 
 use super::Requests;
 use crate::destination::{Destination, temporary_prefix};
-use crate::stomp::names::Address;
-use crate::stomp::over_limit;
+use crate::textual::names::Address;
+use crate::wire::refusals::over_limit;
 use crate::wire::{ClientFrame, Refusal};
 
 const MAX_SPELLING_BYTES: usize = 255;

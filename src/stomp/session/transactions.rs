@@ -1,8 +1,9 @@
 //! A session's open transactions. Their sends wait at the broker, and their acks here.
 
 use super::subscriptions::Pick;
-use crate::stomp::{over_limit, quoted, violation};
+use crate::textual::quoted;
 use crate::wire::Refusal;
+use crate::wire::refusals::{over_limit, violation};
 
 const MAX_OPEN: usize = 256;
 const MAX_NAME_BYTES: usize = 255;

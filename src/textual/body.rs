@@ -5,9 +5,10 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Number, Value as Json};
 
-use super::{malformed, over_limit, quoted};
+use super::quoted;
 use crate::message::{BodyKind, FormatError, Message, Value};
 use crate::wire::Refusal;
+use crate::wire::refusals::{malformed, over_limit};
 
 /// Converting takes up to some fifty times a body's length in memory.
 pub const MAX_STRUCTURED_BYTES: usize = 4 << 20;
@@ -25,7 +26,7 @@ pub fn kind_name(kind: BodyKind) -> &'static str {
     KINDS[kind as usize].1
 }
 
-/// The kind of a SEND's body, by its `body-type` and `content-type` headers.
+/// The kind of a body that has come, by its `body-type` and `content-type` headers.
 pub fn kind_of(
     body_type: Option<&str>,
     content_type: Option<&str>,

@@ -1,27 +1,23 @@
-//! A running broker, as the control thread reaches it. Each call is a series of short errands, so
+//! A running broker, as the side threads reach it. Each call is a series of short errands, so
 //! that no core is kept from its messages.
 
-use std::collections::BTreeMap;
-use std::net::{SocketAddr, TcpStream};
-use std::os::fd::OwnedFd;
+mod arrivals;
+mod listings;
+
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use foldhash::HashMap;
-
 use super::core::Core;
 use super::errands::Runner;
-use super::sockets::Sockets;
 use crate::broker::admin::{self, AdminRequest, Walk};
-use crate::broker::rows::{ConnectionRow, ConsumerRow, DestinationRow, DurableRow, Purge};
+use crate::broker::rows::Purge;
 use crate::broker::{ClientKey, Shard, Storage};
 use crate::config::Config;
-use crate::destination::{Destination, DestinationKind, Pattern, UNDELIVERED};
-use crate::session::{Login, Petition, RouteEnd, Sessions};
-use crate::store::{Definition, DurableName, Holder, StoreError};
-use crate::tls::Tunnel;
-use crate::wire::{ErrorCode, Refusal, Statistic};
+use crate::destination::Destination;
+use crate::session::{Login, Petition, Sessions};
+use crate::store::{Definition, DurableName, StoreError};
+use crate::wire::{ErrorCode, Refusal};
 
 /// How often something that takes time is asked whether it has ended.
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
@@ -149,98 +145,6 @@ impl Remote {
         self.walk(admin::busy_topics).await
     }
 
-    /// By name.
-    pub async fn destinations(
-        &self,
-        kind: DestinationKind,
-        pattern: Option<Pattern>,
-    ) -> Result<Vec<DestinationRow>, Refusal> {
-        let mut rows = self.walk(|| admin::destinations(kind, pattern.clone())).await?;
-        rows.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        let find = |rows: &[DestinationRow], name: &str| {
-            rows.binary_search_by(|row| row.name.as_str().cmp(name))
-        };
-        if kind == DestinationKind::Queue {
-            let undelivered = Holder::Queue(Destination::queue(UNDELIVERED)?);
-            let (messages, bytes) = self.0.storage.run(move |it| it.unread(&undelivered)).await?;
-            if let Ok(index) = find(&rows, UNDELIVERED) {
-                rows[index].messages += messages;
-                rows[index].bytes += bytes;
-            }
-            return Ok(rows);
-        }
-        // No core has a dynamic topic that only subscriptions' queues keep.
-        let mut kept = BTreeMap::new();
-        let is_wanted = |name: &str| {
-            Destination::topic(name).is_ok() && pattern.as_ref().is_none_or(|it| it.matches(name))
-        };
-        for durable in self.durables().await?.into_iter().filter(|it| is_wanted(&it.topic)) {
-            let row = match find(&rows, &durable.topic) {
-                Ok(index) => &mut rows[index],
-                Err(_) => {
-                    let new = DestinationRow { name: durable.topic.clone(), ..Default::default() };
-                    let row = kept.entry(durable.topic).or_insert(new);
-                    row.durables += 1;
-                    row
-                }
-            };
-            row.messages += durable.messages;
-            row.bytes += durable.bytes;
-            row.unacknowledged += durable.unacknowledged;
-        }
-        rows.extend(kept.into_values());
-        rows.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(rows)
-    }
-
-    /// By name, shared subscriptions that are not durable among them.
-    pub async fn durables(&self) -> Result<Vec<DurableRow>, Refusal> {
-        let mut rows = self.walk(admin::durables).await?;
-        for rows in rows.chunks_mut(1024) {
-            let holders: Vec<_> = rows.iter().map(|row| Holder::Durable(row.id)).collect();
-            let count = move |storage: &mut Storage| {
-                Vec::from_iter(holders.iter().map(|it| storage.unread(it)))
-            };
-            for (row, (messages, bytes)) in rows.iter_mut().zip(self.0.storage.run(count).await?) {
-                (row.messages, row.bytes) = (row.messages + messages, row.bytes + bytes);
-            }
-        }
-        rows.sort_unstable_by(|a, b| (&a.name, &a.client_id).cmp(&(&b.name, &b.client_id)));
-        Ok(rows)
-    }
-
-    pub async fn consumers(&self) -> Result<Vec<ConsumerRow>, Refusal> {
-        let mut rows = self.walk(admin::consumers).await?;
-        let holdings: HashMap<_, _> = self.walk(admin::holdings).await?.into_iter().collect();
-        rows.iter_mut()
-            .for_each(|row| row.unacknowledged = holdings.get(&row.id).copied().unwrap_or(0));
-        rows.sort_by(|a, b| {
-            (&a.destination, a.connection_id).cmp(&(&b.destination, b.connection_id))
-        });
-        Ok(rows)
-    }
-
-    /// The oldest first.
-    pub async fn connections(&self) -> Result<Vec<ConnectionRow>, Refusal> {
-        let mut rows = self.walk(admin::connections).await?;
-        rows.sort_by_key(|row| row.connected_ms);
-        Ok(rows)
-    }
-
-    /// Summed over the cores and the stores, by name and labels.
-    pub async fn statistics(&self) -> Result<Vec<Statistic>, Refusal> {
-        let mut rows = self.0.storage.run(|storage| storage.statistics()).await?;
-        for core in self.cores() {
-            rows.extend(self.on(core, |shard| shard.statistics()).await?);
-        }
-        let mut sums = BTreeMap::new();
-        for row in rows {
-            let value = row.value;
-            *sums.entry(Statistic { value: 0, ..row }).or_default() += value;
-        }
-        Ok(sums.into_iter().map(|(row, value)| Statistic { value, ..row }).collect())
-    }
-
     /// Returns how many messages have gone, once that is as safe as they were.
     pub async fn purge(&self, what: Purge) -> Result<u64, Refusal> {
         let (number, mut messages) = (self.next_number(), 0);
@@ -298,61 +202,14 @@ impl Remote {
         let _ = self.0.endings.send(None);
     }
 
-    /// Has the next core in turn serve a connection whose TLS handshake is over.
-    pub fn adopt(&self, stream: TcpStream, tunnel: Box<Tunnel>) {
-        let core = self.next_number() as usize % self.cores().len();
-        self.0.cores[core].send(move |core| core.sockets.arrive_by_tls(stream, tunnel));
+    /// Has a core run `errand`, and does not wait for it.
+    pub(super) fn send(&self, core: usize, errand: impl FnOnce(&mut Core) + Send + 'static) {
+        self.0.cores[core].send(errand);
     }
 
-    /// Has the next core in turn serve a connection that this broker has made to a peer.
-    pub async fn adopt_route(
-        &self,
-        stream: TcpStream,
-        tunnel: Option<Box<Tunnel>>,
-    ) -> Result<(usize, RouteEnd), Refusal> {
-        let core = self.next_number() as usize % self.cores().len();
-        let (reply, end) = tokio::sync::oneshot::channel();
-        self.0.cores[core].send(move |core| core.sockets.arrive_by_dialing(stream, tunnel, reply));
-        let lost = |_| Refusal::new(ErrorCode::CONNECTION_LOST, "the connection ended at once");
-        Ok((core, end.await.map_err(lost)?))
-    }
-
-    /// A connection within this process, on which `user` needs no password. If it `is_privileged`
-    /// it has every right, and what it sends is neither bridged nor stamped anew.
-    pub async fn connect(
-        &self,
-        user: &str,
-        is_privileged: bool,
-    ) -> Result<tokio::net::UnixStream, Refusal> {
-        let user = user.to_owned();
-        self.attach(0, move |sockets, end| sockets.arrive_from_within(end, user, is_privileged))
-            .await
-    }
-
-    /// A connection on behalf of `peer`, which logs in and counts as if that had made it.
-    pub async fn connect_for(&self, peer: SocketAddr) -> Result<tokio::net::UnixStream, Refusal> {
-        let core = self.next_number() as usize % self.cores().len();
-        self.attach(core, move |sockets, end| sockets.arrive_by_adapter(end, peer)).await
-    }
-
-    /// Gives a core one end of a pair of sockets, and returns the other.
-    async fn attach(
-        &self,
-        core: usize,
-        arrive: impl FnOnce(&mut Sockets, TcpStream) + Send + 'static,
-    ) -> Result<tokio::net::UnixStream, Refusal> {
-        let failed = |error: std::io::Error| Refusal::new(ErrorCode::CHANGE_FAILED, error);
-        let (ours, theirs) = std::os::unix::net::UnixStream::pair().map_err(failed)?;
-        ours.set_nonblocking(true).map_err(failed)?;
-        // The drivers only send, receive and shut down, as any stream socket does.
-        let theirs = TcpStream::from(OwnedFd::from(theirs));
-        self.0.cores[core].run(move |core| arrive(&mut core.sockets, theirs)).await?;
-        tokio::net::UnixStream::from_std(ours).map_err(failed)
-    }
-
-    /// Lets a core's sessions hear from the control thread.
+    /// Lets a core's sessions hear from a side thread.
     pub fn tell(&self, core: usize, errand: impl FnOnce(&mut Sessions) + Send + 'static) {
-        self.0.cores[core].send(|core| errand(&mut core.sessions));
+        self.send(core, |core| errand(&mut core.sessions));
     }
 
     /// Disconnects the users that no longer exist. Returns the logins that authorization, if it is

@@ -1,16 +1,15 @@
-//! A session's native producers: it gathers messages into PUBLISH frames, and keeps to the window.
+//! A connection's producers: it gathers messages into PUBLISH frames, and keeps to the window.
 //!
 //! Producer 0 sends outside transactions. Each other has the number of the transaction it sends in.
 
-use std::collections::VecDeque;
-
 use foldhash::HashMap;
 
+use super::{Window, records_of};
 use crate::destination::Destination;
 use crate::message::MessageId;
 use crate::message::envelope::Envelope;
 use crate::random::random_u64;
-use crate::wire::record::{MAX_WHOLE_BYTES, Part, Record, write_message_prefix};
+use crate::wire::record::{MAX_WHOLE_BYTES, Record, write_message_prefix};
 use crate::wire::{ClientFrame, Publish};
 
 const BATCH_BYTES: usize = 32 * 1024;
@@ -23,20 +22,25 @@ pub struct Publisher {
     /// How many of producer 0's messages the broker has confirmed.
     pub confirmed: u64,
     producers: Vec<Producer>,
-    /// The frame that is being gathered: its producer, its first sequence number and its records.
-    batch: (u32, u64, Vec<u8>),
-    window: usize,
-    /// Frames that the window does not cover yet, each with its cost.
-    held: VecDeque<(usize, Vec<u8>)>,
+    batch: Batch,
+    pub window: Window,
     /// By producer and alias: how many more PAUSE frames have come than RESUME frames.
     pauses: HashMap<(u32, u32), u32>,
+}
+
+/// The frame that is being gathered.
+#[derive(Debug, Default)]
+struct Batch {
+    producer: u32,
+    first_sequence: u64,
+    records: Vec<u8>,
 }
 
 #[derive(Debug)]
 struct Producer {
     id: u64,
     next_sequence: u64,
-    /// By the text of the `destination` header.
+    /// By the destination as its user spells it.
     aliases: HashMap<Box<str>, u32>,
     next_alias: u32,
 }
@@ -48,16 +52,12 @@ impl Publisher {
     }
 
     pub fn is_held(&self) -> bool {
-        !self.held.is_empty()
+        self.window.is_holding()
     }
 
     pub fn widen(&mut self, bytes: u32, out: &mut Vec<u8>) {
-        self.window += bytes as usize;
-        while let Some((cost, frame)) = self.held.front().filter(|(cost, _)| *cost <= self.window) {
-            self.window -= cost;
-            out.extend_from_slice(frame);
-            self.held.pop_front();
-        }
+        self.window.widen(bytes);
+        self.window.release(out);
     }
 
     pub fn pause(&mut self, producer: u32, alias: u32) {
@@ -82,25 +82,25 @@ impl Publisher {
             let aliases = HashMap::default();
             self.producers.push(Producer { id, next_sequence: 0, aliases, next_alias: 0 });
         }
-        if self.batch.0 != producer {
+        if self.batch.producer != producer {
             self.flush(out);
-            (self.batch.0, self.batch.1) =
+            (self.batch.producer, self.batch.first_sequence) =
                 (producer, self.producers[producer as usize].next_sequence);
         }
     }
 
     pub fn next_id(&self) -> MessageId {
-        let producer = &self.producers[self.batch.0 as usize];
+        let producer = &self.producers[self.batch.producer as usize];
         MessageId::new(producer.id, producer.next_sequence)
     }
 
     pub fn alias(&self, spelling: &str) -> Option<u32> {
-        self.producers[self.batch.0 as usize].aliases.get(spelling).copied()
+        self.producers[self.batch.producer as usize].aliases.get(spelling).copied()
     }
 
     pub fn define(&mut self, spelling: &str, destination: &Destination) -> u32 {
-        let producer = &mut self.producers[self.batch.0 as usize];
-        let most = if self.batch.0 == 0 { MAX_ALIASES } else { MAX_ALIASES_IN_TRANSACTION };
+        let producer = &mut self.producers[self.batch.producer as usize];
+        let most = if self.batch.producer == 0 { MAX_ALIASES } else { MAX_ALIASES_IN_TRANSACTION };
         if producer.next_alias as usize == most {
             producer.aliases.clear();
             producer.next_alias = 0;
@@ -109,7 +109,7 @@ impl Publisher {
         producer.next_alias += 1;
         producer.aliases.insert(spelling.into(), alias);
         Record::Name { alias, kind: destination.kind(), name: destination.name() }
-            .write(&mut self.batch.2);
+            .write(&mut self.batch.records);
         alias
     }
 
@@ -123,39 +123,31 @@ impl Publisher {
     pub fn send(&mut self, alias: u32, message: &Envelope<'_>, out: &mut Vec<u8>) {
         let length = message.length();
         if length <= MAX_WHOLE_BYTES {
-            write_message_prefix(&mut self.batch.2, alias, length);
-            message.write(&mut self.batch.2);
+            write_message_prefix(&mut self.batch.records, alias, length);
+            message.write(&mut self.batch.records);
         } else {
-            let bytes = message.to_vec();
-            for offset in (0..length).step_by(MAX_WHOLE_BYTES) {
+            for part in records_of(alias, &message.to_vec()) {
                 self.flush(out);
-                Record::Part(Part::of(alias, &bytes, offset)).write(&mut self.batch.2);
+                part.write(&mut self.batch.records);
             }
         }
-        self.producers[self.batch.0 as usize].next_sequence += 1;
-        if self.batch.2.len() >= BATCH_BYTES {
+        self.producers[self.batch.producer as usize].next_sequence += 1;
+        if self.batch.records.len() >= BATCH_BYTES {
             self.flush(out);
         }
     }
 
     /// Ends the frame that is being gathered.
     pub fn flush(&mut self, out: &mut Vec<u8>) {
-        let (producer, first_sequence, ref records) = self.batch;
+        let Batch { producer, first_sequence, ref records } = self.batch;
         if records.is_empty() {
             return;
         }
         // Always confirmed, so that a refusal is heard of whatever `npsend_check_mode` is.
         let publish =
             Publish { producer, wants_confirmation: producer == 0, first_sequence, records };
-        if self.held.is_empty() && publish.cost() <= self.window {
-            self.window -= publish.cost();
-            ClientFrame::Publish(publish).write(out);
-        } else {
-            let mut frame = Vec::new();
-            ClientFrame::Publish(publish).write(&mut frame);
-            self.held.push_back((publish.cost(), frame));
-        }
-        self.batch.1 = self.producers[producer as usize].next_sequence;
-        self.batch.2.clear();
+        self.window.send(&ClientFrame::Publish(publish), out);
+        self.batch.first_sequence = self.producers[producer as usize].next_sequence;
+        self.batch.records.clear();
     }
 }

@@ -1,4 +1,4 @@
-//! How destinations and properties are spelled in STOMP headers.
+//! How destinations and properties are spelled in headers.
 
 use super::quoted;
 use crate::destination::DestinationKind::{self, Queue, Topic};
@@ -7,7 +7,7 @@ use crate::wire::{ErrorCode, Refusal};
 /// Goes before the name of a property that would otherwise be taken for one of [`is_reserved`].
 pub const PROPERTY_PREFIX: &str = "property.";
 
-/// Whether a header of SEND or MESSAGE is something other than a property.
+/// Whether a header of STOMP's SEND or MESSAGE is something other than a property.
 pub fn is_reserved(name: &str) -> bool {
     matches!(
         name,

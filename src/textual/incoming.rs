@@ -1,8 +1,7 @@
-//! Makes a message of a SEND frame.
+//! Makes a message of headers and a body.
 
-use super::codec::{Frame, flag, number};
 use super::names::{PROPERTY_PREFIX, is_reserved};
-use super::{body, malformed, quoted};
+use super::{Pair, body, find, flag, number, quoted};
 use crate::destination::Destination;
 use crate::message::envelope::{Envelope, Stamp};
 use crate::message::header::{DEFAULT_PRIORITY, Header};
@@ -10,13 +9,14 @@ use crate::message::{BodyKind, DeliveryMode, MessageId, Value, compression, prop
 use crate::wire::Refusal;
 use crate::wire::codec::Put;
 use crate::wire::record::write_kind;
+use crate::wire::refusals::malformed;
 
 /// The latest time that a header can hold.
-const LAST_MS: u64 = (1 << 48) - 1;
+pub const LAST_MS: u64 = (1 << 48) - 1;
 const PROPERTY_TYPES: [&str; 9] =
     ["null", "boolean", "byte", "short", "int", "long", "float", "double", "string"];
 
-/// What the connection adds to a frame.
+/// What the connection adds to what has come.
 #[derive(Debug, Clone, Copy)]
 pub struct Postmark<'a> {
     pub id: MessageId,
@@ -36,13 +36,14 @@ pub struct Composer {
 impl Composer {
     pub fn compose<'a>(
         &'a mut self,
-        frame: &'a Frame<'_>,
+        headers: &[Pair<'_>],
+        content: &'a [u8],
         postmark: Postmark<'_>,
     ) -> Result<Envelope<'a>, Refusal> {
         self.block.clear();
-        self.gather_properties(frame)?;
-        self.write_schedule(frame, postmark.now_ms)?;
-        if let Some(id) = frame.header("correlation-id") {
+        self.gather_properties(headers)?;
+        self.write_schedule(headers, postmark.now_ms)?;
+        if let Some(id) = find(headers, "correlation-id") {
             put(&mut self.block, Header::CorrelationId, id.as_bytes());
         }
         if let Some(destination) = postmark.reply_to {
@@ -51,10 +52,10 @@ impl Composer {
             field.put(destination.name().as_bytes());
             put(&mut self.block, Header::ReplyTo, &field);
         }
-        if let Some(name) = frame.header("type") {
+        if let Some(name) = find(headers, "type") {
             put(&mut self.block, Header::Type, name.as_bytes());
         }
-        let (body_kind, is_converted) = self.convert_body(frame)?;
+        let (body_kind, is_converted) = self.convert_body(headers, content)?;
         for (header, map) in [
             (Header::ProviderProperties, &self.provider_properties),
             (Header::Properties, &self.properties),
@@ -63,14 +64,14 @@ impl Composer {
                 put(&mut self.block, header, map);
             }
         }
-        let mode = match (frame.flag("persistent")?, frame.flag("reliable")?) {
+        let mode = match (flag(headers, "persistent")?, flag(headers, "reliable")?) {
             (true, true) => return Err(malformed("persistent and reliable exclude each other")),
             (true, false) => DeliveryMode::Persistent,
             (false, true) => DeliveryMode::Reliable,
             (false, false) => DeliveryMode::NonPersistent,
         };
         let stamp = Stamp { mode, id: Some(postmark.id), timestamp_ms: Some(postmark.now_ms) };
-        let body = if is_converted { &self.body } else { frame.body };
+        let body = if is_converted { &self.body } else { content };
         Ok(Envelope { stamp, body_kind, headers: &self.block, body })
     }
 
@@ -79,11 +80,11 @@ impl Composer {
         self.body = Vec::new();
     }
 
-    fn gather_properties(&mut self, frame: &Frame<'_>) -> Result<(), Refusal> {
+    fn gather_properties(&mut self, headers: &[Pair<'_>]) -> Result<(), Refusal> {
         self.properties.clear();
         self.provider_properties.clear();
-        let types = declared_types(frame)?;
-        for (header, text) in frame.headers.iter().filter(|(name, _)| !is_reserved(name)) {
+        let types = declared_types(headers)?;
+        for (header, text) in headers.iter().filter(|(name, _)| !is_reserved(name)) {
             let name = header.strip_prefix(PROPERTY_PREFIX).unwrap_or(header);
             if name.is_empty() {
                 return Err(malformed("the header property. has no name after its dot"));
@@ -104,8 +105,9 @@ impl Composer {
         Ok(())
     }
 
-    fn write_schedule(&mut self, frame: &Frame<'_>, now_ms: u64) -> Result<(), Refusal> {
-        let read = |name, most| frame.header(name).map(|text| number(name, text, most)).transpose();
+    fn write_schedule(&mut self, headers: &[Pair<'_>], now_ms: u64) -> Result<(), Refusal> {
+        let read =
+            |name, most| find(headers, name).map(|text| number(name, text, most)).transpose();
         if let Some(priority) = read("priority", 9)?.filter(|&it| it != u64::from(DEFAULT_PRIORITY))
         {
             put(&mut self.block, Header::Priority, &[priority as u8]);
@@ -123,24 +125,27 @@ impl Composer {
         Ok(())
     }
 
-    /// Returns the body's kind, and whether `self.body` takes the place of the frame's.
-    fn convert_body(&mut self, frame: &Frame<'_>) -> Result<(BodyKind, bool), Refusal> {
+    /// Returns the body's kind, and whether `self.body` takes the place of `content`.
+    fn convert_body(
+        &mut self,
+        headers: &[Pair<'_>],
+        content: &[u8],
+    ) -> Result<(BodyKind, bool), Refusal> {
         let kind =
-            body::kind_of(frame.header("body-type"), frame.header("content-type"), frame.body)?;
+            body::kind_of(find(headers, "body-type"), find(headers, "content-type"), content)?;
         let is_structured = matches!(kind, BodyKind::Map | BodyKind::Stream);
         if is_structured {
-            let message = body::from_json(kind, frame.body)?;
+            let message = body::from_json(kind, content)?;
             let nests = matches!(message.property(property::MSG_EXT), Ok(Some(_)));
-            if nests && frame.header(property::MSG_EXT).is_none() {
+            if nests && find(headers, property::MSG_EXT).is_none() {
                 let map = &mut self.provider_properties;
                 value::write_entry(map, property::MSG_EXT, &Value::Bool(true));
             }
             self.body = message.body().to_vec();
         }
-        if let Some(text) = frame.header(property::COMPRESS)
-            && flag(property::COMPRESS, text)?
+        if flag(headers, property::COMPRESS)?
             && let Some(deflated) =
-                compression::deflate(if is_structured { &self.body } else { frame.body })
+                compression::deflate(if is_structured { &self.body } else { content })
         {
             put(&mut self.block, Header::Compression, &deflated.field);
             self.body = deflated.body;
@@ -156,8 +161,8 @@ fn put(block: &mut Vec<u8>, header: Header, field: &[u8]) {
 }
 
 /// The pairs of `property-types:size=int,price=double`.
-fn declared_types<'a>(frame: &'a Frame<'_>) -> Result<Vec<(&'a str, &'a str)>, Refusal> {
-    let pairs = frame.header("property-types").into_iter().flat_map(|list| list.split(','));
+fn declared_types<'a>(headers: &'a [Pair<'_>]) -> Result<Vec<(&'a str, &'a str)>, Refusal> {
+    let pairs = find(headers, "property-types").into_iter().flat_map(|list| list.split(','));
     let read = |pair: &'a str| {
         let pair = pair.trim();
         pair.rsplit_once('=').filter(|(_, name)| PROPERTY_TYPES.contains(name)).ok_or_else(|| {

@@ -1,44 +1,11 @@
-//! Writes a message's own headers and its body into a MESSAGE frame.
+//! Spells a message's own headers, its properties and its body.
 
 use std::time::SystemTime;
 
 use super::body::{self, MAX_STRUCTURED_BYTES};
-use super::codec::Writer;
 use super::names::{self, PROPERTY_PREFIX, is_reserved};
 use crate::message::header::{self, Header};
-use crate::message::{BodyKind, DeliveryMode, Message, RawMessage, Value};
-
-/// Ends the frame. What cannot be read spoils only this message, and `body-error` says why.
-pub fn finish(mut frame: Writer<'_>, mut message: Message<'_>) {
-    if let Some(time) = message.timestamp() {
-        frame.number("timestamp", milliseconds(time));
-    }
-    match message.delivery_mode() {
-        DeliveryMode::Persistent => frame.plain("persistent", "true"),
-        DeliveryMode::NonPersistent => {}
-        DeliveryMode::Reliable => frame.plain("reliable", "true"),
-    }
-    frame.number("priority", message.priority().into());
-    if !message.envelope(Default::default()).headers.is_empty() {
-        write_headers(&message, |name, value| frame.header(name, value));
-        match message.properties() {
-            Ok(properties) => write_properties(properties, |name, value| frame.header(name, value)),
-            Err(error) => frame.header("body-error", &error.to_string()),
-        }
-    }
-    let json =
-        message.inflate().map_err(|error| error.to_string()).and_then(|()| as_json(&message));
-    let (kind, body) = match &json {
-        Ok(Some(json)) => (message.body_kind(), json.as_bytes()),
-        Ok(None) => (message.body_kind(), message.body()),
-        Err(reason) => {
-            frame.header("body-error", reason);
-            (BodyKind::Bytes, message.body())
-        }
-    };
-    frame.plain("body-type", body::kind_name(kind));
-    frame.finish(Some(body));
-}
+use crate::message::{BodyKind, Message, RawMessage, Value};
 
 /// `None` for a body that travels as it is.
 pub fn as_json(message: &Message<'_>) -> Result<Option<String>, String> {
@@ -89,6 +56,6 @@ pub fn write_properties(properties: Vec<(String, Value)>, mut put: impl FnMut(&s
     }
 }
 
-fn milliseconds(time: SystemTime) -> u64 {
+pub fn milliseconds(time: SystemTime) -> u64 {
     time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |time| time.as_millis() as u64)
 }

@@ -4,18 +4,17 @@
 use std::time::Duration;
 
 use serde_json::{Value as Json, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::UnixStream;
 use tokio::time::timeout;
 
 use crate::destination::DestinationKind;
+use crate::local::Client;
 use crate::message::envelope::Envelope;
 use crate::message::header::{self, Header};
 use crate::message::{BodyKind, Message, RawMessage, json::message_object};
+use crate::runtime::Remote;
 use crate::wire::codec::Reader;
-use crate::wire::framing::Deframer;
 use crate::wire::record::{MAX_WHOLE_BYTES, Record};
-use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Hello, Refusal, Subscribe, VERSION};
+use crate::wire::{BrokerFrame, ClientFrame, Refusal, Subscribe};
 
 pub const DEFAULT_MESSAGES: usize = 100;
 pub const MAX_MESSAGES: usize = 1000;
@@ -40,51 +39,47 @@ struct Browser {
     out: Vec<u8>,
 }
 
+/// The first messages of a queue.
+#[derive(Debug)]
+pub struct Head {
+    pub rows: Vec<Json>,
+    /// Whether the queue has no more.
+    pub is_complete: bool,
+}
+
+/// With the rights of `user`.
 pub async fn read(
-    mut stream: UnixStream,
-    queue: &str,
-    selector: &str,
+    remote: &Remote,
+    user: &str,
+    (queue, selector): (&str, &str),
     limit: usize,
-) -> Result<Json, Refusal> {
-    let mut browser = Browser { limit, ..Browser::default() };
-    let hello = Hello { oldest_version: VERSION, newest_version: VERSION, ..Hello::default() };
-    ClientFrame::Hello(hello).write(&mut browser.out);
+) -> Result<Head, Refusal> {
+    let mut client = Client::connect(remote, user).await?;
+    let (mut browser, mut output) = (Browser { limit, ..Browser::default() }, Vec::new());
     let plain = Subscribe::new(DestinationKind::Queue, queue);
     let subscribe =
         Subscribe { consumer: CONSUMER, no_acknowledge: true, browses: true, selector, ..plain };
+    ClientFrame::Subscribe(subscribe).write(&mut output);
+    let conversation = async {
+        while browser.wants_more() {
+            output.append(&mut browser.out);
+            client.exchange(&mut output, |frame| browser.handle(frame)).await?;
+        }
+        Ok(())
+    };
     // When the time is up, the answer is what has come so far.
-    let outcome = timeout(TIME, browser.converse(&mut stream, subscribe)).await.unwrap_or(Ok(()));
-    let mut farewell = Vec::new();
-    ClientFrame::Close(Refusal::new(ErrorCode::CLOSED, "")).write(&mut farewell);
-    // The broker drops the browser without it too.
-    let _ = stream.try_write(&farewell);
-    outcome.map(|()| json!({ "is_complete": browser.is_complete, "rows": browser.rows }))
+    let outcome = timeout(TIME, conversation).await.unwrap_or(Ok(()));
+    client.close(output).await;
+    outcome.map(|()| Head { rows: browser.rows, is_complete: browser.is_complete })
 }
 
 impl Browser {
-    async fn converse(
-        &mut self,
-        stream: &mut UnixStream,
-        subscribe: Subscribe<'_>,
-    ) -> Result<(), Refusal> {
-        let lost = |error| Refusal::new(ErrorCode::CONNECTION_LOST, error);
-        let (mut deframer, mut buffer) = (Deframer::default(), vec![0; MAX_WHOLE_BYTES]);
-        while !self.is_complete && !self.is_full && self.read_bytes < MAX_READ_BYTES as usize {
-            stream.write_all(&std::mem::take(&mut self.out)).await.map_err(lost)?;
-            let length = match stream.read(&mut buffer).await.map_err(lost)? {
-                0 => return Err(lost(std::io::ErrorKind::UnexpectedEof.into())),
-                length => length,
-            };
-            deframer.feed(&buffer[..length], |frame_type, payload| {
-                self.handle(BrokerFrame::read(frame_type, payload)?, subscribe)
-            })?;
-        }
-        Ok(())
+    fn wants_more(&self) -> bool {
+        !self.is_complete && !self.is_full && self.read_bytes < MAX_READ_BYTES as usize
     }
 
-    fn handle(&mut self, frame: BrokerFrame<'_>, subscribe: Subscribe<'_>) -> Result<(), Refusal> {
+    fn handle(&mut self, frame: BrokerFrame<'_>) -> Result<(), Refusal> {
         match frame {
-            BrokerFrame::Welcome(_) => ClientFrame::Subscribe(subscribe).write(&mut self.out),
             BrokerFrame::Subscribed { .. } => {
                 // One more than is shown tells whether there are more.
                 let (messages, bytes) = (self.limit as u32 + 1, MAX_READ_BYTES);
@@ -104,7 +99,7 @@ impl Browser {
                 }
             }
             BrokerFrame::End { .. } => self.is_complete = !self.is_full,
-            BrokerFrame::Failed { refusal, .. } | BrokerFrame::Close(refusal) => {
+            BrokerFrame::Failed { refusal, .. } | BrokerFrame::Cancel { refusal, .. } => {
                 return Err(refusal);
             }
             _ => {}
