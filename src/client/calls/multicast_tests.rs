@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::course::Course;
 use super::reader::Reader;
 use crate::client::engine::Engine;
-use crate::client::{ConnectOptions, Event, Subscription};
+use crate::client::{ConnectOptions, Error, Event, Subscription};
 use crate::destination::DestinationKind;
 use crate::message::envelope::Stamp;
 use crate::message::header::Header;
@@ -40,15 +40,16 @@ fn quotes() -> Subscription {
 }
 
 impl Rig {
+    /// Its connection is fault-tolerant.
     fn new() -> Self {
         let now = Instant::now();
         let engine = Engine::new(&ConnectOptions::new(""), &[], now).unwrap();
         let mut rig = Self { engine, now, next_datagram: 0, readers: Vec::new() };
         rig.frame(BrokerFrame::Welcome(Welcome {
             version: VERSION,
-            features: 0,
+            features: FAULT_TOLERANT,
             server_name: String::new(),
-            session_token: Vec::new(),
+            session_token: vec![1; 16],
             window_bytes: 1 << 20,
             max_body_bytes: 1 << 20,
             heartbeat_interval_ms: 0,
@@ -56,7 +57,7 @@ impl Rig {
             confirmation: Confirmation::Never,
             connection_id: 7,
             publisher_mark: OWN_MARK,
-            reconnect_timeout_ms: 0,
+            reconnect_timeout_ms: 60_000,
         }));
         rig
     }
@@ -68,6 +69,21 @@ impl Rig {
         rig.join(consumer, 0);
         rig.confirm(request);
         rig
+    }
+
+    /// Goes on with another broker. Returns the request that subscribes the one consumer again.
+    fn reconnect(&mut self) -> u32 {
+        self.engine.suspend(Error::Closed);
+        self.engine.resume(Self::new().engine, self.now);
+        self.next_datagram = 0;
+        let mut request = None;
+        let fed = Deframer::default().feed(&self.engine.out, |kind, payload| {
+            if let ClientFrame::Subscribe(subscribe) = ClientFrame::read(kind, payload)? {
+                request = Some(subscribe.request);
+            }
+            Ok(())
+        });
+        fed.map(|()| request).unwrap().unwrap()
     }
 
     fn frame(&mut self, frame: BrokerFrame<'_>) {
@@ -299,4 +315,30 @@ fn what_passed_before_a_subscriber_could_listen_is_a_gap() {
     rig.snapshot(second, 2);
     assert_eq!(rig.events(second), ["last 1", "SnapshotEnd", "gap 2"]);
     assert_eq!(rig.requests(), ["snapshot"]);
+}
+
+#[test]
+fn a_resubscription_is_told_once_it_is_live_and_before_the_next_brokers_messages() {
+    let mut rig = Rig::listening(quotes());
+    rig.multicast(0..2);
+    assert_eq!(rig.events(0), ["0", "1"]);
+    let request = rig.reconnect();
+    rig.join(0, 7);
+    rig.multicast(7..8);
+    assert_eq!(rig.events(0), [""; 0]);
+    rig.confirm(request);
+    rig.multicast(8..9);
+    assert_eq!(rig.events(0), ["Resubscribed", "7", "8"]);
+}
+
+#[test]
+fn what_came_from_a_broker_that_was_lost_before_it_confirmed_is_delivered() {
+    let mut rig = Rig::listening(quotes());
+    rig.reconnect();
+    rig.join(0, 7);
+    rig.multicast(7..8);
+    let request = rig.reconnect();
+    assert_eq!(rig.events(0), ["Resubscribed", "7"]);
+    rig.confirm(request);
+    assert_eq!(rig.events(0), ["Resubscribed"]);
 }

@@ -282,11 +282,9 @@ impl Reader {
             }
             Mark::Origin(_) => {}
             Mark::Restart { epoch } => self.restart(epoch),
-            Mark::Resubscribed { allowance, may_have_missed } => {
+            Mark::Resubscribed => return Step::Event(Event::Resubscribed),
+            Mark::Allowance(allowance) => {
                 self.news.get_or_insert_default().allowance = Some(allowance);
-                if may_have_missed {
-                    return Step::Event(Event::Resubscribed);
-                }
             }
         }
         Step::Nothing

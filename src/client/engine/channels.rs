@@ -71,6 +71,7 @@ impl Channels {
         now: Instant,
     ) {
         let Some(invited) = consumers.get(consumer) else { return };
+        invited.note_invite();
         let number = invite.channel;
         let start =
             StreamPosition { datagram: invite.first_datagram, sequence: invite.first_sequence };

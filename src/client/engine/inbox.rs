@@ -27,11 +27,10 @@ pub enum Mark {
     Restart {
         epoch: u64,
     },
+    /// The next broker's messages begin here, and any number may have been missed.
+    Resubscribed,
     /// The next broker has confirmed the subscription.
-    Resubscribed {
-        allowance: Allowance,
-        may_have_missed: bool,
-    },
+    Allowance(Allowance),
 }
 
 #[derive(Debug, Default)]

@@ -221,7 +221,7 @@ impl Consumers {
             // The reader finds that it is void, and restarts.
             spent.clear();
             return Some(Ok(()));
-        } else if consumer.listener.inbox.is_empty() {
+        } else if consumer.listener.inbox.is_empty() || consumer.standing.is_rejoining {
             return consumer.failure.clone().map(Err);
         }
         spent.clear();
@@ -281,6 +281,8 @@ impl Consumer {
     }
 
     fn void_unacknowledged(&mut self) {
+        // No confirmation will come now.
+        self.standing.is_rejoining = false;
         if self.is_taken_back() {
             self.progress.is_void.store(true, Ordering::Relaxed);
             self.listener.inbox.clear();

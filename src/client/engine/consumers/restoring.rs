@@ -25,6 +25,9 @@ pub struct Standing {
     /// Whether the reader is to be told of the next confirmation.
     is_interrupted: bool,
     may_have_missed: bool,
+    /// Whether it listens to a channel of a broker that has yet to confirm it. The reader is kept
+    /// waiting meanwhile, so that it is not told of a subscription that is only partly live.
+    pub is_rejoining: bool,
     retries: u8,
     /// How many brokers it has lost.
     epoch: u64,
@@ -131,7 +134,7 @@ impl Consumer {
     fn suspend(&mut self) {
         let Self { subscription, standing, .. } = self;
         (standing.is_known, standing.is_interrupted, standing.retries) = (false, true, 0);
-        standing.epoch += 1;
+        (standing.epoch, standing.is_rejoining) = (standing.epoch + 1, false);
         standing.may_have_missed |= standing.has_started
             && (!subscription.is_held()
                 || subscription.is_transient
@@ -149,14 +152,25 @@ impl Consumer {
         }
     }
 
+    /// A broker has invited the consumer to a channel, whose messages may overtake its confirmation.
+    pub(in crate::client::engine) fn note_invite(&mut self) {
+        self.standing.is_rejoining |= self.standing.may_have_missed;
+        self.mark_missed();
+    }
+
     /// A broker has confirmed the subscription.
     pub(super) fn note_start(&mut self) {
-        let standing = &mut self.standing;
-        standing.has_started = true;
-        if let Some(allowance) = self.allowance.filter(|_| standing.is_interrupted) {
-            let may_have_missed = std::mem::take(&mut standing.may_have_missed);
-            self.listener.inbox.mark(Mark::Resubscribed { allowance, may_have_missed });
-            standing.is_interrupted = false;
+        (self.standing.has_started, self.standing.is_rejoining) = (true, false);
+        if let Some(allowance) = self.allowance.filter(|_| self.standing.is_interrupted) {
+            self.listener.inbox.mark(Mark::Allowance(allowance));
+            self.standing.is_interrupted = false;
+            self.mark_missed();
+        }
+    }
+
+    fn mark_missed(&mut self) {
+        if std::mem::take(&mut self.standing.may_have_missed) {
+            self.listener.inbox.mark(Mark::Resubscribed);
         }
     }
 }
