@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 
 use super::notice;
-use super::source::catch_interrupts;
+use super::process::catch_interrupts;
 use crate::config::Config;
 use crate::load::{self, Options, Report, Ringcast, Route, grouped};
 use crate::random::random_u64;

@@ -17,7 +17,7 @@ pub struct Doctor {
 impl Doctor {
     pub fn run(self) -> anyhow::Result<()> {
         // Judge the limit that the broker would run with.
-        super::serve::raise_open_file_limit();
+        super::process::raise_open_file_limit();
         let findings = examine(probe_uring());
         let text = if self.json {
             serde_json::to_string(&findings)?

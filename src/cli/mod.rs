@@ -11,6 +11,7 @@ mod doctor;
 mod logging;
 mod passwd;
 mod perf;
+mod process;
 mod receive;
 mod render;
 mod reply;

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::arguments::{Mode, Reception, Server};
 use super::notice;
-use super::serve::raise_open_file_limit;
+use super::process::raise_open_file_limit;
 use crate::Destination;
 use crate::load::{self, Options, Output, Ringcast, Route};
 

@@ -4,12 +4,12 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
 use clap::Args;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sd_notify::NotifyState;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::logging::{Log, LogFlags};
+use super::process::raise_open_file_limit;
 use super::standby::await_turn;
 use crate::Idle;
 use crate::admin::Control;
@@ -180,13 +180,6 @@ fn tell_systemd(state: NotifyState<'_>) {
     if let Err(error) = sd_notify::notify(&[state]) {
         tracing::warn!("cannot write to NOTIFY_SOCKET: {error}");
     }
-}
-
-/// Each connection takes a descriptor, and the usual soft limit is 1,024.
-pub fn raise_open_file_limit() {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    // The broker works within the lower limit too, and says so when it reaches it.
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }
 
 fn announce(config: &Config, server: &Server) {

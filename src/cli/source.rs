@@ -1,15 +1,14 @@
 //! Where `receive` and `reply` take messages from, and when they stop.
 
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
 use clap::{ArgGroup, Args};
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::arguments::parse_duration;
+use super::process::catch_interrupts;
 use super::{WrongUsage, notice};
 use crate::destination::Pattern;
 use crate::{Connection, Consumer, Delivery, DeliveryTag, Destination, Error, Event, Subscription};
@@ -194,14 +193,4 @@ impl Intake {
         ensure!(self.unreadable == 0, "{} of the messages could not be read", self.unreadable);
         Ok(())
     }
-}
-
-/// The first signal asks for an orderly close, and a second one ends the process.
-pub fn catch_interrupts() -> io::Result<Arc<AtomicBool>> {
-    let interrupted = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_conditional_default(signal, interrupted.clone())?;
-        signal_hook::flag::register(signal, interrupted.clone())?;
-    }
-    Ok(interrupted)
 }

@@ -142,6 +142,10 @@ impl Error {
         Self::Disconnected(Refusal::new(ErrorCode::HANDSHAKE_TIMEOUT, reason))
     }
 
+    pub(super) fn hung_up() -> Self {
+        Self::lost("the broker ended the connection without a reason")
+    }
+
     pub(super) fn lost(cause: impl std::fmt::Display) -> Self {
         Self::Disconnected(Refusal::new(ErrorCode::CONNECTION_LOST, cause))
     }

@@ -14,7 +14,7 @@ use rustix::net::RecvFlags;
 use super::engine::{Engine, SocketChange};
 use super::poller::{Poller, Ready, Source};
 use super::search::{Found, Redial, Search};
-use super::transport::Transport;
+use super::socket::BrokerSocket;
 use super::{ConnectOptions, Error, Result, url};
 use crate::multicast::ReceiveSockets;
 use crate::wire::ChannelInvite;
@@ -24,7 +24,6 @@ const READ_BYTES: usize = 256 * 1024;
 const FINAL_READS: usize = 4096;
 /// Reconnects begin at least this far apart, in case each new connection ends at once.
 const RECONNECT_SPACING: Duration = Duration::from_millis(100);
-pub const NO_REASON: &str = "the broker ended the connection without a reason";
 
 #[derive(Debug)]
 pub struct Link {
@@ -32,13 +31,13 @@ pub struct Link {
     pub poller: Arc<Poller>,
     /// The first warning about this host's settings.
     pub warning: Option<String>,
-    transport: Transport,
+    socket: BrokerSocket,
     awaits_room: bool,
     input: Vec<u8>,
     channels: BTreeMap<u32, ReceiveSockets>,
     interface: Option<Ipv4Addr>,
     failover: Option<Box<Failover>>,
-    /// It stands in for `transport` in the poller, while there is no broker.
+    /// It stands in for `socket` in the poller, while there is no broker.
     redial: Option<Redial>,
 }
 
@@ -55,8 +54,8 @@ impl Link {
     /// With one URL, the handshake is still to come.
     pub fn connect(options: &ConnectOptions) -> Result<Self> {
         if !url::is_list(&options.url) {
-            let transport = url::dial(&options.url, options)?;
-            return Self::new(transport, Engine::new(options, &[], Instant::now())?, options);
+            let socket = url::dial(&options.url, options)?;
+            return Self::new(socket, Engine::new(options, &[], Instant::now())?, options);
         }
         let (place, mut link) = Search::first(options)?;
         let failover = Failover { options: options.clone(), place, connected_at: Instant::now() };
@@ -64,8 +63,8 @@ impl Link {
         Ok(*link)
     }
 
-    pub fn new(transport: Transport, engine: Engine, options: &ConnectOptions) -> Result<Self> {
-        let tcp = &transport.tcp;
+    pub fn new(socket: BrokerSocket, engine: Engine, options: &ConnectOptions) -> Result<Self> {
+        let tcp = &socket.tcp;
         let prepare = || -> io::Result<_> {
             tcp.set_nodelay(true)?;
             tcp.set_nonblocking(true)?;
@@ -77,7 +76,7 @@ impl Link {
             engine,
             poller: prepare().map_err(|cause| Error::connect(&options.url, cause))?,
             warning: None,
-            transport,
+            socket,
             awaits_room: false,
             input: Vec::with_capacity(READ_BYTES),
             channels: BTreeMap::new(),
@@ -129,11 +128,11 @@ impl Link {
         }
         self.input.clear();
         let room = spare_capacity(&mut self.input);
-        let outcome = match rustix::net::recv(&self.transport.tcp, room, RecvFlags::empty()) {
+        let outcome = match rustix::net::recv(&self.socket.tcp, room, RecvFlags::empty()) {
             Err(Errno::AGAIN | Errno::INTR) => return false,
             Err(error) => Err(Error::lost(error)),
-            Ok((0, _)) => Err(Error::lost(NO_REASON)),
-            Ok(_) => self.transport.deliver(&self.input, &mut self.engine, now),
+            Ok((0, _)) => Err(Error::hung_up()),
+            Ok(_) => self.socket.deliver(&self.input, &mut self.engine, now),
         };
         if let Err(error) = outcome {
             self.lose(error);
@@ -158,7 +157,7 @@ impl Link {
             return self.engine.out.clear();
         }
         if !self.engine.out.is_empty() {
-            match self.transport.send(&self.engine.out) {
+            match self.socket.send(&self.engine.out) {
                 Ok(written) => {
                     self.engine.out.drain(..written);
                     self.engine.note_sent(Instant::now());
@@ -178,7 +177,7 @@ impl Link {
 
     fn await_room(&mut self, is_wanted: bool) {
         if std::mem::replace(&mut self.awaits_room, is_wanted) != is_wanted
-            && let Err(error) = self.poller.watch_writable(&self.transport.tcp, is_wanted)
+            && let Err(error) = self.poller.watch_writable(&self.socket.tcp, is_wanted)
         {
             self.fail(Error::lost(error));
         }
@@ -189,7 +188,7 @@ impl Link {
         self.drain_channels();
         self.engine.fail(error);
         self.change_sockets();
-        self.transport.shut_down();
+        self.socket.shut_down();
         self.redial.iter().for_each(Redial::call_off);
     }
 
@@ -205,12 +204,12 @@ impl Link {
             return self.fail(self.engine.end_of_closing(error));
         }
         // Before the search begins, so that a broker that is still there sees this end first.
-        self.transport.shut_down();
+        self.socket.shut_down();
         let delay = RECONNECT_SPACING.saturating_sub(failover.connected_at.elapsed());
         let redial = Redial::start(&failover.options, welcome, failover.place + 1, delay).and_then(
             |redial| {
                 self.poller.add(redial.as_fd(), Source::Tcp)?;
-                self.poller.remove(&self.transport.tcp).map(|()| redial)
+                self.poller.remove(&self.socket.tcp).map(|()| redial)
             },
         );
         match redial {
@@ -228,12 +227,12 @@ impl Link {
             Ok(found) => found,
             Err(error) => return self.fail(error),
         };
-        let Self { transport, engine, .. } = *fresh;
+        let Self { socket, engine, .. } = *fresh;
         let watched = self
             .poller
-            .add(transport.tcp.as_fd(), Source::Tcp)
+            .add(socket.tcp.as_fd(), Source::Tcp)
             .and_then(|()| self.redial.take().map_or(Ok(()), |redial| self.poller.remove(&redial)));
-        self.transport = transport;
+        self.socket = socket;
         if let Some(failover) = &mut self.failover {
             (failover.place, failover.connected_at) = (place, now);
         }
@@ -284,7 +283,7 @@ impl Link {
     }
 
     fn interface_for(&self, invite: &ChannelInvite) -> io::Result<Ipv4Addr> {
-        let tcp = &self.transport.tcp;
+        let tcp = &self.socket.tcp;
         let (local, broker) = (tcp.local_addr()?.ip(), tcp.peer_addr()?.ip());
         Ok(self.interface.unwrap_or(match local {
             // On the broker's own host, datagrams come back on the interface that they leave by.

@@ -1,12 +1,11 @@
-//! The client library. It needs `destination`, `message`, `wire` and `multicast`, and none of the
-//! server.
+//! The client library. It needs nothing of the server.
 //!
 //! ```text
 //! blocking, tokio   the public types; they differ only in how they wait
 //! calls             each operation, written once
 //! link              the sockets
 //! search            finding the active one of several brokers
-//! transport         TCP, with or without TLS
+//! socket            TCP, with or without TLS
 //! engine            the protocol, with no I/O
 //! ```
 
@@ -20,10 +19,10 @@ mod macros;
 mod options;
 mod poller;
 mod search;
+mod socket;
 mod subscription;
 #[cfg(feature = "tokio")]
 pub mod tokio;
-mod transport;
 mod url;
 
 pub use error::{Error, Result};

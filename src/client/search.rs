@@ -136,10 +136,10 @@ impl Search {
 
     fn attempt(&self, url: &str) -> Result<Box<Link>> {
         let Self { options, earlier, .. } = self;
-        let transport = url::dial(url, options)?;
+        let socket = url::dial(url, options)?;
         let token = earlier.as_ref().map_or(&[][..], |earlier| &earlier.session_token);
         let engine = Engine::new(options, token, Instant::now())?;
-        let mut link = Box::new(Link::new(transport, engine, options)?);
+        let mut link = Box::new(Link::new(socket, engine, options)?);
         let started = Instant::now();
         // Checked before HELLO leaves too, since that would end the link that has won.
         while !self.is_over() {

@@ -4,7 +4,7 @@ use std::io;
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
-use super::transport::Transport;
+use super::socket::BrokerSocket;
 use super::{ConnectOptions, Error, Result};
 
 /// Where a broker listens when it is told nothing else.
@@ -36,14 +36,14 @@ pub fn distinct(urls: &str) -> Result<Vec<&str>> {
 }
 
 /// Connects to one broker, and with TLS, has it prove its name.
-pub fn dial(url: &str, options: &ConnectOptions) -> Result<Transport> {
+pub fn dial(url: &str, options: &ConnectOptions) -> Result<BrokerSocket> {
     let (scheme, host, port) = parse(url.trim()).map_err(|problem| Error::url(url, problem))?;
     let dial = || dial_host((host, port), options.timeout);
-    let transport = match scheme {
-        Scheme::Tcp => dial().map(Transport::plain),
-        Scheme::Ssl => Transport::encrypted(host, options, dial),
+    let socket = match scheme {
+        Scheme::Tcp => dial().map(BrokerSocket::plain),
+        Scheme::Ssl => BrokerSocket::encrypted(host, options, dial),
     };
-    transport.map_err(|cause| Error::connect(url.trim(), cause))
+    socket.map_err(|cause| Error::connect(url.trim(), cause))
 }
 
 fn dial_host(place: (&str, u16), timeout: Duration) -> io::Result<TcpStream> {

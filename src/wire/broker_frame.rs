@@ -1,11 +1,10 @@
 //! The frames that a broker sends. Bytes after the last known field are left for later versions.
 
-use std::fmt;
 use std::net::{Ipv4Addr, SocketAddrV4};
 
 use super::codec::{Malformed, Put, Reader};
 use super::framing::{self, CLOSE, HEARTBEAT};
-use super::{FAULT_TOLERANT, MAGIC, Refusal};
+use super::{Refusal, Statistic, Welcome};
 
 const WELCOME: u8 = 0x81;
 const DONE: u8 = 0x82;
@@ -109,36 +108,6 @@ pub enum BrokerFrame<'a> {
     },
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Welcome {
-    pub version: u16,
-    pub features: u64,
-    pub server_name: String,
-    /// Names the session for a later resume; empty if it cannot be resumed.
-    pub session_token: Vec<u8>,
-    pub window_bytes: u32,
-    pub max_body_bytes: u32,
-    /// How long the client may stay silent before it sends a heartbeat; 0 for never.
-    pub heartbeat_interval_ms: u32,
-    /// How long a silence of the broker the client should bear; 0 for any.
-    pub timeout_ms: u32,
-    pub confirmation: Confirmation,
-    /// The same for all of a session's connections. The names of its temporary destinations contain it.
-    pub connection_id: u64,
-    /// What the `Publisher` header holds on this connection's own messages.
-    pub publisher_mark: u64,
-    /// How long the session waits for its client's return. 0 without [`FAULT_TOLERANT`].
-    pub reconnect_timeout_ms: u32,
-}
-
-/// Which NON_PERSISTENT sends the broker confirms.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Confirmation {
-    Never = 0,
-    Temporary = 1,
-    Always = 2,
-}
-
 /// What a subscriber needs to receive a multicast channel.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ChannelInvite {
@@ -151,18 +120,6 @@ pub struct ChannelInvite {
     pub token: u64,
     pub first_datagram: u64,
     pub first_sequence: u64,
-}
-
-/// One of the broker's counters or gauges.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub struct Statistic {
-    /// What is counted, such as `messages_received`.
-    pub name: String,
-    /// What it is counted for, such as `("queue", "orders")`.
-    pub labels: Vec<(String, String)>,
-    /// The count.
-    pub value: u64,
 }
 
 impl<'a> BrokerFrame<'a> {
@@ -298,66 +255,6 @@ impl<'a> BrokerFrame<'a> {
     }
 }
 
-impl Welcome {
-    fn read(fields: &mut Reader<'_>) -> Result<Self, Malformed> {
-        if fields.array() != Ok(MAGIC) {
-            return Err(Malformed("WELCOME does not start with RCST"));
-        }
-        let (version, features) = (fields.u16()?, fields.varint()?);
-        Ok(Self {
-            version,
-            features,
-            server_name: fields.text()?.to_owned(),
-            session_token: fields.bytes()?.to_owned(),
-            window_bytes: fields.varint32()?,
-            max_body_bytes: fields.varint32()?,
-            heartbeat_interval_ms: fields.varint32()?,
-            timeout_ms: fields.varint32()?,
-            confirmation: match fields.u8()? {
-                0 => Confirmation::Never,
-                1 => Confirmation::Temporary,
-                2 => Confirmation::Always,
-                _ => return Err(Malformed("WELCOME has an unknown confirmation policy")),
-            },
-            connection_id: fields.u64()?,
-            publisher_mark: fields.u64()?,
-            reconnect_timeout_ms: if features & FAULT_TOLERANT == 0 {
-                0
-            } else {
-                fields.varint32()?
-            },
-        })
-    }
-
-    fn write(&self, out: &mut Vec<u8>) {
-        out.put(&MAGIC);
-        out.put_u16(self.version);
-        out.put_varint(self.features);
-        out.put_text(&self.server_name);
-        out.put_bytes(&self.session_token);
-        out.put_varints([self.window_bytes, self.max_body_bytes]);
-        out.put_varints([self.heartbeat_interval_ms, self.timeout_ms]);
-        out.put_u8(self.confirmation as u8);
-        out.put_u64(self.connection_id);
-        out.put_u64(self.publisher_mark);
-        if self.features & FAULT_TOLERANT != 0 {
-            out.put_varint(self.reconnect_timeout_ms);
-        }
-    }
-}
-
-impl Confirmation {
-    /// Whether a NON_PERSISTENT send to the destination called `name` is confirmed.
-    #[inline]
-    pub fn covers(self, name: &str) -> bool {
-        match self {
-            Self::Never => false,
-            Self::Temporary => crate::destination::is_temporary(name),
-            Self::Always => true,
-        }
-    }
-}
-
 impl ChannelInvite {
     fn read(fields: &mut Reader<'_>) -> Result<Self, Malformed> {
         Ok(Self {
@@ -381,43 +278,5 @@ impl ChannelInvite {
         out.put_u64(self.stream_id);
         out.put_u64(self.token);
         out.put_varints([self.first_datagram, self.first_sequence]);
-    }
-}
-
-impl Statistic {
-    pub(crate) fn new(name: impl Into<String>, labels: &[(&str, &str)], value: u64) -> Self {
-        let labels = labels.iter().map(|&(key, text)| (key.to_owned(), text.to_owned())).collect();
-        Self { name: name.into(), labels, value }
-    }
-
-    fn read(fields: &mut Reader<'_>) -> Result<Self, Malformed> {
-        let (name, value) = (fields.text()?.to_owned(), fields.varint()?);
-        let labels = (0..fields.u8()?)
-            .map(|_| Ok((fields.text()?.to_owned(), fields.text()?.to_owned())))
-            .collect::<Result<_, Malformed>>()?;
-        Ok(Self { name, labels, value })
-    }
-
-    fn write(&self, out: &mut Vec<u8>) {
-        out.put_text(&self.name);
-        out.put_varint(self.value);
-        out.put_u8(self.labels.len() as u8);
-        for (key, text) in &self.labels {
-            out.put_text(key);
-            out.put_text(text);
-        }
-    }
-}
-
-/// `name{label="text",…} value`
-impl fmt::Display for Statistic {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let labels: Vec<_> =
-            self.labels.iter().map(|(key, text)| format!("{key}={text:?}")).collect();
-        if labels.is_empty() {
-            write!(f, "{} {}", self.name, self.value)
-        } else {
-            write!(f, "{}{{{}}} {}", self.name, labels.join(","), self.value)
-        }
     }
 }

@@ -1,11 +1,9 @@
 //! The frames that a client sends. Bytes after the last known field are left for later versions.
 
-use std::ops::Range;
-
 use super::codec::{Malformed, Put, Reader};
 use super::framing::{self, CLOSE, HEARTBEAT};
 use super::record::{read_kind, write_kind};
-use super::{MAGIC, Refusal};
+use super::{AckRanges, Consumed, Hello, Refusal, Subscribe, TagRanges};
 use crate::destination::DestinationKind;
 
 const HELLO: u8 = 0x01;
@@ -37,14 +35,6 @@ const NUMBERED_COMMIT: u8 = 0x1a;
 const OUTCOME: u8 = 0x1b;
 
 const WANTS_CONFIRMATION: u8 = 1;
-const NO_ACKNOWLEDGE: u8 = 1;
-const ACCEPTS_MULTICAST: u8 = 2;
-const SHARED: u8 = 4;
-const NO_LOCAL: u8 = 8;
-const BROWSES: u8 = 16;
-const WANTS_SNAPSHOT: u8 = 32;
-const TRANSIENT: u8 = 64;
-const LEASED: u8 = 128;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ClientFrame<'a> {
@@ -174,24 +164,6 @@ pub enum ClientFrame<'a> {
     },
 }
 
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct Hello<'a> {
-    pub oldest_version: u16,
-    pub newest_version: u16,
-    pub features: u64,
-    pub client_id: &'a str,
-    pub user: &'a str,
-    pub password: &'a str,
-    /// The token of a session to resume; empty for a new one.
-    pub session_token: &'a [u8],
-}
-
-impl std::fmt::Debug for Hello<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Hello").field("user", &self.user).finish_non_exhaustive()
-    }
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Publish<'a> {
     pub producer: u32,
@@ -199,106 +171,6 @@ pub struct Publish<'a> {
     /// The sequence number of the first message that ends in this frame.
     pub first_sequence: u64,
     pub records: &'a [u8],
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Subscribe<'a> {
-    pub request: u32,
-    pub consumer: u32,
-    pub kind: DestinationKind,
-    pub pattern: &'a str,
-    pub no_acknowledge: bool,
-    pub accepts_multicast: bool,
-    /// 0 takes the destination's.
-    pub prefetch: u32,
-    /// The name of a durable or shared subscription; empty for a plain one.
-    pub name: &'a str,
-    pub is_shared: bool,
-    /// Whether a shared subscription ends with its last consumer.
-    pub is_transient: bool,
-    /// Whether a named subscription is the session's own, and ends with its consumer or its session.
-    pub is_leased: bool,
-    /// Whether the connection's own messages are left out.
-    pub no_local: bool,
-    /// Whether this reads a queue without taking from it.
-    pub browses: bool,
-    pub wants_snapshot: bool,
-    /// Empty for none.
-    pub selector: &'a str,
-}
-
-/// Ranges of delivery tags, each encoded as its first tag and its length.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct AckRanges<'a>(pub &'a [u8]);
-
-impl AckRanges<'_> {
-    /// Appends `tags` to the bytes of an `AckRanges`.
-    pub fn append(encoded: &mut Vec<u8>, tags: Range<u64>) {
-        encoded.put_varint(tags.start);
-        encoded.put_varint(tags.end - tags.start);
-    }
-}
-
-impl Iterator for AckRanges<'_> {
-    type Item = Result<Range<u64>, Malformed>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let mut reader = Reader::new(std::mem::take(&mut self.0));
-        (!reader.is_empty()).then(|| {
-            let (first, count) = (reader.varint()?, reader.varint()?);
-            self.0 = reader.rest();
-            Ok(first..first.saturating_add(count))
-        })
-    }
-}
-
-/// Consumers, each with the number of its deliveries that the application has read.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Consumed<'a>(pub &'a [u8]);
-
-impl Consumed<'_> {
-    /// Appends a consumer to the bytes of a `Consumed`.
-    pub fn append(encoded: &mut Vec<u8>, consumer: u32, read: u64) {
-        encoded.put_varints([consumer.into(), read]);
-    }
-}
-
-impl Iterator for Consumed<'_> {
-    type Item = Result<(u32, u64), Malformed>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let mut reader = Reader::new(std::mem::take(&mut self.0));
-        (!reader.is_empty()).then(|| {
-            let pair = (reader.varint32()?, reader.varint()?);
-            self.0 = reader.rest();
-            Ok(pair)
-        })
-    }
-}
-
-/// Ranges of delivery tags, each with its consumer.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct TagRanges<'a>(pub &'a [u8]);
-
-impl TagRanges<'_> {
-    /// Appends a range to the bytes of a `TagRanges`.
-    pub fn append(encoded: &mut Vec<u8>, consumer: u32, tags: Range<u64>) {
-        encoded.put_varint(consumer);
-        AckRanges::append(encoded, tags);
-    }
-}
-
-impl Iterator for TagRanges<'_> {
-    type Item = Result<(u32, Range<u64>), Malformed>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let mut reader = Reader::new(std::mem::take(&mut self.0));
-        (!reader.is_empty()).then(|| {
-            let (consumer, first, count) = (reader.varint32()?, reader.varint()?, reader.varint()?);
-            self.0 = reader.rest();
-            Ok((consumer, first..first.saturating_add(count)))
-        })
-    }
 }
 
 impl<'a> ClientFrame<'a> {
@@ -311,16 +183,7 @@ impl<'a> ClientFrame<'a> {
                 first_sequence: fields.u48()?,
                 records: fields.take_rest(),
             }),
-            HELLO if fields.array() == Ok(MAGIC) => Self::Hello(Hello {
-                oldest_version: fields.u16()?,
-                newest_version: fields.u16()?,
-                features: fields.varint()?,
-                client_id: fields.text()?,
-                user: fields.text()?,
-                password: fields.text()?,
-                session_token: fields.bytes()?,
-            }),
-            HELLO => return Err(Malformed("HELLO does not start with RCST")),
+            HELLO => Self::Hello(Hello::read(fields)?),
             HEARTBEAT => Self::Heartbeat,
             CLOSE => Self::Close(Refusal::read(fields)?),
             OPEN_PRODUCER => Self::OpenProducer {
@@ -427,16 +290,14 @@ impl<'a> ClientFrame<'a> {
             | Self::Outcome { request: first, number: second } => {
                 out.put_varints([first.into(), second])
             }
-            Self::DeleteDurable { request, name } => {
-                out.put_varint(request);
-                out.put_text(name);
-            }
             Self::CloseProducer { producer: number }
             | Self::RollBack { transaction: number }
             | Self::Snapshot { consumer: number }
             | Self::AnnounceNames { channel: number }
             | Self::Statistics { request: number } => out.put_varint(number),
-            Self::Admin { request, command: text } | Self::Resolve { request, name: text } => {
+            Self::Admin { request, command: text }
+            | Self::DeleteDurable { request, name: text }
+            | Self::Resolve { request, name: text } => {
                 out.put_varint(request);
                 out.put_text(text);
             }
@@ -511,83 +372,5 @@ impl Publish<'_> {
     /// the window bounds the number of frames in flight too.
     pub fn cost(&self) -> usize {
         self.records.len() + 64
-    }
-}
-
-impl Hello<'_> {
-    fn write(&self, out: &mut Vec<u8>) {
-        out.put(&MAGIC);
-        out.put_u16(self.oldest_version);
-        out.put_u16(self.newest_version);
-        out.put_varint(self.features);
-        out.put_text(self.client_id);
-        out.put_text(self.user);
-        out.put_text(self.password);
-        out.put_bytes(self.session_token);
-    }
-}
-
-impl<'a> Subscribe<'a> {
-    /// A plain subscription that acknowledges, as request 0 for consumer 0.
-    pub fn new(kind: DestinationKind, pattern: &'a str) -> Self {
-        Self {
-            request: 0,
-            consumer: 0,
-            kind,
-            pattern,
-            no_acknowledge: false,
-            accepts_multicast: false,
-            prefetch: 0,
-            name: "",
-            is_shared: false,
-            is_transient: false,
-            is_leased: false,
-            no_local: false,
-            browses: false,
-            wants_snapshot: false,
-            selector: "",
-        }
-    }
-
-    fn read(fields: &mut Reader<'a>) -> Result<Self, Malformed> {
-        let (request, consumer) = (fields.varint32()?, fields.varint32()?);
-        let (kind, pattern, flags) = (read_kind(fields)?, fields.text()?, fields.u8()?);
-        Ok(Self {
-            request,
-            consumer,
-            kind,
-            pattern,
-            no_acknowledge: flags & NO_ACKNOWLEDGE != 0,
-            accepts_multicast: flags & ACCEPTS_MULTICAST != 0,
-            is_shared: flags & SHARED != 0,
-            is_transient: flags & TRANSIENT != 0,
-            is_leased: flags & LEASED != 0,
-            no_local: flags & NO_LOCAL != 0,
-            browses: flags & BROWSES != 0,
-            wants_snapshot: flags & WANTS_SNAPSHOT != 0,
-            prefetch: fields.varint32()?,
-            name: fields.text()?,
-            selector: fields.text()?,
-        })
-    }
-
-    fn write(&self, out: &mut Vec<u8>) {
-        out.put_varints([self.request, self.consumer]);
-        write_kind(out, self.kind);
-        out.put_text(self.pattern);
-        let flag = |set, flag| if set { flag } else { 0 };
-        out.put_u8(
-            flag(self.no_acknowledge, NO_ACKNOWLEDGE)
-                | flag(self.accepts_multicast, ACCEPTS_MULTICAST)
-                | flag(self.is_shared, SHARED)
-                | flag(self.is_transient, TRANSIENT)
-                | flag(self.is_leased, LEASED)
-                | flag(self.no_local, NO_LOCAL)
-                | flag(self.browses, BROWSES)
-                | flag(self.wants_snapshot, WANTS_SNAPSHOT),
-        );
-        out.put_varint(self.prefetch);
-        out.put_text(self.name);
-        out.put_text(self.selector);
     }
 }

@@ -1,18 +1,26 @@
 //! The native protocol as bytes: frames, the records inside them, and error codes. It does no I/O
 //! and keeps no session state. `docs/protocol.md` is its specification.
 
+mod acks;
 mod broker_frame;
 mod client_frame;
 mod code;
 pub mod codec;
 pub mod framing;
+mod handshake;
 pub mod record;
 #[cfg(feature = "server")]
 pub(crate) mod refusals;
+mod statistic;
+mod subscribe;
 
-pub use broker_frame::{BrokerFrame, ChannelInvite, Confirmation, Statistic, Welcome};
-pub use client_frame::{AckRanges, ClientFrame, Consumed, Hello, Publish, Subscribe, TagRanges};
+pub use acks::{AckRanges, Consumed, TagRanges};
+pub use broker_frame::{BrokerFrame, ChannelInvite};
+pub use client_frame::{ClientFrame, Publish};
 pub use code::{ErrorCode, Refusal};
+pub use handshake::{Confirmation, Hello, Welcome};
+pub use statistic::Statistic;
+pub use subscribe::Subscribe;
 
 /// The protocol version that this build speaks.
 pub const VERSION: u16 = 1;

@@ -3,6 +3,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::{Engine, UNHEEDED};
 use crate::client::{Error, Result};
 use crate::destination::DestinationKind;
 use crate::wire::{ClientFrame, ErrorCode, Refusal, Statistic};
@@ -49,6 +50,72 @@ pub enum Purpose {
     Admin,
     /// It changes nothing.
     Inquiry,
+}
+
+impl Engine {
+    /// Sends the request that `frame` makes of its number, and returns that number.
+    pub fn ask<'a>(&mut self, frame: impl FnOnce(u32) -> ClientFrame<'a>) -> u32 {
+        let request = self.open_request(None);
+        let frame = frame(request);
+        frame.write(&mut self.out);
+        if self.is_fault_tolerant() {
+            let last_tick = self.next_tick - self.tick;
+            let errand = Some(Errand::of(&frame, last_tick).into());
+            self.requests.entry(request).and_modify(|open| open.errand = errand);
+        }
+        request
+    }
+
+    pub(super) fn open_request(&mut self, consumer: Option<u32>) -> u32 {
+        self.last_request = self.last_request.checked_add(1).unwrap_or(UNHEEDED + 1);
+        self.requests.insert(self.last_request, Request { consumer, ..Request::default() });
+        self.last_request
+    }
+
+    pub(super) fn conclude(&mut self, request: u32, outcome: Result<(), Refusal>) {
+        let Some(open) = self.requests.get_mut(&request) else { return };
+        let (consumer, errand) = (open.consumer.take(), open.errand.take());
+        if let Some(consumer) = consumer {
+            if outcome.as_ref().is_err_and(|it| self.consumers.refuse_again(consumer, it)) {
+                self.channels.leave(consumer);
+            // Unless an UNSUBSCRIBE is under way, a refused subscription frees its number itself.
+            } else if outcome.is_ok() || self.consumers.stop(consumer, &mut self.out).is_some() {
+                self.channels.leave(consumer);
+                self.consumers.release(consumer);
+            }
+        }
+        let outcome = match (outcome, errand, &mut self.session) {
+            (Ok(()), Some(errand), Some(session)) => {
+                session.note_done(errand.purpose);
+                Ok(())
+            }
+            (Err(refusal), Some(errand), _) => errand.judge(refusal),
+            (outcome, ..) => outcome.map_err(Error::Refused),
+        };
+        self.settle(request, outcome);
+    }
+
+    pub(super) fn settle(&mut self, request: u32, outcome: Result<()>) {
+        let Some(open) = self.requests.get_mut(&request) else { return };
+        open.outcome = Some(outcome);
+        if open.is_abandoned {
+            self.requests.remove(&request);
+        }
+    }
+
+    /// The answer to a request, once it has come.
+    pub fn take_answer(&mut self, request: u32) -> Option<Result<Answer>> {
+        self.requests.get(&request)?.outcome.as_ref()?;
+        let Request { outcome, answer, .. } = self.requests.remove(&request)?;
+        Some(outcome?.map(|()| answer))
+    }
+
+    /// Says that nobody will take the answer to a request.
+    pub fn abandon(&mut self, request: u32) {
+        if self.take_answer(request).is_none() {
+            self.requests.entry(request).and_modify(|open| open.is_abandoned = true);
+        }
+    }
 }
 
 impl Errand {

@@ -16,7 +16,7 @@ use crate::tls::{self, Opened, Tunnel, client::SocketWriter};
 const SEAL_BYTES: usize = 128 * 1024;
 
 #[derive(Debug)]
-pub struct Transport {
+pub struct BrokerSocket {
     pub tcp: TcpStream,
     #[cfg(feature = "tls")]
     encryption: Option<Box<Encryption>>,
@@ -31,7 +31,7 @@ struct Encryption {
     sealed_bytes: usize,
 }
 
-impl Transport {
+impl BrokerSocket {
     pub fn plain(tcp: TcpStream) -> Self {
         Self {
             tcp,
@@ -108,7 +108,7 @@ impl Encryption {
         outcome?;
         match opened.map_err(|error| tls::describe(&error, "the broker")) {
             Ok(Opened::MoreMayCome) => Ok(()),
-            Ok(Opened::Ended) => Err(Error::lost(super::link::NO_REASON)),
+            Ok(Opened::Ended) => Err(Error::hung_up()),
             // In TLS 1.3 a client learns only here that its certificate is refused.
             Err(cause) if engine.welcome().is_none() => {
                 Err(Error::Disconnected(Refusal::new(ErrorCode::BAD_HANDSHAKE, cause)))
