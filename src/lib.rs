@@ -97,12 +97,13 @@ pub use client::blocking::{Connection, Consumer, Producer, Requester, Transactio
 #[cfg(feature = "tokio")]
 pub use client::tokio;
 pub use client::{
-    Acknowledge, ConnectOptions, DEFAULT_URL, Delivery, DeliveryTag, Error, Event, Fallback, Gap,
-    Multicast, Result, Subscription, Unreadable,
+    Acknowledge, ConnectOptions, Delivery, DeliveryTag, Error, Event, Fallback, Gap, Multicast,
+    Result, Subscription, Unreadable,
 };
 pub use destination::{Destination, DestinationKind, NameError};
 pub use idle::Idle;
 pub use message::{BodyKind, DeliveryMode, FormatError, Message, MessageId, Value, ValueError};
+pub use wire::url::DEFAULT_URL;
 pub use wire::{ErrorCode, Refusal, Statistic};
 
 /// Compiles the manual's examples.

@@ -23,7 +23,7 @@ pub enum Error {
     #[error("bad server URL {url:?}: {problem}")]
     #[non_exhaustive]
     Url {
-        /// The URL as given.
+        /// The URL as given, but for anything before an `@`, which could be a password.
         url: String,
         /// What is wrong with it.
         problem: String,
@@ -111,7 +111,8 @@ impl Error {
     }
 
     pub(super) fn url(url: &str, problem: &str) -> Self {
-        Self::Url { url: url.to_owned(), problem: problem.to_owned() }
+        let url = url.rsplit_once('@').map_or(url.to_owned(), |(_, place)| format!("***@{place}"));
+        Self::Url { url, problem: problem.to_owned() }
     }
 
     pub(super) fn connect(url: &str, cause: io::Error) -> Self {

@@ -29,4 +29,3 @@ pub use error::{Error, Result};
 pub use event::{Delivery, DeliveryTag, Event, Fallback, Gap, Unreadable};
 pub use options::ConnectOptions;
 pub use subscription::{Acknowledge, Multicast, Subscription};
-pub use url::DEFAULT_URL;

@@ -3,9 +3,8 @@
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 
-use super::settings::DEFAULT_PORT;
+use crate::wire::url::{DEFAULT_PORT, DEFAULT_TLS_PORT};
 
-const DEFAULT_TLS_PORT: u16 = 7243;
 const DEFAULT_STOMP_PORT: u16 = 61613;
 
 /// An address that cannot be used. The text leaves out the address, which the caller shows.
@@ -76,7 +75,7 @@ impl Hosts {
         let (scheme, address) = url.split_once("://").unwrap_or(("tcp", url));
         let (is_tls, default_port) = match scheme.to_ascii_lowercase().as_str() {
             "tcp" => (false, DEFAULT_PORT),
-            "ssl" | "tls" => (true, DEFAULT_TLS_PORT),
+            "ssl" => (true, DEFAULT_TLS_PORT),
             _ => return Err(AddressError::ListenForm),
         };
         Ok(Listen { is_tls, addresses: resolve(address, Some(default_port), self)? })
@@ -201,6 +200,7 @@ mod tests {
     fn a_bad_listen_url_is_refused_with_its_fault() {
         for (url, fault) in [
             ("http://7222", "not a listen address"),
+            ("tls://7243", "not a listen address"),
             ("tcp://", "not a listen address"),
             ("tcp://::1:7222", "not a listen address"),
             ("tcp://10.1.2:7222", "not a listen address"),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::table::Table;
 use super::value::{self, DAY};
+use crate::wire::url::BrokerUrl;
 
 const MIN_HEARTBEAT: Duration = Duration::from_millis(10);
 /// Stores remember for this long what a client may resend or ask about.
@@ -58,5 +59,9 @@ pub(super) fn read(table: &mut Table<'_>) -> Failover {
         table.report.error(table.line_of("ft_activation"), message);
     }
     let partner = table.get("ft_active", |url| Ok(url.to_owned()));
+    if let Some(Err(fault)) = partner.as_deref().map(BrokerUrl::parse) {
+        let message = format!("`ft_active` cannot be used to reach the partner: {fault}");
+        table.report.warn(table.line_of("ft_active"), message);
+    }
     Failover { partner, heartbeat, activation, reconnect_timeout }
 }

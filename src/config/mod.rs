@@ -72,10 +72,10 @@ pub use load::Loaded;
 pub use password::{Password, Secret};
 pub use policy::{Overflow, Policy, SenderName, Trace, ValueKey};
 pub use rights::{AdminRight, Right};
-pub use routes_file::{MAX_ROUTES, RouteSection, RouteUrl, Zone};
+pub use routes_file::{MAX_ROUTES, RouteSection, Zone};
 pub use settings::{
-    ChannelConfig, Config, DEFAULT_PAYLOAD_BYTES, DEFAULT_PORT, Heartbeats, Http, Io, MAX_CORES,
-    NpSendCheckMode, StartupAborts, TlsFiles,
+    ChannelConfig, Config, DEFAULT_PAYLOAD_BYTES, Heartbeats, Http, Io, MAX_CORES, NpSendCheckMode,
+    StartupAborts, TlsFiles,
 };
 pub use source::decode_text;
 pub use stores_file::{META_STORE, NONFAILSAFE_STORE, StoreConfig};

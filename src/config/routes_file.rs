@@ -8,17 +8,17 @@ use super::source::Line;
 use super::syntax::{self, Assignment, Section};
 use super::table::Table;
 use super::value::{self, Fault};
-use super::{Config, DEFAULT_PORT, Definition, definitions_file};
+use super::{Config, Definition, definitions_file};
 use crate::destination::Pattern;
 use crate::selector::Selector;
 use crate::tls::client::ClientFiles;
+use crate::wire::url::BrokerUrl;
 
 pub const MAX_ROUTES: usize = 256;
 const MAX_NAME_CHARS: usize = 64;
 const MAX_URLS: usize = 16;
 const MAX_SELECTORS: usize = 1024;
 const MAX_CERTIFICATE_FILES: usize = 64;
-const DEFAULT_TLS_PORT: u16 = 7243;
 const DEFAULT_ZONE: &str = "default_mhop_zone";
 /// Keys of EMS that are recognised, and have no effect.
 const INERT_KEYS: &[&str] = &[
@@ -36,18 +36,11 @@ pub struct RouteSection {
     /// The peer's `server`.
     pub name: String,
     /// With none, the route waits for the peer to dial.
-    pub urls: Vec<RouteUrl>,
+    pub urls: Vec<BrokerUrl>,
     pub zone: Zone,
     pub incoming: TopicSelectors,
     pub outgoing: TopicSelectors,
     pub tls: ClientFiles,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct RouteUrl {
-    pub is_tls: bool,
-    pub host: String,
-    pub port: u16,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -76,17 +69,6 @@ impl Config {
 impl fmt::Display for Zone {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} zone {:?}", if self.is_one_hop { "1hop" } else { "mhop" }, self.name)
-    }
-}
-
-impl fmt::Display for RouteUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { host, port, .. } = self;
-        let scheme = if self.is_tls { "ssl" } else { "tcp" };
-        match host.contains(':') {
-            true => write!(f, "{scheme}://[{host}]:{port}"),
-            false => write!(f, "{scheme}://{host}:{port}"),
-        }
     }
 }
 
@@ -203,25 +185,11 @@ fn zone_name(text: &str) -> Result<String, Fault> {
     Ok(text.into())
 }
 
-fn urls(text: &str) -> Result<Vec<RouteUrl>, Fault> {
+fn urls(text: &str) -> Result<Vec<BrokerUrl>, Fault> {
     if text.split(',').count() > MAX_URLS {
         return Err(format!("write at most {MAX_URLS} URLs").into());
     }
     let remedy = "write tcp://HOST:PORT or ssl://HOST:PORT, or for a pair, two with a comma";
-    text.split(',').map(|text| url(text.trim()).ok_or(remedy.into())).collect()
-}
-
-/// As a client reads one: the scheme, the host or the port may be left out.
-fn url(text: &str) -> Option<RouteUrl> {
-    let (scheme, place) = text.split_once("://").unwrap_or(("tcp", text));
-    let is_tls = value::choice(scheme, &[("tcp", false), ("ssl", true)]).ok()?;
-    let place = place.trim_end_matches('/');
-    let (host, port) = match (place.rsplit_once(':'), place.parse()) {
-        (Some((host, port)), _) if !port.ends_with(']') => (host, port.parse().ok()?),
-        (_, Ok(port)) => ("localhost", port),
-        _ => (place, if is_tls { DEFAULT_TLS_PORT } else { DEFAULT_PORT }),
-    };
-    let host = host.trim_start_matches('[').trim_end_matches(']');
-    let is_host = !host.is_empty() && !host.contains(['@', '/', ' ']);
-    is_host.then(|| RouteUrl { is_tls, host: host.into(), port })
+    let urls = text.split(',').map(BrokerUrl::parse).collect::<Result<_, _>>();
+    urls.map_err(|fault| format!("{fault}; {remedy}").into())
 }

@@ -17,9 +17,8 @@ use super::{
 };
 use crate::Idle;
 use crate::destination::{Destination, Pattern};
+use crate::wire::url::DEFAULT_PORT;
 
-/// The TCP port that EMS clients and operators expect.
-pub const DEFAULT_PORT: u16 = 7222;
 /// With its headers, a full datagram fits an MTU of 1,500 with room for a small tunnel.
 pub const DEFAULT_PAYLOAD_BYTES: usize = 1408;
 pub const MAX_CORES: usize = 255;

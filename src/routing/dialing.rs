@@ -14,12 +14,13 @@ use super::greeting::{self, DELETED};
 use super::line::Line;
 use super::router::{Route, Router};
 use super::{changed, not_permitted};
-use crate::config::{RouteSection, RouteUrl};
+use crate::config::RouteSection;
 use crate::local::hello;
 use crate::random::random_u64;
 use crate::tls::Tunnel;
 use crate::tls::client::{ClientFiles, handshake};
 use crate::wire::refusals::{lost, violation};
+use crate::wire::url::BrokerUrl;
 use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Hello, ROUTE, Refusal};
 
 const CONNECT_TIME: Duration = Duration::from_secs(3);
@@ -104,7 +105,7 @@ async fn dial(
     router: &Router,
     route: &Route,
     section: &RouteSection,
-    url: &RouteUrl,
+    url: &BrokerUrl,
 ) -> Result<(Line, Greeting), Refusal> {
     let (place, files) = (url.clone(), section.tls.clone());
     let connected = spawn_blocking(move || connect(&place, &files)).await.map_err(lost)?;
@@ -131,7 +132,7 @@ async fn log_in(
     router: &Router,
     line: &mut Line,
     peer: &str,
-    url: &RouteUrl,
+    url: &BrokerUrl,
 ) -> Result<(), Refusal> {
     let (config, mut bytes) = (router.hub.config(), Vec::new());
     let hello = Hello {
@@ -160,7 +161,7 @@ async fn log_in(
     }
 }
 
-fn connect(url: &RouteUrl, files: &ClientFiles) -> io::Result<(TcpStream, Option<Box<Tunnel>>)> {
+fn connect(url: &BrokerUrl, files: &ClientFiles) -> io::Result<(TcpStream, Option<Box<Tunnel>>)> {
     let connection = url.is_tls.then(|| files.prepare(&url.host)).transpose()?;
     let mut outcome = Err(io::Error::other("the host has no address"));
     for address in (url.host.as_str(), url.port).to_socket_addrs()? {

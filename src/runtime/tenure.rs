@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::StartError;
 use super::data_directory::DataLock;
-use crate::config::{Config, StoreConfig, parse_listen};
+use crate::config::{Config, StoreConfig};
 use crate::peers::Peers;
 use crate::store::StoreError;
 use crate::store::disk::create_directories;
@@ -45,11 +45,7 @@ impl Claimant {
             server: config.server_name.clone(),
             heartbeat: failover.heartbeat,
             activation: failover.activation,
-            partner: failover.partner.clone().map(|url| Partner {
-                url,
-                resolve: |url| Some(parse_listen(url).ok()?.addresses),
-                own_ports,
-            }),
+            partner: failover.partner.clone().map(|url| Partner { url, own_ports }),
         };
         let (peers, urls) = (Peers::default(), config.databases().into_iter());
         let candidates = urls.map(|url| Candidate::new(url, terms.clone(), &peers)).collect();

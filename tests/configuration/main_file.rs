@@ -110,3 +110,10 @@ fn a_timeout_needs_a_heartbeat_that_can_meet_it() {
         warned(&[(MAIN, "server_heartbeat_client=8\nclient_timeout_server_connection=9")]);
     assert!(warnings[0].contains("one late heartbeat"));
 }
+
+#[test]
+fn a_partner_that_is_no_url_draws_a_warning() {
+    let (config, warnings) = warned(&[(MAIN, "ft_active = tcp://second:72x2")]);
+    assert!(config.failover.partner.is_some());
+    assert!(matches!(&warnings[..], [only] if only.contains("the port is not")), "{warnings:?}");
+}

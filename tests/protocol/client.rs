@@ -197,3 +197,12 @@ fn an_async_requester_runs_as_a_task_and_takes_a_sole_reply_without_a_correlatio
         assert_eq!(reply.unwrap().as_text(), Some("1.0842"));
     });
 }
+
+#[test]
+fn a_password_in_a_url_is_refused_and_not_repeated() {
+    for url in ["tcp://ann:secret@127.0.0.1:1", "tcp://127.0.0.1:1,ssl://ann:secret@127.0.0.1:1"] {
+        let error = Connection::connect(url).unwrap_err();
+        assert!(matches!(error, Error::Url { .. }), "{error:?}");
+        assert!(!format!("{error} {error:?}").contains("secret"), "{error}");
+    }
+}

@@ -2,15 +2,14 @@
 //! its clients move there. This only ever makes a broker stop: it gives nobody the stores.
 
 use std::io;
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
-use tokio::task::spawn_blocking;
+use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
 
 use crate::wire::framing::HEADER_BYTES;
+use crate::wire::url::BrokerUrl;
 use crate::wire::{BrokerFrame, ClientFrame, Hello};
 
 const CONNECT_TIME: Duration = Duration::from_secs(1);
@@ -19,8 +18,6 @@ const REPLY_TIME: Duration = Duration::from_secs(1);
 #[derive(Debug, Clone)]
 pub struct Partner {
     pub url: String,
-    /// Looks the URL up, each time anew. It may block.
-    pub resolve: fn(&str) -> Option<Vec<SocketAddr>>,
     /// Two brokers that share their configuration have one URL between them, which may be this one's.
     pub own_ports: Vec<u16>,
 }
@@ -28,8 +25,10 @@ pub struct Partner {
 impl Partner {
     /// A standby does not listen. A frozen broker's kernel still accepts connections.
     pub(super) async fn is_serving(&self) -> bool {
-        let (url, resolve) = (self.url.clone(), self.resolve);
-        let Ok(Some(addresses)) = spawn_blocking(move || resolve(&url)).await else { return false };
+        let Ok(BrokerUrl { host, port, .. }) = BrokerUrl::parse(&self.url) else { return false };
+        let Ok(addresses) = lookup_host((host, port)).await.map(Vec::from_iter) else {
+            return false;
+        };
         let connecting = timeout(CONNECT_TIME, TcpStream::connect(&addresses[..]));
         let Ok(Ok(mut stream)) = connecting.await else { return false };
         let (Ok(near), Ok(far)) = (stream.local_addr(), stream.peer_addr()) else { return false };
