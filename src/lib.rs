@@ -35,6 +35,8 @@ mod client;
 mod clock;
 mod idle;
 mod random;
+#[cfg(feature = "server")]
+mod secret;
 
 #[doc(hidden)]
 pub mod destination;

@@ -47,7 +47,7 @@ impl Check {
     pub fn run(self) -> anyhow::Result<()> {
         let mut out = io::BufWriter::new(io::stdout().lock());
         let opened = Folder::open_offline(&self.config)
-            .and_then(|it| crate::tls::server::check(&it.1.config, &self.config).map(|()| it));
+            .and_then(|it| it.1.config.check_tls(&self.config).map(|()| it));
         let (folder, loaded) = match opened {
             Ok(opened) => opened,
             Err(error) => {

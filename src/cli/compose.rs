@@ -10,9 +10,8 @@ use clap::Args;
 
 use super::WrongUsage;
 use super::arguments::{Mode, parse_duration};
+use crate::message::MAX_BODY_BYTES;
 use crate::{Destination, Message, Value};
-
-pub const MAX_BODY_BYTES: u64 = 512 << 20;
 
 #[derive(Debug, Args)]
 #[group(required = true, multiple = false)]
@@ -125,7 +124,8 @@ pub fn from_input(input: &[u8], is_first: bool) -> Message<'_> {
 
 pub fn read_file(path: &Path) -> anyhow::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let mut read = |source: &mut dyn Read| source.take(MAX_BODY_BYTES + 1).read_to_end(&mut bytes);
+    let mut read =
+        |source: &mut dyn Read| source.take(MAX_BODY_BYTES as u64 + 1).read_to_end(&mut bytes);
     let outcome = if path == Path::new("-") {
         read(&mut io::stdin())
     } else {
@@ -133,7 +133,7 @@ pub fn read_file(path: &Path) -> anyhow::Result<Vec<u8>> {
     };
     let length = outcome.with_context(|| format!("cannot read {}", path.display()))?;
     ensure!(
-        length as u64 <= MAX_BODY_BYTES,
+        length <= MAX_BODY_BYTES,
         "{} is larger than 512 MB, the limit for a message",
         path.display()
     );

@@ -14,7 +14,7 @@ use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::notice;
+use super::{is_unprintable, notice};
 use crate::config::Config;
 
 /// Lines that may wait to be written. Past that they are dropped, so that no core ever waits.
@@ -108,14 +108,13 @@ impl<W: Write> Write for Lines<W> {
     }
 }
 
-/// Escapes whatever could end a line, drive a terminal or turn text around. The escapes are JSON's.
+/// Escapes what is unprintable, as JSON does.
 fn one_line(event: &str) -> String {
     let mut line = String::with_capacity(event.len());
     for character in event.strip_suffix('\n').unwrap_or(event).chars() {
-        let is_layout = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
         if character == '\n' {
             line.push_str("\\n");
-        } else if character.is_control() || is_layout {
+        } else if is_unprintable(character) {
             let _ = write!(line, "\\u{:04x}", u32::from(character));
         } else {
             line.push(character);

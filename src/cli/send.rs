@@ -10,8 +10,9 @@ use clap::Args;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::arguments::Server;
-use super::compose::{Body, Labels, MAX_BODY_BYTES, Target, Terms, apply_terms, from_input};
+use super::compose::{Body, Labels, Target, Terms, apply_terms, from_input};
 use super::{WrongUsage, notice};
+use crate::message::MAX_BODY_BYTES;
 use crate::{Connection, Destination, Error, ErrorCode, Message, Producer};
 
 const INPUT_BUFFER_BYTES: usize = 64 * 1024;
@@ -69,7 +70,7 @@ impl Send {
             }
             line.clear();
             (&mut input)
-                .take(MAX_BODY_BYTES + 3)
+                .take(MAX_BODY_BYTES as u64 + 3)
                 .read_until(b'\n', &mut line)
                 .context("cannot read stdin")?;
             if line.is_empty() || sender.refusal.is_some() {

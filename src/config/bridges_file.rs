@@ -25,7 +25,7 @@ pub(super) fn read(lines: &[Line<'_>], catalog: &Catalog, report: &mut Report) -
                 continue;
             }
         };
-        warn_if_idle(&section, kind, &pattern, catalog, report);
+        warn_if_inert(&section, kind, &pattern, catalog, report);
         for line in section.body {
             match span(line.text, kind, &pattern) {
                 Err(flaw) => line.refuse(flaw, report),
@@ -57,7 +57,7 @@ pub(super) fn source(header: &str) -> Result<(DestinationKind, Pattern), Flaw<'_
     Ok((kind, syntax::pattern(name)?))
 }
 
-fn warn_if_idle(
+fn warn_if_inert(
     section: &Section<'_>,
     kind: DestinationKind,
     source: &Pattern,

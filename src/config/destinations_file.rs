@@ -96,11 +96,11 @@ impl Reader<'_> {
     /// `None` for a well-formed entry that has no effect.
     fn entry<'a>(&mut self, line: Line<'a>) -> Result<Option<Entry>, Flaw<'a>> {
         let (name, rest) = syntax::split_name(line.text)?;
-        let (mut declared, mut idle) = (Declared::default(), Vec::new());
+        let (mut declared, mut inert) = (Declared::default(), Vec::new());
         for property in syntax::properties(rest, properties::is_name)? {
             let applied = properties::parse(&property, self.kind).and_then(|setting| {
                 let value = || property.value.map(str::to_owned);
-                idle.extend(self.idle_name(&setting).map(|name| (name, value())));
+                inert.extend(self.inert_name(&setting).map(|name| (name, value())));
                 self.apply(setting, &mut declared, line.number)
                     .map_err(|fault| Flaw::new(property.value.unwrap_or(property.name), fault))
             });
@@ -110,9 +110,9 @@ impl Reader<'_> {
         }
         let pattern = syntax::pattern(name)?;
         if is_system(name) {
-            return Ok(self.system_entry(Entry { pattern, declared, idle }, line.number));
+            return Ok(self.system_entry(Entry { pattern, declared, inert }, line.number));
         } else if self.kind == DestinationKind::Queue && name.contains('@') {
-            return self.routed_entry(name, Entry { pattern, declared, idle }, line.number);
+            return self.routed_entry(name, Entry { pattern, declared, inert }, line.number);
         } else if name.split('.').any(|element| element.len() > 1 && element.contains(['*', '>'])) {
             let remedy = "a wildcard is a whole element, as in `quotes.*`";
             self.report.warn(
@@ -120,7 +120,7 @@ impl Reader<'_> {
                 format!("{} has a `*` or `>` that matches only itself; {remedy}", quote(name)),
             );
         }
-        Ok(Some(Entry { pattern, declared, idle }))
+        Ok(Some(Entry { pattern, declared, inert }))
     }
 
     /// `QUEUE@SERVER`. On that server itself it is a global queue, so that all may have one file.
@@ -171,7 +171,7 @@ impl Reader<'_> {
     }
 
     /// The name of a property that has no effect as things stand.
-    fn idle_name(&self, setting: &Setting<'_>) -> Option<&'static str> {
+    fn inert_name(&self, setting: &Setting<'_>) -> Option<&'static str> {
         let Surroundings { channels, flow_control, .. } = self.surroundings;
         match setting {
             Setting::Channel(_) if channels.is_none() => Some("channel"),
@@ -267,37 +267,39 @@ impl Channels<'_> {
     }
 }
 
-fn warn_of_secure_multicast(entries: &[(usize, Entry)], report: &mut Report) {
-    let multicast = entries.iter().filter(|(_, entry)| entry.declared.channel.is_some());
-    let multicast: OverlapIndex<_> =
-        multicast.map(|(line, entry)| (entry.pattern.clone(), *line)).collect();
-    for (line, entry) in entries.iter().filter(|(_, entry)| entry.declared.secure) {
+/// The entries that have one property and overlap an entry with another: the line and the name of
+/// each, and the first such other's line.
+fn clashes(
+    entries: &[(usize, Entry)],
+    has_one: fn(&Declared) -> bool,
+    has_other: fn(&Declared) -> bool,
+) -> impl Iterator<Item = (usize, String, usize)> {
+    let others = entries.iter().filter(|(_, entry)| has_other(&entry.declared));
+    let others: OverlapIndex<_> = others.map(|(line, it)| (it.pattern.clone(), *line)).collect();
+    let ones = entries.iter().filter(move |(_, entry)| has_one(&entry.declared));
+    ones.filter_map(move |(line, entry)| {
         let mut first = usize::MAX;
-        multicast.for_each_overlap(&entry.pattern, |_, &line| first = first.min(line));
-        if first != usize::MAX {
-            let message = format!(
-                "{} is `secure` and has the `channel` of line {first}, which any host could read, \
-                 so with authorization on it is served by TCP; remove one of the two",
-                quote(entry.pattern.as_str())
-            );
-            report.warn(*line, message);
-        }
+        others.for_each_overlap(&entry.pattern, |_, &other| first = first.min(other));
+        (first != usize::MAX).then(|| (*line, quote(entry.pattern.as_str()), first))
+    })
+}
+
+fn warn_of_secure_multicast(entries: &[(usize, Entry)], report: &mut Report) {
+    for (line, name, first) in clashes(entries, |it| it.secure, |it| it.channel.is_some()) {
+        let message = format!(
+            "{name} is `secure` and has the `channel` of line {first}, which any host could read, \
+             so with authorization on it is served by TCP; remove one of the two"
+        );
+        report.warn(line, message);
     }
 }
 
 fn refuse_exclusive_global(entries: &[(usize, Entry)], report: &mut Report) {
-    let global = entries.iter().filter(|(_, entry)| entry.declared.global);
-    let global: OverlapIndex<_> = global.map(|(line, it)| (it.pattern.clone(), *line)).collect();
-    for (line, entry) in entries.iter().filter(|(_, entry)| entry.declared.exclusive) {
-        let mut first = usize::MAX;
-        global.for_each_overlap(&entry.pattern, |_, &line| first = first.min(line));
-        if first != usize::MAX {
-            let name = quote(entry.pattern.as_str());
-            let message = format!(
-                "{name} is `exclusive`, and global by line {first}; a queue cannot be both, so remove one"
-            );
-            report.error(*line, message);
-        }
+    for (line, name, first) in clashes(entries, |it| it.exclusive, |it| it.global) {
+        let message = format!(
+            "{name} is `exclusive`, and global by line {first}; a queue cannot be both, so remove one"
+        );
+        report.error(line, message);
     }
 }
 

@@ -22,6 +22,13 @@ pub struct Diagnostic {
     pub repeats: usize,
 }
 
+impl Diagnostic {
+    /// One about a whole file.
+    pub(super) fn of_file(path: &Path, message: String) -> Self {
+        Self { path: path.into(), line: None, column: None, message, repeats: 0 }
+    }
+}
+
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write_visibly(f, self.path.to_string_lossy().chars())?;
@@ -88,8 +95,9 @@ impl Report {
         }
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
+    /// What the file's relative paths start from.
+    pub fn folder(&self) -> PathBuf {
+        self.path.parent().map(Path::to_owned).unwrap_or_default()
     }
 
     pub fn error(&mut self, line: impl Into<Option<usize>>, message: impl Into<String>) {
@@ -104,16 +112,14 @@ impl Report {
         self.warnings.add(&self.path, line.into(), None, message.into());
     }
 
-    /// The warnings of all `reports`, or their errors if there are any.
-    pub fn conclude(
-        reports: impl IntoIterator<Item = Self>,
-    ) -> Result<Vec<Diagnostic>, ConfigError> {
-        let (mut errors, mut warnings) = (Vec::new(), Vec::new());
-        for report in reports {
-            errors.extend(report.errors.into_list(&report.path));
-            warnings.extend(report.warnings.into_list(&report.path));
+    /// The warnings, or the errors if there are any.
+    pub fn conclude(self) -> Result<Vec<Diagnostic>, ConfigError> {
+        let errors = self.errors.into_list(&self.path);
+        if errors.is_empty() {
+            Ok(self.warnings.into_list(&self.path))
+        } else {
+            Err(ConfigError { errors })
         }
-        if errors.is_empty() { Ok(warnings) } else { Err(ConfigError { errors }) }
     }
 }
 
@@ -144,13 +150,7 @@ impl Tally {
         self.listed.sort_by_key(|diagnostic| diagnostic.line);
         if self.left_out > 0 {
             let message = format!("further {} not shown: {}", self.noun, self.left_out);
-            self.listed.push(Diagnostic {
-                path: path.into(),
-                line: None,
-                column: None,
-                message,
-                repeats: 0,
-            });
+            self.listed.push(Diagnostic::of_file(path, message));
         }
         self.listed
     }
@@ -191,7 +191,7 @@ mod tests {
         let mut report = Report::new("a.conf".into());
         (1..=3).for_each(|line| report.error(line, "same"));
         (4..=30).for_each(|line| report.error(line, format!("fault {line}")));
-        let text = Report::conclude([report]).unwrap_err().to_string();
+        let text = report.conclude().unwrap_err().to_string();
         let lines: Vec<_> = text.lines().collect();
         assert_eq!(lines[0], "a.conf:1: same (and on 2 more lines)");
         assert_eq!(lines[MAX_ERRORS_PER_FILE..], ["a.conf: further errors not shown: 8"]);
@@ -201,7 +201,7 @@ mod tests {
     fn a_diagnostic_stays_on_one_line_whatever_it_quotes() {
         let mut report = Report::new("a\nb".into());
         report.warn(None, quote("\u{1b}[2J"));
-        assert_eq!(Report::conclude([report]).unwrap()[0].to_string(), r"a\nb: `\u{1b}[2J`");
+        assert_eq!(report.conclude().unwrap()[0].to_string(), r"a\nb: `\u{1b}[2J`");
     }
 
     #[test]

@@ -68,14 +68,14 @@ pub(super) struct Entry {
     pub pattern: Pattern,
     pub declared: Declared,
     /// Properties that have no effect, kept for listings.
-    pub idle: Vec<(&'static str, Option<String>)>,
+    pub inert: Vec<(&'static str, Option<String>)>,
 }
 
 impl Entry {
     /// The entry `>`, which allows every name.
     pub fn any() -> Self {
         let pattern = Pattern::new(">").expect("the pattern is valid");
-        Self { pattern, declared: Declared::default(), idle: Vec::new() }
+        Self { pattern, declared: Declared::default(), inert: Vec::new() }
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::source::read_bounded;
 
-/// What a file is for. Each is parsed after those that it refers to.
+/// What a file is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Role {
     Main,
@@ -27,7 +27,8 @@ pub(super) enum Role {
 }
 
 impl Role {
-    /// Every role but `Main`, with the key that names its file, and the file's usual name.
+    /// Every role but `Main`, with the key that names its file, and the file's usual name. Each
+    /// comes after those that it refers to, which is the order of parsing.
     pub const OTHERS: [(Self, &str, &str); 13] = [
         (Self::Channels, "channels", "channels.conf"),
         (Self::Stores, "stores", "stores.conf"),

@@ -59,13 +59,7 @@ impl Folder {
             file.is_original = false;
             if was_changed && file.is_built_in {
                 let message = "no such file, so the built-in one is used, without any `authorization` or `secure` that was set there; restore it".into();
-                let warning = Diagnostic {
-                    path: file.path.clone(),
-                    line: None,
-                    column: None,
-                    message,
-                    repeats: 0,
-                };
+                let warning = Diagnostic::of_file(&file.path, message);
                 state.warnings.entry(*role).or_default().push(warning);
             }
         }

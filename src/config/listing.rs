@@ -78,10 +78,13 @@ impl Config {
                     *names = all;
                 }
             }
-            self.spell(&declared).into_iter().chain(own.idle.clone()).for_each(|it| add(it, false));
+            self.spell(&declared)
+                .into_iter()
+                .chain(own.inert.clone())
+                .for_each(|it| add(it, false));
         }
-        let idle = parents.iter().flat_map(|entry| entry.idle.clone());
-        self.spell(&handed_down).into_iter().chain(idle).for_each(|it| add(it, true));
+        let inert = parents.iter().flat_map(|entry| entry.inert.clone());
+        self.spell(&handed_down).into_iter().chain(inert).for_each(|it| add(it, true));
         rows.sort_by_key(|row| row.name.to_ascii_lowercase());
         rows
     }

@@ -100,7 +100,7 @@ impl State {
     }
 
     fn conclude(&mut self, role: Role, report: Report) -> Result<(), ConfigError> {
-        self.warnings.insert(role, Report::conclude([report])?);
+        self.warnings.insert(role, report.conclude()?);
         Ok(())
     }
 

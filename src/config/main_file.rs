@@ -8,16 +8,14 @@ use super::address::Hosts;
 use super::diagnostic::Report;
 use super::files::Role;
 use super::idle::IdleWord;
-use super::settings::{
-    Config, Heartbeats, Http, MAX_CORES, MAX_MESSAGE_BYTES, NpSendCheckMode, StartupAborts,
-};
+use super::settings::{Config, Heartbeats, Http, MAX_CORES, NpSendCheckMode, StartupAborts};
 use super::source::Line;
 use super::table::{Keys, Table};
 use super::units::{KB, format_size, parse_size};
 use super::value::{self, DAY, Fault};
 use super::{failover, security_keys, transports_file};
+use crate::message::MAX_BODY_BYTES;
 
-const MAX_SERVER_NAME_CHARS: usize = 64;
 const MAX_LOG_FILES: usize = 10_000;
 const MAX_LISTEN_LINES: usize = 64;
 /// The last CPU that the C library's affinity mask can name.
@@ -42,7 +40,7 @@ pub(super) struct MainFile {
 }
 
 pub(super) fn read(lines: &[Line<'_>], hosts: Hosts, report: &mut Report) -> MainFile {
-    let folder = report.path().parent().map(Path::to_owned).unwrap_or_default();
+    let folder = report.folder();
     if lines.is_empty() {
         // What a failed copy leaves must not open the broker to the network unremarked.
         report.warn(None, "no settings, so the broker listens on every interface; add `listen`");
@@ -82,10 +80,7 @@ fn read_routing(table: &mut Table<'_>, config: &mut Config) {
         return;
     }
     config.route_heartbeats = heartbeat_pair(table, TIMERS[0], TIMERS[1]);
-    if config.password.as_ref().is_some_and(|text| text.expose().starts_with("$man$")) {
-        let message = "Ringcast cannot read a `$man$` password; write it as plain text";
-        table.report.error(table.line_of("password"), message);
-    }
+    table.refuse_mangled("password", config.password.as_ref());
 }
 
 fn config(table: &mut Table<'_>, folder: &Path, hosts: Hosts) -> Config {
@@ -96,7 +91,7 @@ fn config(table: &mut Table<'_>, folder: &Path, hosts: Hosts) -> Config {
         heartbeat_pair(table, "server_heartbeat_client", "client_timeout_server_connection");
     let (listen, tls_listen) = listen(table, hosts);
     Config {
-        server_name: table.get("server", server_name).unwrap_or(default.server_name),
+        server_name: table.get("server", value::name).unwrap_or(default.server_name),
         listen: if listen.is_empty() && tls_listen.is_empty() { default.listen } else { listen },
         tls_listen,
         http: table.get("monitor_listen", |text| http(text, hosts)).unwrap_or_default(),
@@ -145,13 +140,6 @@ fn config(table: &mut Table<'_>, folder: &Path, hosts: Hosts) -> Config {
         failover: failover::read(table),
         ..default
     }
-}
-
-fn server_name(text: &str) -> Result<String, Fault> {
-    if text.chars().count() > MAX_SERVER_NAME_CHARS {
-        return Err(format!("write at most {MAX_SERVER_NAME_CHARS} characters").into());
-    }
-    Ok(text.into())
 }
 
 fn http(text: &str, hosts: Hosts) -> Result<Http, Fault> {
@@ -284,13 +272,13 @@ fn npsend_check_mode(text: &str) -> Result<NpSendCheckMode, Fault> {
 fn max_client_msg_size(table: &mut Table<'_>) -> usize {
     const KEY: &str = "max_client_msg_size";
     match table.get(KEY, |text| Ok(parse_size(text)?)) {
-        None | Some(0) => MAX_MESSAGE_BYTES,
-        Some(bytes) if bytes <= MAX_MESSAGE_BYTES as u64 => bytes as usize,
+        None | Some(0) => MAX_BODY_BYTES,
+        Some(bytes) if bytes <= MAX_BODY_BYTES as u64 => bytes as usize,
         Some(_) => {
-            let most = format_size(MAX_MESSAGE_BYTES as u64);
+            let most = format_size(MAX_BODY_BYTES as u64);
             let message = format!("`{KEY}` is lowered to {most}, the largest message there is");
             table.report.warn(table.line_of(KEY), message);
-            MAX_MESSAGE_BYTES
+            MAX_BODY_BYTES
         }
     }
 }

@@ -49,7 +49,7 @@ pub mod units;
 mod users_file;
 mod value;
 
-pub use crate::Idle;
+pub use crate::secret::Secret;
 pub use access::{
     ADMIN_GROUP, ADMIN_USER, Access, EVERYONE, Grant, Group, Permission, Principal, User,
 };
@@ -69,13 +69,13 @@ pub use folder::{Draft, Folder};
 pub use idle::idle_parser;
 pub use listing::{BridgeRow, PropertyRow};
 pub use load::Loaded;
-pub use password::{Password, Secret};
+pub use password::Password;
 pub use policy::{Overflow, Policy, SenderName, Trace, ValueKey};
 pub use rights::{AdminRight, Right};
 pub use routes_file::{MAX_ROUTES, RouteSection, Zone};
 pub use settings::{
     ChannelConfig, Config, DEFAULT_PAYLOAD_BYTES, Heartbeats, Http, Io, MAX_CORES, NpSendCheckMode,
-    StartupAborts, TlsFiles,
+    StartupAborts,
 };
 pub use source::decode_text;
 pub use stores_file::{META_STORE, NONFAILSAFE_STORE, StoreConfig};

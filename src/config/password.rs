@@ -1,36 +1,14 @@
 //! Passwords: how they are kept, and how one is checked. No `Debug` output shows one.
 
-use std::fmt;
-use std::sync::Arc;
-
 use argon2::{Algorithm, Argon2, Params, PasswordHash, PasswordHasher, PasswordVerifier};
 use subtle::ConstantTimeEq;
 
 use super::value::Fault;
+use crate::secret::Secret;
 
 /// The most that a hash from a file may ask of each login.
 const MAX_MEMORY_KB: u32 = 256 * 1024;
 const MAX_PASSES: u32 = 16;
-
-/// Text that must not be shown.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Secret(Arc<str>);
-
-impl Secret {
-    pub fn new(text: &str) -> Self {
-        Self(text.into())
-    }
-
-    pub fn expose(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Secret(..)")
-    }
-}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Password {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::diagnostic::{Report, quote};
+use super::security_keys::{MAX_CERTIFICATE_FILES, client_identity};
 use super::source::Line;
 use super::syntax::{self, Assignment, Section};
 use super::table::Table;
@@ -15,10 +16,8 @@ use crate::tls::client::ClientFiles;
 use crate::wire::url::BrokerUrl;
 
 pub const MAX_ROUTES: usize = 256;
-const MAX_NAME_CHARS: usize = 64;
 const MAX_URLS: usize = 16;
 const MAX_SELECTORS: usize = 1024;
-const MAX_CERTIFICATE_FILES: usize = 64;
 const DEFAULT_ZONE: &str = "default_mhop_zone";
 /// Keys of EMS that are recognised, and have no effect.
 const INERT_KEYS: &[&str] = &[
@@ -78,7 +77,7 @@ pub(super) fn read(
     config: &Config,
     report: &mut Report,
 ) -> (Vec<Definition>, Vec<RouteSection>) {
-    let folder = report.path().parent().map(Path::to_owned).unwrap_or_default();
+    let folder = report.folder();
     let mut routes = Vec::<RouteSection>::new();
     let listed = definitions_file::read_with(lines, report, |section, report| {
         let (route, line) = (read_section(section, &folder, report), section.line());
@@ -106,7 +105,7 @@ fn read_section(section: &Section<'_>, folder: &Path, report: &mut Report) -> Ro
     let (incoming, outgoing) = selectors(section, report);
     let mut table = Table::new(section.body, report);
     let zone = Zone {
-        name: table.get("zone_name", zone_name).unwrap_or(DEFAULT_ZONE.into()),
+        name: table.get("zone_name", value::name).unwrap_or(DEFAULT_ZONE.into()),
         is_one_hop: table
             .get("zone_type", |text| value::choice(text, &[("mhop", false), ("1hop", true)]))
             .unwrap_or(false),
@@ -119,10 +118,9 @@ fn read_section(section: &Section<'_>, folder: &Path, report: &mut Report) -> Ro
         .unwrap_or_default();
     let path = |text: &str| Ok::<PathBuf, Fault>(folder.join(text));
     let trusted = table.get_all("ssl_trusted", MAX_CERTIFICATE_FILES, path);
-    let (identity, key) = (table.get("ssl_identity", path), table.get("ssl_private_key", path));
     let tls = ClientFiles {
         trusted: trusted.into_iter().map(|(_, path)| path).collect(),
-        identity: identity.map(|identity| (identity.clone(), key.unwrap_or(identity))),
+        identity: client_identity(&mut table, folder),
     };
     for key in ["incoming_topic", "outgoing_topic", "selector"] {
         table.get_secret(key);
@@ -176,13 +174,6 @@ fn topic_selector(text: &str, next: Option<&Assignment<'_>>) -> Result<(Pattern,
     // A topic with no selector crosses whole, whatever other lines match it.
     let selector = Selector::parse(if selector.trim().is_empty() { "TRUE" } else { selector })?;
     Ok((Pattern::new(topic)?, selector.ok_or("the selector is empty")?))
-}
-
-fn zone_name(text: &str) -> Result<String, Fault> {
-    if text.chars().count() > MAX_NAME_CHARS {
-        return Err(format!("write at most {MAX_NAME_CHARS} characters").into());
-    }
-    Ok(text.into())
 }
 
 fn urls(text: &str) -> Result<Vec<BrokerUrl>, Fault> {

@@ -1,13 +1,18 @@
 //! The main file's keys for authorization and TLS, and those of EMS that are not safe to ignore.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustls::ServerConfig;
 
 use super::main_file::path;
-use super::settings::{Config, TlsFiles};
 use super::table::Table;
 use super::value;
+use super::{Config, ConfigError, Diagnostic};
+use crate::tls::FileError;
+use crate::tls::server::{self, ServerFiles, SetupError};
 
-const MAX_CERTIFICATE_FILES: usize = 64;
+pub(super) const MAX_CERTIFICATE_FILES: usize = 64;
 /// Keys that hand logins or permissions to something that Ringcast lacks.
 const OUTSIDE_CHECKS: [&str; 4] =
     ["jaas_config_file", "jaci_class", "ldap_url", "oauth2_server_validation_key"];
@@ -62,7 +67,7 @@ fn refuse(
     }
 }
 
-fn tls(table: &mut Table<'_>, folder: &Path, is_needed: bool) -> Option<TlsFiles> {
+fn tls(table: &mut Table<'_>, folder: &Path, is_needed: bool) -> Option<ServerFiles> {
     let mut paths = |key| {
         let found = table.get_all(key, MAX_CERTIFICATE_FILES, |text| Ok(folder.join(text)));
         Vec::from_iter(found.into_iter().map(|(_, path)| path))
@@ -87,15 +92,13 @@ fn tls(table: &mut Table<'_>, folder: &Path, is_needed: bool) -> Option<TlsFiles
                 "no client's certificate could be checked; name an authority's file in `ssl_server_trusted`",
             );
         }
-        if password.as_ref().is_some_and(|text| text.expose().starts_with("$man$")) {
-            fail("ssl_password", "Ringcast cannot read a `$man$` password; write it as plain text");
-        }
+        table.refuse_mangled("ssl_password", password.as_ref());
     } else if identity.is_some() || requires_client_certificate {
         let key =
             if identity.is_some() { "ssl_server_identity" } else { "ssl_require_client_cert" };
         table.ignore(key, "without TLS; add `listen = ssl://7243`");
     }
-    Some(TlsFiles {
+    Some(ServerFiles {
         identity: identity?,
         key,
         issuers,
@@ -103,4 +106,37 @@ fn tls(table: &mut Table<'_>, folder: &Path, is_needed: bool) -> Option<TlsFiles
         password,
         requires_client_certificate,
     })
+}
+
+/// The certificate that a route or a transport presents, and its key, which may be in the same file.
+pub(super) fn client_identity(table: &mut Table<'_>, folder: &Path) -> Option<(PathBuf, PathBuf)> {
+    let (certificates, key) =
+        (path(table, "ssl_identity", folder), path(table, "ssl_private_key", folder));
+    if certificates.is_none() && key.is_some() {
+        let fault = "a key needs its certificate; name that file in `ssl_identity`";
+        table.report.error(table.line_of("ssl_private_key"), fault);
+    }
+    certificates.map(|certificates| (certificates.clone(), key.unwrap_or(certificates)))
+}
+
+impl Config {
+    /// Reads the files that the `ssl://` listeners need, if there are any.
+    pub(crate) fn tls_settings(&self) -> Result<Option<Arc<ServerConfig>>, SetupError> {
+        if self.tls_listen.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(server::read(self.tls.as_ref().ok_or(SetupError::NoIdentity)?)?.into()))
+    }
+
+    /// Finds the fault that a start would in those files. `main` is the configuration's path.
+    pub(crate) fn check_tls(&self, main: &Path) -> Result<(), ConfigError> {
+        let fault = match self.tls_settings() {
+            Ok(_) => return Ok(()),
+            Err(SetupError::File(FileError { path, problem })) => {
+                Diagnostic::of_file(&path, problem)
+            }
+            Err(other) => Diagnostic::of_file(main, other.to_string()),
+        };
+        Err(ConfigError { errors: vec![fault] })
+    }
 }

@@ -17,12 +17,13 @@ use super::{
 };
 use crate::Idle;
 use crate::destination::{Destination, Pattern};
+use crate::message::MAX_BODY_BYTES;
+use crate::tls::server::ServerFiles;
 use crate::wire::url::DEFAULT_PORT;
 
 /// With its headers, a full datagram fits an MTU of 1,500 with room for a small tunnel.
 pub const DEFAULT_PAYLOAD_BYTES: usize = 1408;
 pub const MAX_CORES: usize = 255;
-pub(super) const MAX_MESSAGE_BYTES: usize = 512 * MB as usize;
 
 /// Everything that a broker is told at its start. The default is that of an empty main file,
 /// with no destinations.
@@ -33,7 +34,7 @@ pub struct Config {
     pub listen: Vec<SocketAddr>,
     /// The `ssl://` addresses.
     pub tls_listen: Vec<SocketAddr>,
-    pub tls: Option<TlsFiles>,
+    pub tls: Option<ServerFiles>,
     pub http: Http,
     /// Further names by which HTTP requests may ask for this host.
     pub http_host_names: Vec<String>,
@@ -125,7 +126,7 @@ impl Default for Config {
             npsend_check_mode: NpSendCheckMode::default(),
             max_connections: None,
             max_msg_memory: GB,
-            max_client_msg_size: MAX_MESSAGE_BYTES,
+            max_client_msg_size: MAX_BODY_BYTES,
             max_subscriber_backlog: 64 * MB as usize,
             max_destinations_per_core: 1_000_000,
             flow_control: false,
@@ -157,7 +158,7 @@ impl Config {
     pub fn standalone() -> Self {
         let quotes = Entry {
             pattern: Pattern::new("quotes.>").expect("the pattern is valid"),
-            idle: Vec::new(),
+            inert: Vec::new(),
             declared: Declared { channel: Some(0), ..Declared::default() },
         };
         let group = SocketAddrV4::new(Ipv4Addr::new(239, 255, 72, 22), DEFAULT_PORT + 1);
@@ -213,21 +214,6 @@ impl Config {
             }
         }
     }
-}
-
-/// The files and settings of the `ssl://` listeners.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct TlsFiles {
-    /// The certificate, and the key too if `key` is `None`.
-    pub identity: PathBuf,
-    pub key: Option<PathBuf>,
-    /// The rest of the certificate's chain.
-    pub issuers: Vec<PathBuf>,
-    /// The authorities that clients' certificates are checked against.
-    pub trusted: Vec<PathBuf>,
-    /// Decrypts the key.
-    pub password: Option<Secret>,
-    pub requires_client_certificate: bool,
 }
 
 /// Where the console and the metrics are served.

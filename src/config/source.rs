@@ -206,7 +206,7 @@ mod tests {
         let mut report = Report::new("a.conf".into());
         let source = Source::decode(bytes).map_err(|error| error.to_string())?;
         let lines = source.lines_of(Role::Main, &mut report);
-        Report::conclude([report]).map_err(|error| error.to_string())?;
+        report.conclude().map_err(|error| error.to_string())?;
         Ok(lines.iter().map(|line| (line.number, line.text.into())).collect())
     }
 

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::Secret;
 use super::diagnostic::{Report, quote};
-use super::password::Secret;
 use super::source::Line;
 use super::syntax::{self, Section};
 use super::table::Table;

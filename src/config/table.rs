@@ -1,8 +1,8 @@
 //! The keys of a file or section. A reader asks for each key that it acts on, by type; whatever
 //! it never asks for draws a warning.
 
+use super::Secret;
 use super::diagnostic::{Report, quote, suggest};
-use super::password::Secret;
 use super::source::Line;
 use super::syntax::{self, Assignment};
 use super::value::Fault;
@@ -72,6 +72,14 @@ impl<'a> Table<'a> {
         let last = self.ask(key).pop().filter(|last| !last.is_empty())?;
         self.keys.in_effect.push((key, "***".into()));
         Some(Secret::new(syntax::unquote(last.value).unwrap_or(last.value)))
+    }
+
+    /// Refuses the `password` of `key` if it is in EMS's scrambled form.
+    pub fn refuse_mangled(&mut self, key: &str, password: Option<&Secret>) {
+        if password.is_some_and(|text| text.expose().starts_with("$man$")) {
+            let message = "Ringcast cannot read a `$man$` password; write it as plain text";
+            self.report.error(self.line_of(key), message);
+        }
     }
 
     /// Warns that `key`, which was asked for, has no effect. `when` ends the sentence.

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use async_nats::ServerAddr;
 
+use super::Secret;
 use super::definitions_file::{self, Definition};
 use super::diagnostic::{Report, quote};
 use super::main_file::path;
-use super::password::Secret;
+use super::security_keys::client_identity;
 use super::source::Line;
 use super::syntax::{self, Section};
 use super::table::Table;
@@ -87,7 +88,7 @@ pub(super) fn check_switches(table: &mut Table<'_>) {
 }
 
 fn read_section(section: &Section<'_>, aborts: bool, report: &mut Report) -> Option<NatsTransport> {
-    let folder = report.path().parent().map(Path::to_owned).unwrap_or_default();
+    let folder = report.folder();
     let mut table = Table::new(section.body, report);
     let mut mode = |key| {
         let found = table.get(key, |text| value::choice(text, &DELIVERY_MODES));
@@ -111,7 +112,7 @@ fn read_section(section: &Section<'_>, aborts: bool, report: &mut Report) -> Opt
         urls: urls(&mut table, section),
         login: login(&mut table, &folder, section),
         trusted: path(&mut table, "ssl_trusted", &folder),
-        identity: identity(&mut table, &folder),
+        identity: client_identity(&mut table, &folder),
         topic_import_mode,
         queue_import_mode,
         exports_headers,
@@ -176,10 +177,7 @@ fn is_server(url: &str) -> bool {
 fn login(table: &mut Table<'_>, folder: &Path, section: &Section<'_>) -> NatsLogin {
     let user = table.get("user", |text| Ok(text.to_owned()));
     let (password, token) = (table.get_secret("password"), table.get_secret("token"));
-    if password.as_ref().is_some_and(|text| text.expose().starts_with("$man$")) {
-        let fault = "Ringcast cannot read a `$man$` password; write it as plain text";
-        table.report.error(table.line_of("password"), fault);
-    }
+    table.refuse_mangled("password", password.as_ref());
     match (user, password, token, path(table, "credentials_file", folder)) {
         (None, None, None, None) => NatsLogin::None,
         (Some(user), password, None, None) => {
@@ -194,14 +192,4 @@ fn login(table: &mut Table<'_>, folder: &Path, section: &Section<'_>) -> NatsLog
             NatsLogin::None
         }
     }
-}
-
-fn identity(table: &mut Table<'_>, folder: &Path) -> Option<(PathBuf, PathBuf)> {
-    let (certificates, key) =
-        (path(table, "ssl_identity", folder), path(table, "ssl_private_key", folder));
-    if certificates.is_none() && key.is_some() {
-        let fault = "a key needs its certificate; name that file in `ssl_identity`";
-        table.report.error(table.line_of("ssl_private_key"), fault);
-    }
-    certificates.map(|certificates| (certificates.clone(), key.unwrap_or(certificates)))
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::units::{format_size, parse_duration, parse_size};
 
 pub(super) const DAY: Duration = Duration::from_secs(86_400);
+const MAX_NAME_CHARS: usize = 64;
 
 /// What is wrong with some text, and the remedy. The caller adds where it stands.
 pub(super) type Fault = Box<dyn std::error::Error + Send + Sync>;
@@ -44,6 +45,14 @@ where
     let number = text.parse().ok().filter(|number| range.contains(number));
     let remedy = || format!("write a whole number from {} to {}", range.start(), range.end());
     number.ok_or_else(|| remedy().into())
+}
+
+/// That of a server or a zone.
+pub(super) fn name(text: &str) -> Result<String, Fault> {
+    if text.chars().count() > MAX_NAME_CHARS {
+        return Err(format!("write at most {MAX_NAME_CHARS} characters").into());
+    }
+    Ok(text.into())
 }
 
 /// A number of things, where 0 means no limit.

@@ -9,11 +9,10 @@ use std::io::Write;
 use flate2::write::ZlibEncoder;
 use flate2::{Compression, Decompress, FlushDecompress, Status};
 
+use super::MAX_BODY_BYTES;
 use crate::wire::codec::{Malformed, Put, Reader};
 
 const ZLIB: u8 = 1;
-/// The most that a body may inflate to, which is the most that any body may have.
-pub const MAX_PLAIN_BYTES: usize = 512 << 20;
 /// Memory is taken as the body inflates, from this much on, so a false length costs little.
 const FIRST_BYTES: usize = 64 * 1024;
 
@@ -39,7 +38,7 @@ pub(super) fn inflate(field: &[u8], body: &[u8]) -> Result<Vec<u8>, Malformed> {
     let (Ok(ZLIB), Ok(declared)) = (field.u8(), field.varint()) else {
         return Err(Malformed("its body is compressed in an unknown way"));
     };
-    if declared > MAX_PLAIN_BYTES as u64 {
+    if declared > MAX_BODY_BYTES as u64 {
         return Err(Malformed("its body would inflate to more than 512 MB"));
     }
     let (declared, mut inflater, mut plain) = (declared as usize, Decompress::new(true), vec![]);

@@ -26,6 +26,9 @@ use crate::destination::Destination;
 use crate::wire::codec::{Malformed, Put};
 use crate::wire::record::write_kind;
 
+/// The longest body, before any compression.
+pub(crate) const MAX_BODY_BYTES: usize = 512 << 20;
+
 /// The properties or the body of a message are not what its sender declared them to be.
 ///
 /// The broker passes both on unread, so the fault shows here, and spoils only this message.

@@ -30,7 +30,7 @@ use crate::peers::Peers;
 use crate::session::{Admission, Sessions};
 use crate::store::StoreError;
 use crate::store::postgres::ClaimError;
-use crate::tls::server::{self as tls, SetupError};
+use crate::tls::server::SetupError;
 use crate::wire::refusals::shutting_down;
 use crate::wire::{ErrorCode, Refusal};
 
@@ -101,7 +101,7 @@ impl Server {
     /// Returns once every core serves. With no `tenure`, it takes its own, or fails.
     pub fn start(config: Config, tenure: Option<Tenure>) -> Result<Self, StartError> {
         let cpus = choose_cpus(&config)?;
-        let tls_settings = tls::settings(&config)?;
+        let tls_settings = config.tls_settings()?;
         let (bound, tls_bound) = (bind(&config.listen)?, bind(&config.tls_listen)?);
         let (stop, config) = (StopSignal::default(), Arc::new(config));
         let memory = Memory::new(config.max_msg_memory);

@@ -9,6 +9,7 @@ mod tunnel;
 
 use std::sync::Arc;
 
+#[cfg(feature = "server")]
 pub use files::FileError;
 use rustls::crypto::{CryptoProvider, ring};
 use rustls::{AlertDescription, CertificateError, CipherSuite, Error, InvalidMessage};

@@ -1,6 +1,6 @@
 //! The broker's side of TLS: its identity, and the clients that it trusts.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use pkcs8::EncryptedPrivateKeyInfoRef;
@@ -11,7 +11,22 @@ use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
 
 use super::files::{self, FileError, TlsFile};
 use super::provider;
-use crate::config::{Config, ConfigError, Diagnostic, TlsFiles};
+use crate::secret::Secret;
+
+/// The files and settings of the `ssl://` listeners.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ServerFiles {
+    /// The certificate, and the key too if `key` is `None`.
+    pub identity: PathBuf,
+    pub key: Option<PathBuf>,
+    /// The rest of the certificate's chain.
+    pub issuers: Vec<PathBuf>,
+    /// The authorities that clients' certificates are checked against.
+    pub trusted: Vec<PathBuf>,
+    /// Decrypts the key.
+    pub password: Option<Secret>,
+    pub requires_client_certificate: bool,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
@@ -25,26 +40,8 @@ pub enum SetupError {
     Library(String),
 }
 
-/// Reads the files that the `ssl://` listeners need, if there are any.
-pub fn settings(config: &Config) -> Result<Option<Arc<ServerConfig>>, SetupError> {
-    if config.tls_listen.is_empty() {
-        return Ok(None);
-    }
-    read(config.tls.as_ref().ok_or(SetupError::NoIdentity)?).map(|settings| Some(settings.into()))
-}
-
-/// Finds the fault that [`settings`] would, as an error of the configuration whose path is `main`.
-pub fn check(config: &Config, main: &Path) -> Result<(), ConfigError> {
-    let (path, message) = match settings(config) {
-        Ok(_) => return Ok(()),
-        Err(SetupError::File(FileError { path, problem })) => (path, problem),
-        Err(other) => (main.to_owned(), other.to_string()),
-    };
-    let fault = Diagnostic { path, line: None, column: None, message, repeats: 0 };
-    Err(ConfigError { errors: vec![fault] })
-}
-
-fn read(files: &TlsFiles) -> Result<ServerConfig, SetupError> {
+/// Reads the files, for the listeners to shake hands with.
+pub fn read(files: &ServerFiles) -> Result<ServerConfig, SetupError> {
     let certificates = TlsFile::read(&files.identity)?;
     let key_file = TlsFile::read(files.key.as_ref().unwrap_or(&files.identity))?;
     let key = private_key(&key_file, files.password.as_ref().map(|secret| secret.expose()))?;

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use ringcast::config::{Heartbeats, Idle, Io, NpSendCheckMode};
+use ringcast::Idle;
+use ringcast::config::{Heartbeats, Io, NpSendCheckMode};
 
 use crate::support::{MAIN, addresses, clean, folder, load, queue, refused, warned};
 

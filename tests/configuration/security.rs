@@ -147,3 +147,9 @@ fn the_stomp_keys_are_read() {
         refused(MAIN, &format!("stomp_allowed_origins={origin}"), 1, "origins such as");
     }
 }
+
+#[test]
+fn a_routes_key_without_its_certificate_is_refused() {
+    let routes = "[peer]\nurl = ssl://peer\nssl_private_key = key.pem";
+    refused("routes.conf", routes, 3, "needs its certificate");
+}

@@ -7,6 +7,7 @@ use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
 use crate::admin::commands::{QUEUE_FLAGS, TOPIC_FLAGS};
+use crate::cli::is_unprintable;
 
 /// A longer cell pushes the rest of its own line aside, and no other line.
 const MAX_COLUMN_WIDTH: usize = 60;
@@ -135,7 +136,7 @@ fn size(bytes: u64) -> String {
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}') {
+        if is_unprintable(c) {
             shown.extend(c.escape_default());
         } else {
             shown.push(c);

@@ -9,9 +9,11 @@ use crate::client::engine::Batch;
 use crate::client::{Error, Result};
 use crate::clock::wall_clock_ms;
 use crate::destination::Destination;
-use crate::message::compression::{MAX_PLAIN_BYTES, deflate};
+use crate::message::compression::deflate;
 use crate::message::envelope::{Envelope, MAX_HEADER_BYTES, Stamp};
-use crate::message::{DeliveryMode, Message, MessageId, RawMessage, header, property};
+use crate::message::{
+    DeliveryMode, MAX_BODY_BYTES, Message, MessageId, RawMessage, header, property,
+};
 use crate::random::random_u64;
 use crate::wire::record::{self, MAX_WHOLE_BYTES, Record};
 use crate::wire::{Confirmation, ErrorCode, Refusal, Welcome};
@@ -168,7 +170,7 @@ impl<W: Wait> Producer<W> {
         let mut envelope = message.envelope(self.stamp());
         let compresses = envelope.has_flag(property::COMPRESS)
             && !message.is_deflated()
-            && envelope.body.len() <= MAX_PLAIN_BYTES;
+            && envelope.body.len() <= MAX_BODY_BYTES;
         let deflated = compresses.then(|| deflate(envelope.body)).flatten();
         let mut headers = std::mem::take(&mut self.headers);
         if deflated.is_some()
