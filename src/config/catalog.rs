@@ -10,9 +10,7 @@ use super::entry::{Declared, Entries, Entry, Inherited, Prefetch};
 use super::overlap::covers;
 use super::policy::{Policies, Policy};
 use crate::destination::DestinationKind::{self, Queue, Topic};
-use crate::destination::{
-    Destination, Pattern, is_monitor, is_system, is_system_queue, is_temporary,
-};
+use crate::destination::{Destination, Pattern, is_system, is_system_queue, is_temporary};
 
 const DEFAULT_QUEUE_PREFETCH: u32 = 5;
 const DEFAULT_TOPIC_PREFETCH: u32 = 64;
@@ -46,8 +44,6 @@ pub struct SubscriptionProperties {
     pub has_limits: bool,
     /// Whether a matching topic has `conflate`.
     pub conflates: bool,
-    /// Whether a matching topic has `lastValue`.
-    pub keeps_last_values: bool,
     /// Whether a matching topic could be secure.
     pub has_secure: bool,
     /// Whether every matching topic is.
@@ -61,7 +57,6 @@ impl SubscriptionProperties {
         self.has_secure |= declared.secure;
         self.has_limits |= declared.policy.has_limits();
         self.conflates |= declared.policy.conflates;
-        self.keeps_last_values |= declared.policy.last_value.is_some();
     }
 
     fn add_channel(&mut self, channel: Option<usize>) {
@@ -145,14 +140,6 @@ impl Catalog {
         }
     }
 
-    /// The properties of a monitor topic, for the broker's own sends. `None` for any other name.
-    pub fn resolve_monitor(&self, topic: &Destination) -> Option<Properties> {
-        (topic.kind() == Topic && is_monitor(topic.name())).then(|| {
-            let inherited = self.inherit(Topic, topic.name()).unwrap_or_default();
-            Properties { is_static: false, ..properties(Topic, &inherited) }
-        })
-    }
-
     /// How `destination` treats its messages. Equal policies are one allocation.
     pub fn policy(&self, destination: &Destination) -> Arc<Policy> {
         let inherited = self.inherit(destination.kind(), destination.name()).unwrap_or_default();
@@ -192,7 +179,6 @@ impl Catalog {
             channels: Vec::new(),
             has_limits: false,
             conflates: false,
-            keeps_last_values: false,
             has_secure: false,
             is_secure: false,
         };

@@ -14,12 +14,6 @@ pub struct Setting {
     pub value: Option<String>,
 }
 
-impl Setting {
-    pub fn new(name: &str, value: Option<&str>) -> Self {
-        Self { name: name.into(), value: value.map(str::to_owned) }
-    }
-}
-
 impl fmt::Debug for Setting {
     /// The value could be a password.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

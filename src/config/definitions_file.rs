@@ -32,12 +32,6 @@ impl Definition {
         let public = self.settings.iter().filter(|(key, _)| !is_secret(key));
         public.map(|(key, value)| (key.as_str(), value.as_str()))
     }
-
-    /// The last value of `key`, which may be in any case.
-    pub fn get(&self, key: &str) -> Option<&str> {
-        let found = self.settings.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(key));
-        found.map(|(_, value)| value.as_str())
-    }
 }
 
 pub(super) fn read_factories(lines: &[Line<'_>], report: &mut Report) -> Vec<Definition> {

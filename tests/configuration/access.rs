@@ -20,7 +20,7 @@ fn the_ems_folder_loads_as_it_is() {
     assert!(access.allows("desk", Right::Send, Queue, "orders.fx.in"));
     assert!(!access.allows("risk", Right::Send, Queue, "orders.fx.in"));
     assert!(access.has_admin_right("risk", AdminRight::ViewUser) && !access.is_admin("risk"));
-    assert_eq!(config.routes[0].get("URL"), Some("tcp://127.0.0.1:7022"));
+    assert_eq!(config.route_sections[0].urls[0].to_string(), "tcp://127.0.0.1:7022");
     assert!(!format!("{warnings:?} {config:?} {:?}", access.user("desk")).contains("-example"));
 }
 

@@ -140,7 +140,7 @@ fn bridges_durables_and_routes_come_and_go() {
         text(&folder, "routes.conf"),
         "[B]\n  url = tcp://b\n  ssl_password = x\n  zone_type = 1hop\n"
     );
-    assert_eq!(config.routes[0].get("ssl_password"), Some("***"));
+    assert!(config.routes[0].settings.contains(&("ssl_password".into(), "***".into())));
     change(
         &folder,
         &[

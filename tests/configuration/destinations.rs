@@ -125,22 +125,18 @@ fn a_subscription_knows_what_the_topics_that_it_matches_ask_for() {
                   slow.* flowControl\nnone.> maxmsgs=0\nq.> lastValue\nq.fx.* conflate";
     let config = clean(&[(TOPICS, topics)]);
     for (pattern, expected) in [
-        (">", (true, true, true)),
-        ("big.*", (true, false, false)),
-        ("big.free", (false, false, false)),
-        ("few.*", (true, false, false)),
-        ("few.two", (false, false, false)),
-        ("slow.a", (true, false, false)),
-        ("none.*", (false, false, false)),
-        ("q.*", (false, false, true)),
-        ("q.*.EUR", (false, true, true)),
-        ("q.fx.EUR", (false, true, true)),
+        (">", (true, true)),
+        ("big.*", (true, false)),
+        ("big.free", (false, false)),
+        ("few.*", (true, false)),
+        ("few.two", (false, false)),
+        ("slow.a", (true, false)),
+        ("none.*", (false, false)),
+        ("q.*", (false, false)),
+        ("q.*.EUR", (false, true)),
+        ("q.fx.EUR", (false, true)),
     ] {
         let found = config.catalog.resolve_subscription(&Pattern::new(pattern).unwrap()).unwrap();
-        assert_eq!(
-            (found.has_limits, found.conflates, found.keeps_last_values),
-            expected,
-            "{pattern}"
-        );
+        assert_eq!((found.has_limits, found.conflates), expected, "{pattern}");
     }
 }

@@ -59,11 +59,15 @@ pub fn pattern(text: &str) -> Pattern {
     Pattern::new(text).unwrap()
 }
 
+fn setting(name: &str, value: Option<&str>) -> Setting {
+    Setting { name: name.into(), value: value.map(str::to_owned) }
+}
+
 /// `name=value` and `name`, separated by blanks.
 pub fn settings(text: &str) -> Vec<Setting> {
     let setting = |word: &str| match word.split_once('=') {
-        Some((name, value)) => Setting::new(name, Some(value)),
-        None => Setting::new(word, None),
+        Some((name, value)) => setting(name, Some(value)),
+        None => setting(word, None),
     };
     text.split_whitespace().map(setting).collect()
 }
@@ -82,7 +86,7 @@ pub fn create_user(name: &str, description: &str) -> Change {
 }
 
 pub fn set_server(key: &str, value: &str) -> Change {
-    Change::SetServer(Setting::new(key, Some(value)))
+    Change::SetServer(setting(key, Some(value)))
 }
 
 /// A folder with multicast and flow control on, channels `red` and `blue`, and any name allowed,

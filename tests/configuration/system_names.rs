@@ -68,7 +68,4 @@ fn monitor_topics_are_for_subscribing_only() {
     }
     assert_eq!(subscription(&config, ">"), Some((64, vec![])));
     assert_eq!(topic(&config, &longest), None);
-    let for_the_broker = |name| config.catalog.resolve_monitor(&Destination::topic(name).unwrap());
-    assert_eq!(for_the_broker(&longest).unwrap().prefetch, Prefetch::Messages(500));
-    assert_eq!(for_the_broker("a"), None);
 }
