@@ -1,15 +1,19 @@
 //! The arguments that several commands share.
 
-use std::fs;
+use std::ffi::OsStr;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::time::Duration;
+use std::{env, fs};
 
 use anyhow::Context;
 use clap::{Args, ValueEnum};
 
 use crate::config::{self, units};
 use crate::{ConnectOptions, DEFAULT_URL, DeliveryMode, Multicast};
+
+const PASSWORD_VARIABLE: &str = "RINGCAST_PASSWORD";
+const PASSWORD_FILE_VARIABLE: &str = "RINGCAST_PASSWORD_FILE";
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Connection")]
@@ -21,10 +25,10 @@ pub struct Server {
     #[arg(long, env = "RINGCAST_USER")]
     pub user: Option<String>,
     /// The password; other users of this host can see a flag, so prefer the variable or a file
-    #[arg(long, env = "RINGCAST_PASSWORD", hide_env_values = true)]
+    #[arg(long, env = PASSWORD_VARIABLE, hide_env_values = true)]
     pub password: Option<String>,
     /// A file whose first line is the password
-    #[arg(long, value_name = "PATH", env = "RINGCAST_PASSWORD_FILE")]
+    #[arg(long, value_name = "PATH", env = PASSWORD_FILE_VARIABLE)]
     pub password_file: Option<PathBuf>,
     /// For ssl://, a PEM file of the CAs to trust [default: the system's]
     #[arg(long, value_name = "PATH", env = "RINGCAST_CA")]
@@ -38,8 +42,18 @@ pub struct Server {
 }
 
 impl Server {
+    /// The file wins over a password, unless only the password was given by a flag.
+    fn password_file(&self) -> Option<&PathBuf> {
+        let is_inherited =
+            |variable, value: &OsStr| env::var_os(variable).as_deref() == Some(value);
+        let has_flag = (self.password.as_ref())
+            .is_some_and(|password| !is_inherited(PASSWORD_VARIABLE, password.as_ref()));
+        (self.password_file.as_ref())
+            .filter(|path| !has_flag || !is_inherited(PASSWORD_FILE_VARIABLE, path.as_os_str()))
+    }
+
     pub fn options(&self) -> anyhow::Result<ConnectOptions> {
-        let password = match &self.password_file {
+        let password = match self.password_file() {
             Some(path) => {
                 let text = fs::read_to_string(path)
                     .with_context(|| format!("cannot read {}", path.display()))?;

@@ -9,6 +9,7 @@ use super::notice;
 use super::process::raise_open_file_limit;
 use crate::Destination;
 use crate::load::{self, Options, Output, Ringcast, Route};
+use crate::wire::MAX_PREFETCH;
 
 #[derive(Debug, Args)]
 #[command(after_help = "With --rate, latency counts from when each message was due, so a stall \
@@ -31,7 +32,8 @@ pub struct Perf {
     #[command(flatten)]
     reception: Reception,
     /// How many messages a queue's subscriber holds unread [default: the queue's prefetch]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_PREFETCH)))]
+    #[arg(requires = "queue", conflicts_with_all = ["topic", "topics"])]
     prefetch: Option<u32>,
     #[command(flatten)]
     options: Options,

@@ -12,6 +12,7 @@ use super::WrongUsage;
 use super::arguments::{Reception, Server};
 use super::render::Format;
 use super::source::{Intake, Source, checked};
+use crate::wire::MAX_PREFETCH;
 use crate::{Acknowledge, Connection, Idle, Subscription, config};
 
 /// Messages written between two flushes, and so between two acknowledgements.
@@ -47,8 +48,9 @@ pub struct Receive {
     /// The acknowledge mode [default: none for a topic that is neither durable nor shared, else auto]
     #[arg(long)]
     ack: Option<Ack>,
-    /// How many messages to hold unread [default: the destination's prefetch]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    /// How many messages to hold unread, unless it takes topics with --ack none [default: the
+    /// destination's prefetch]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_PREFETCH)))]
     prefetch: Option<u32>,
     #[command(flatten)]
     reception: Reception,

@@ -20,9 +20,6 @@ pub struct Reply {
     source: Source,
     #[command(flatten)]
     body: Body,
-    /// Answer with the request's own body and properties, as without BODY and --file
-    #[arg(long, conflicts_with_all = ["body", "file"])]
-    echo: bool,
     /// Print each request as an object, with its headers and properties
     #[arg(long)]
     json: bool,

@@ -80,6 +80,4 @@ fn check_factory(section: &Section<'_>, report: &mut Report) {
     for key in FACTORY_NUMBERS {
         table.get(key, |text| value::integer(text, 0..=u32::MAX));
     }
-    let message = "a connection factory is listed, and has no other effect in this version";
-    report.warn(section.line(), message);
 }

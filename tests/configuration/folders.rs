@@ -110,3 +110,10 @@ fn a_file_that_cannot_be_read_is_an_error_and_not_a_missing_file() {
     );
     assert!(error.contains("sub: cannot read this file: it is a folder"), "{error}");
 }
+
+#[test]
+fn a_sound_factory_draws_no_warning() {
+    let config =
+        crate::support::clean(&[("factories.conf", "[cf]\ntype = generic\nurl = tcp://7222")]);
+    assert_eq!(config.factories[0].name, "cf");
+}

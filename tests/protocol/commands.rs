@@ -1,8 +1,12 @@
-//! What the commands refuse as wrong usage, before they connect.
+//! What the commands make of their flags, before any broker has a say.
 
 use std::io::ErrorKind;
 use std::net::TcpListener;
-use std::process::Command;
+use std::process::{Command, Stdio};
+
+use ringcast::wire::ClientFrame;
+
+use crate::script::Script;
 
 #[test]
 fn wrong_usage_exits_2_with_its_cause_and_makes_no_connection() {
@@ -21,7 +25,8 @@ fn wrong_usage_exits_2_with_its_cause_and_makes_no_connection() {
         ("receive --topic t --shared a --durable b", "--shared NAME"),
         ("receive --topic t --shared a --ack none", "must acknowledge"),
         ("request x", "--queue"),
-        ("reply --queue q --echo x", "--echo"),
+        ("perf --prefetch 9", "--queue"),
+        ("perf --topic t --prefetch 9", "--prefetch"),
         ("reply --queue q --selector (", "position"),
     ] {
         let output = Command::new(env!("CARGO_BIN_EXE_ringcast"))
@@ -33,4 +38,32 @@ fn wrong_usage_exits_2_with_its_cause_and_makes_no_connection() {
         assert!(output.status.code() == Some(2) && stderr.contains(cause), "{arguments}: {stderr}");
     }
     assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+}
+
+#[test]
+fn a_flag_for_the_password_wins_over_either_variable() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "filed\n").unwrap();
+    let path = file.path().to_str().unwrap();
+    for (flags, variable, expected) in [
+        (["--password", "typed"], ("RINGCAST_PASSWORD_FILE", path), "typed"),
+        (["--password-file", path], ("RINGCAST_PASSWORD", "inherited"), "filed"),
+        (["--user", "ann"], ("RINGCAST_PASSWORD_FILE", path), "filed"),
+    ] {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mut stats = Command::new(env!("CARGO_BIN_EXE_ringcast"))
+            .args(["stats", "--server", &listener.local_addr().unwrap().to_string()])
+            .args(flags)
+            .env_clear()
+            .envs([variable])
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let password = Script::accept(&listener).expect(|frame| match frame {
+            ClientFrame::Hello(hello) => Some(hello.password.to_owned()),
+            _ => None,
+        });
+        stats.wait().unwrap();
+        assert_eq!(password, expected, "{flags:?}");
+    }
 }

@@ -30,7 +30,8 @@ pub fn serve(broker: impl FnOnce(&mut Script) + Send, client: impl FnOnce(String
     let url = format!("tcp://{}", listener.local_addr().unwrap());
     thread::scope(|scope| {
         scope.spawn(|| {
-            let mut script = Script::greet(listener.accept().unwrap().0);
+            let mut script = Script::accept(&listener);
+            script.greet(VERSION);
             broker(&mut script);
             script.expect(|frame| matches!(frame, ClientFrame::Close(_)).then_some(()));
             script.send(BrokerFrame::Close(Refusal::new(ErrorCode::CLOSED, "")));
@@ -40,13 +41,18 @@ pub fn serve(broker: impl FnOnce(&mut Script) + Send, client: impl FnOnce(String
 }
 
 impl Script {
-    fn greet(stream: TcpStream) -> Self {
+    pub fn accept(listener: &TcpListener) -> Self {
+        let (stream, _) = listener.accept().unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream.set_nodelay(true).unwrap();
-        let mut script = Self { stream, payload: Vec::new() };
-        assert!(matches!(script.next(), ClientFrame::Hello(_)));
-        script.send(BrokerFrame::Welcome(Welcome {
-            version: VERSION,
+        Self { stream, payload: Vec::new() }
+    }
+
+    /// Answers the HELLO with a WELCOME of this `version`.
+    pub fn greet(&mut self, version: u16) {
+        assert!(matches!(self.next(), ClientFrame::Hello(_)));
+        self.send(BrokerFrame::Welcome(Welcome {
+            version,
             features: 0,
             server_name: "script".into(),
             session_token: Vec::new(),
@@ -59,7 +65,6 @@ impl Script {
             publisher_mark: 8,
             reconnect_timeout_ms: 0,
         }));
-        script
     }
 
     pub fn send(&mut self, frame: BrokerFrame<'_>) {

@@ -90,7 +90,7 @@ class RustTest extends WithBroker {
       request.setJMSReplyTo(replies);
       request.setBooleanProperty("JMS_TIBCO_COMPRESS", isCompressed);
       session.createProducer(queue).send(request);
-      command("reply", "--echo", "--count", "1");
+      command("reply", "--count", "1");
       Message reply = next(consumer);
       assertEquals(Samples.body(request), Samples.body(reply));
       assertEquals(Samples.PROPERTIES, Samples.properties(reply));

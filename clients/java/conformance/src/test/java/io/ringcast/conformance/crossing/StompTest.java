@@ -59,7 +59,7 @@ class StompTest extends WithBroker {
       headers.put("receipt", "sent");
       stomp.write("SEND", headers, frame.body());
       stomp.read("RECEIPT");
-      broker.run("reply", "--queue", onward, "--echo", "--count", "1");
+      broker.run("reply", "--queue", onward, "--count", "1");
 
       Message returned = next(consumer);
       assertEquals(Samples.body(sent), Samples.body(returned));
