@@ -5,6 +5,7 @@ mod api;
 mod client;
 #[cfg(feature = "server")]
 mod commands;
+mod growth;
 mod messages;
 mod properties;
 mod script;

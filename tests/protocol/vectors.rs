@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use ringcast::message::envelope::Stamp;
+use ringcast::message::envelope::{Envelope, Stamp};
 use ringcast::message::header::{Header, IMPOSED};
 use ringcast::message::{RawMessage, property};
 use ringcast::wire::codec::Reader;
 use ringcast::wire::record::{Part, Record};
 use ringcast::wire::*;
-use ringcast::{DeliveryMode, Destination, DestinationKind, Message, MessageId, Value};
+use ringcast::{BodyKind, DeliveryMode, Destination, DestinationKind, Message, MessageId, Value};
 
 const PAGE: &str = include_str!("../../docs/protocol.md");
 const TOKEN: [u8; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
@@ -18,7 +18,7 @@ const ID: u64 = 0x0123_4567_89ab_cdef;
 const DEFLATED_BY_JAVA: &[u8] = b"\x78\x9c\x4b\x4c\x4a\x4e\x24\x17\x01\x00\xbc\xbe\x16\xf9";
 const TIMESTAMP: u64 = 1_700_000_000_000;
 
-fn vectors() -> BTreeMap<&'static str, Vec<u8>> {
+pub fn vectors() -> BTreeMap<&'static str, Vec<u8>> {
     let block = PAGE.split("```vectors\n").nth(1).unwrap().split("```").next().unwrap();
     let mut vectors: Vec<(_, Vec<u8>)> = Vec::new();
     for line in block.lines().filter(|line| !line.starts_with('#')) {
@@ -71,7 +71,18 @@ fn messages() -> Vec<(&'static str, Message<'static>, Stamp)> {
     let compressed = Message::bytes(DEFLATED_BY_JAVA)
         .with_compression()
         .with_header(Header::Compression, &[1, 60]);
+    // The Rust client only ever carries these headers along.
+    let carried = |body_kind, headers| {
+        let envelope = Envelope { stamp: Stamp::default(), body_kind, headers, body: &[] };
+        Message::decode(&envelope.to_vec()).unwrap().into_owned()
+    };
     vec![
+        ("message-null-text", carried(BodyKind::Text, &[9, 0]), Stamp::default()),
+        (
+            "message-later-headers",
+            carried(BodyKind::None, &[0x0a, 1, 0xaa, 0x41, 0]),
+            Stamp::default(),
+        ),
         ("message-undelivered", undelivered, Stamp::default()),
         ("message-marked", marked, Stamp::default()),
         ("message-compressed", compressed, Stamp::default()),
@@ -364,6 +375,7 @@ fn the_accessors_read_what_the_vectors_describe() {
     assert_eq!(order.reply_to(), Destination::queue("replies").ok());
     assert_eq!(order.properties(), Ok(vec![("size".into(), Value::Int(100))]));
 
+    assert_eq!(decode("message-null-text").as_text(), Some(""));
     assert_eq!(decode("message-marked").expiration(), None);
     let undelivered = decode("message-undelivered");
     assert_eq!(undelivered.undelivered_origin(), Destination::queue("q").ok());

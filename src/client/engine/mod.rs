@@ -150,6 +150,12 @@ impl Engine {
     fn handle(&mut self, frame: BrokerFrame<'_>, now: Instant) -> Result<(), Refusal> {
         match frame {
             BrokerFrame::Deliver { consumer, records } => self.consumers.deliver(consumer, records),
+            BrokerFrame::Welcome(Welcome { version, .. }) if version != VERSION => {
+                let reason = format!(
+                    "the broker chose protocol version {version}, and this client has only {VERSION}"
+                );
+                return Err(Refusal::new(ErrorCode::UNSUPPORTED_VERSION, reason));
+            }
             BrokerFrame::Welcome(welcome) => {
                 if welcome.features & FAULT_TOLERANT != 0 {
                     self.session.get_or_insert_default();
