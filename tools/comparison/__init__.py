@@ -1,6 +1,12 @@
-"""The parts of tools/compare.
+"""The parts of tools/compare. Each uses only those above it.
 
-To add a broker, give `servers` a class and `programs` a way to install it. To add a row, give
-`rows` an entry, made from the functions in `trials`. The rows on persistence have their brokers
-in `queues`, and their trials in `persistence` and `backlogs`.
+programs   What is compared, and how it is installed
+bench      The processes of one trial
+brokers    The commands that start and load each broker
+trials     The kinds of measurement
+rows       Which brokers meet in which trials, and the targets
+launch     The namespaces that a trial runs in
+report     The raw results, and the tables and charts made from them
+measure    One row, run after run
+cli        The command line
 """

@@ -1,62 +1,85 @@
-"""The command line of tools/compare: installs the programs, interleaves the trials, and reports."""
+"""The command line of tools/compare."""
 
 import argparse
-import json
 import os
-import platform
-import re
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 from typing import TypeVar
 
 from .bench import Settings
-from .launch import launch
-from .programs import AERON_VERSION, ARTEMIS_VERSION, HOME, NATS_VERSION, PREBUILT, CompareError
-from .results import Result
-from .rows import ROWS, Row
+from .measure import file_system, measure, needs
+from .programs import CHARTS_PYTHON, HOME, PREBUILT, ROOT, CompareError, output
+from .report import markdown, results, terminal
+from .rows import ROWS
 
 Number = TypeVar("Number", int, float)
 
 ABOUT = """\
-Measures Ringcast beside a bare byte relay, nats-server, Aeron and Artemis, and judges it by its
-targets.
+Measures Ringcast beside a bare relay, a bare multicast sender, nats-server, Redis, Aeron and
+Artemis, and judges it by its targets.
 
 The broker is pinned to one CPU and the load to another. Each trial has fresh processes in network
 namespaces of its own, and the contenders take turns, so that a noisy minute costs them all alike.
 A cell is the median of the runs, with the least and the most. Only messages received count.
+As each row ends it is printed, and every run's figures replace docs/results/ROW.json.
 
-Programs are installed under target/compare, with cargo, go, and mvn and a JDK for Aeron and
-Artemis, which also needs libaio. The exit status is 1 if a trial failed or lost a message, and 0
-otherwise, even if a target was missed."""
+Programs are installed under target/compare, with cargo, go, apt-get for Redis, and mvn and a JDK
+for Aeron and Artemis, which also needs libaio. The row system-calls needs root and perf, and the
+row cost needs Valgrind. The exit status is 1 if a trial failed or lost a message, and 0 otherwise,
+even if a target was missed."""
 
 
 def main() -> int:
     arguments = _parser().parse_args()
-    rows = [ROWS[name] for name in dict.fromkeys(arguments.rows or ROWS)]
     if arguments.programs:
         os.environ[PREBUILT] = str(arguments.programs.resolve())
     try:
-        cpus = sorted(os.sched_getaffinity(0))
-        if len(cpus) < 2:
-            raise CompareError("two CPUs are needed, one for the broker and one for the load")
-        load = (arguments.seconds, arguments.warmup, arguments.size, arguments.topics)
-        _install(rows)
-        if any(row.uses_disk for row in rows):
-            _check_disk(arguments.data)
-        with tempfile.TemporaryDirectory(prefix="data-", dir=arguments.data.resolve()) as data:
-            settings = Settings(*load, cpus[0], cpus[1], arguments.stored_size, data)
-            results = _measure(rows, arguments.runs, settings)
+        if arguments.render:
+            _render(arguments.docs.resolve())
+            return 0
+        return 0 if _compare(arguments) else 1
     except (CompareError, OSError) as error:
         print(f"tools/compare: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
-    _report(results, arguments.runs, settings, as_json=arguments.json)
-    return int(any(result.failures for result in results))
+
+
+def _compare(arguments: argparse.Namespace) -> bool:
+    """False if a trial failed."""
+    rows = [ROWS[name] for name in dict.fromkeys(arguments.rows or ROWS)]
+    cpus = sorted(os.sched_getaffinity(0))
+    if len(cpus) < 2:
+        raise CompareError("two CPUs are needed, one for the broker and one for the load")
+    HOME.mkdir(parents=True, exist_ok=True)
+    results.folder(arguments.docs).mkdir(parents=True, exist_ok=True)
+    if not (disk := arguments.data.resolve()).is_dir():
+        raise CompareError(f"--data {arguments.data} is not a directory")
+    if any(row.uses_disk for row in rows) and (kind := file_system(disk)) in ("tmpfs", "ramfs"):
+        raise CompareError(f"{disk} is a {kind}, where a sync is free; give --data a disk")
+    for program in needs(*rows):
+        program.install()
+    load, failed = (arguments.seconds, arguments.warmup, arguments.size, arguments.topics), []
+    for row in rows:
+        with tempfile.TemporaryDirectory(prefix="data-", dir=disk) as data:
+            settings = Settings(*load, cpus[0], cpus[1], arguments.stored_size, data)
+            result = measure(row, arguments.runs, settings)
+        print(terminal.text(result), end="\n\n", flush=True)
+        result.save(arguments.docs, data)
+        if result.failures:
+            failed.append(row.name)
+    if failed:
+        print(f"tools/compare: trials failed in --rows {','.join(failed)}", file=sys.stderr)
+    return not failed
+
+
+def _render(docs: Path) -> None:
+    markdown.rewrite(docs)
+    CHARTS_PYTHON.install()
+    charts = f"{__package__}.report.charts"
+    output(str(CHARTS_PYTHON), "-m", charts, str(docs), directory=ROOT / "tools")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -69,8 +92,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("--rows", type=_row_names, metavar="ROW,...", help="the rows to run (default: all)")
-    add("--runs", type=_within(int, 1, 100), default=5, help="of each trial (default: 5)")
-    add("--seconds", type=_within(float, 0.1, 600), default=3, help="to measure (default: 3)")
+    add("--runs", type=_within(int, 1, 100), default=3, help="of each trial (default: 3)")
+    add("--seconds", type=_within(float, 0.1, 600), default=2, help="to measure (default: 2)")
     add("--warmup", type=_within(float, 0, 600), default=1, help="seconds before (default: 1)")
     add(
         "--size",
@@ -98,7 +121,18 @@ def _parser() -> argparse.ArgumentParser:
         metavar="DIR",
         help="with the workspace's programs, such as target/release (default: build them)",
     )
-    add("--json", action="store_true", help="print every run's figures; the table goes to stderr")
+    add(
+        "--docs",
+        type=Path,
+        default=ROOT / "docs",
+        metavar="DIR",
+        help="has results/, the charts and performance.md (default: docs)",
+    )
+    add(
+        "--render",
+        action="store_true",
+        help="measure nothing; from the results, draw the charts and rewrite the page's tables",
+    )
     return parser
 
 
@@ -116,51 +150,3 @@ def _within(kind: type[Number], least: Number, most: Number) -> Callable[[str], 
         return kind(text)
 
     return number
-
-
-def _install(rows: list[Row]) -> None:
-    trials = [trial for row in rows for trial in row.contenders.values()]
-    for install in dict.fromkeys(program.install for trial in trials for program in trial.needs):
-        install()
-
-
-def _check_disk(directory: Path) -> None:
-    if not directory.is_dir():
-        raise CompareError(f"--data {directory} is not a directory")
-    command = ["stat", "--file-system", "--format=%T", "--", str(directory)]
-    if (kind := subprocess.check_output(command, text=True).strip()) in ("tmpfs", "ramfs"):
-        raise CompareError(f"{directory} is a {kind}, where a sync is free; give --data a disk")
-
-
-def _measure(rows: list[Row], runs: int, settings: Settings) -> list[Result]:
-    results = [Result(row, row.describe(settings.stored_size)) for row in rows]
-    for run in range(runs):
-        for result in results:
-            names = list(result.row.contenders)
-            first = run % len(names)
-            for name in names[first:] + names[:first]:
-                print(f"run {run + 1} of {runs}: {result.row.name}, {name}", file=sys.stderr)
-                try:
-                    result.add(name, launch(result.row, name, settings))
-                except CompareError as error:
-                    result.failures[name].append(str(error))
-    return results
-
-
-def _report(results: list[Result], runs: int, settings: Settings, as_json: bool) -> None:
-    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    context = {
-        "cpu": model[1] if model else platform.machine(),
-        "cpus": os.cpu_count(),
-        "linux": platform.release(),
-        "nats": NATS_VERSION,
-        "aeron": AERON_VERSION,
-        "artemis": ARTEMIS_VERSION,
-        "runs": runs,
-        **{name: value for name, value in asdict(settings).items() if name != "data"},
-    }
-    heading = ", ".join(f"{name} {value}" for name, value in context.items())
-    tables = (result.to_text() for result in results)
-    print(heading, *tables, sep="\n\n", file=sys.stderr if as_json else sys.stdout)
-    if as_json:
-        print(json.dumps({**context, "rows": [result.to_json() for result in results]}, indent=2))

@@ -1,9 +1,12 @@
 """The programs that are compared: where each one lies, and how it gets there."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+import sysconfig
+import tempfile
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +21,7 @@ PROVIDER = ROOT / "clients" / "java" / "jakarta"
 # The variable that names a folder of Rust programs that are built already.
 PREBUILT = "RINGCAST_COMPARE_PROGRAMS"
 
-NATS_VERSION = "v2.15.3"
+NATS_VERSION = "2.15.3"
 AERON_VERSION = "1.47.4"
 ARTEMIS_VERSION = "2.57.0"
 JMS_VERSION = "3.1.0"
@@ -34,6 +37,10 @@ class Program(Protocol):
     @property
     def install(self) -> Callable[[], None]: ...
 
+    @property
+    def versions(self) -> Callable[[], dict[str, str]]:
+        """Those worth recording with a result, by name."""
+
 
 @dataclass(frozen=True)
 class RustProgram:
@@ -47,6 +54,9 @@ class RustProgram:
         elif not os.access(str(self), os.X_OK):
             raise CompareError(f"--programs has no {self}; `cargo build --workspace` makes it")
 
+    def versions(self) -> dict[str, str]:
+        return {"Ringcast": _version(str(RINGCAST), "--version")} if self == RINGCAST else {}
+
     def __str__(self) -> str:
         return str(Path(os.environ.get(PREBUILT, HOME / "release"), self.name))
 
@@ -57,9 +67,50 @@ class Installed:
 
     path: Path
     install: Callable[[], None]
+    versions: Callable[[], dict[str, str]] = dict
 
     def __str__(self) -> str:
         return str(self.path)
+
+
+@dataclass(frozen=True)
+class HostProgram:
+    """One that the host must have already."""
+
+    name: str
+    package: str
+
+    def install(self) -> None:
+        output(str(self), "--version")
+
+    def versions(self) -> dict[str, str]:
+        return {self.package: _version(str(self), "--version")}
+
+    def __str__(self) -> str:
+        # Debian keeps PostgreSQL's programs off the path.
+        postgres = Path("/usr/lib/postgresql").glob(f"*/bin/{self.name}")
+        if found := max(postgres, default=shutil.which(self.name)):
+            return str(found)
+        raise CompareError(f"these rows need {self.name}, from the package {self.package}")
+
+
+def output(*command: str, given: str = "", directory: Path | str = ROOT) -> str:
+    """Runs a command to its end, and returns what it prints."""
+    done = subprocess.run(
+        command, input=given, cwd=directory, capture_output=True, text=True, errors="replace"
+    )
+    if done.returncode != 0:
+        raise CompareError(done.stderr.strip() or f"{command[0]} ended with {done.returncode}")
+    return done.stdout
+
+
+def _version(*command: str) -> str:
+    found = re.search(r"\d+(\.\d+)+", output(*command))
+    return found[0] if found else "unknown"
+
+
+def _with_java(versions: dict[str, str]) -> Callable[[], dict[str, str]]:
+    return lambda: {**versions, "Java": _version("java", "--version")}
 
 
 def _run(*command: str, **environment: str) -> None:
@@ -78,8 +129,29 @@ def _build_rust() -> None:
 
 def _install_nats() -> None:
     if not NATS.path.exists():
-        module = f"github.com/nats-io/nats-server/v2@{NATS_VERSION}"
+        module = f"github.com/nats-io/nats-server/v2@v{NATS_VERSION}"
         _run("go", "install", module, GOBIN=str(NATS.path.parent))
+
+
+def _install_redis() -> None:
+    """Unpacks Debian's build, since installing it would start a service."""
+    if REDIS.path.exists():
+        return
+    with tempfile.TemporaryDirectory() as downloads:
+        packages = ("redis-tools", "libjemalloc2", "liblzf1", "libatomic1")
+        output("apt-get", "download", *packages, directory=downloads)
+        for package in Path(downloads).glob("*.deb"):
+            _run("dpkg-deb", "--extract", str(package), str(REDIS_HOME))
+    # One program has both jobs, and goes by the name that it is called by.
+    REDIS.path.symlink_to("redis-check-rdb")
+
+
+def _install_matplotlib() -> None:
+    if not CHARTS_PYTHON.path.exists():
+        _run(sys.executable, "-m", "venv", str(CHARTS_PYTHON.path.parents[1]))
+    requirements = Path(__file__).parent / "report" / "requirements.txt"
+    pip = (str(CHARTS_PYTHON), "-m", "pip", "--disable-pip-version-check")
+    _run(*pip, "install", "--quiet", "-r", str(requirements))
 
 
 def _install_aeron() -> None:
@@ -122,12 +194,28 @@ RINGCAST = RustProgram("ringcast")
 RELAY = RustProgram("relay")
 BARE_MULTICAST = RustProgram("bare-multicast")
 PEER_LOAD = RustProgram("peer-load")
-NATS = Installed(HOME / f"nats-{NATS_VERSION}" / "nats-server", _install_nats)
+COST = RustProgram("cost")
+PERF = HostProgram("perf", "linux-perf")
+VALGRIND = HostProgram("valgrind", "valgrind")
+CHARTS_PYTHON = Installed(HOME / "charts" / "bin" / "python", _install_matplotlib)
+NATS = Installed(
+    HOME / f"nats-v{NATS_VERSION}" / "nats-server",
+    _install_nats,
+    lambda: {"nats-server": NATS_VERSION},
+)
+REDIS_HOME = HOME / "redis"
+REDIS = Installed(
+    REDIS_HOME / "usr" / "bin" / "redis-server",
+    _install_redis,
+    lambda: {"Redis": _version(*REDIS_COMMAND, "--version")},
+)
+REDIS_LIBRARIES = REDIS_HOME / "usr" / "lib" / str(sysconfig.get_config_var("MULTIARCH"))
+REDIS_COMMAND: tuple[str, ...] = ("env", f"LD_LIBRARY_PATH={REDIS_LIBRARIES}", str(REDIS))
 AERON_JAR = HOME / f"aeron-all-{AERON_VERSION}.jar"
-AERON_LOAD = Installed(HOME / "classes", _install_aeron)
+AERON_LOAD = Installed(HOME / "classes", _install_aeron, _with_java({"Aeron": AERON_VERSION}))
 ARTEMIS_JARS = HOME / f"artemis-{ARTEMIS_VERSION}" / "*"
-ARTEMIS = Installed(HOME / "classes", _install_artemis)
+ARTEMIS = Installed(HOME / "classes", _install_artemis, _with_java({"Artemis": ARTEMIS_VERSION}))
 ARTEMIS_PATH = f"{ARTEMIS_JARS}:{ARTEMIS}"
 JMS_API_JAR = HOME / f"jakarta.jms-api-{JMS_VERSION}.jar"
-RINGCAST_JMS = Installed(HOME / "classes", _build_ringcast_jms)
+RINGCAST_JMS = Installed(HOME / "classes", _build_ringcast_jms, _with_java({}))
 RINGCAST_JMS_PATH = f"{JMS_API_JAR}:{PROVIDER / 'target' / 'classes'}:{RINGCAST_JMS}"

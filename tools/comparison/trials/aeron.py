@@ -5,9 +5,19 @@ The publishing end gets the broker's CPU and the subscribing end the load's.
 
 from pathlib import Path
 
-from .bench import Bench, Endpoint, Figures, Process
-from .programs import AERON_JAR, AERON_LOAD
-from .trials import Trial
+from ..bench import (
+    SCRATCH,
+    Bench,
+    Endpoint,
+    Figures,
+    Process,
+    Trial,
+)
+from ..programs import (
+    AERON_JAR,
+    AERON_LOAD,
+)
+from .multicast import GROUP
 
 # The just-in-time compiler shares the one CPU, and needs this long to finish.
 SHORTEST_WARMUP_S = 3
@@ -40,7 +50,7 @@ def _start(bench: Bench, role: str, host: int, cpu: int, mtu: int) -> Process:
     settings = bench.settings
     receive_bytes = min(SOCKET_BUFFER_BYTES, _kernel_limit("rmem_max"))
     properties = {
-        "aeron.dir": bench.scratch / role,
+        "aeron.dir": SCRATCH / role,
         "aeron.mtu.length": mtu,
         "aeron.term.buffer.length": "16m",
         "aeron.term.buffer.sparse.file": "false",
@@ -50,7 +60,7 @@ def _start(bench: Bench, role: str, host: int, cpu: int, mtu: int) -> Process:
         "aeron.rcv.initial.window.length": receive_bytes,
         "agrona.disable.bounds.checks": "true",
     }
-    channel = f"aeron:udp?endpoint=239.77.0.1:40456|interface={Endpoint(host).ip}|fc=min"
+    channel = f"aeron:udp?endpoint={GROUP}|interface={Endpoint(host).ip}|fc=min"
     warmup = max(settings.warmup, SHORTEST_WARMUP_S)
     command = [
         *("java", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-cp", f"{AERON_JAR}:{AERON_LOAD}"),

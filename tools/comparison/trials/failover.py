@@ -14,11 +14,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from . import programs
-from .bench import LAN, POLL_S, START_LIMIT_S, Bench, Endpoint, Figures, Process
-from .programs import CompareError, Program
-from .queues import PREFETCH, QUEUE
-from .trials import Trial
+from ..bench import (
+    SCRATCH,
+    Bench,
+    Endpoint,
+    Figures,
+    Process,
+    Settings,
+    Trial,
+    placed,
+)
+from ..brokers import ringcast
+from ..brokers.queues import (
+    PREFETCH,
+    QUEUE,
+)
+from ..programs import (
+    RINGCAST,
+    CompareError,
+    output,
+)
 
 BROKER_HOSTS = (1, 2)
 CLIENT_HOST = 3
@@ -30,13 +45,10 @@ SLOWEST_ROUND_S = 20
 
 
 class Storage(Protocol):
-    @property
-    def needs(self) -> tuple[Program, ...]: ...
+    def store(self, settings: Settings) -> str:
+        """The lines of the store's section in stores.conf."""
 
-    def prepare(self, bench: Bench) -> str:
-        """Starts what the store needs. Returns the lines of its section in stores.conf."""
-
-    def data(self, bench: Bench, host: int) -> Path:
+    def data(self, settings: Settings, host: int) -> Path:
         """A broker's data directory."""
 
 
@@ -54,13 +66,11 @@ class Fault(Protocol):
 
 @dataclass(frozen=True)
 class SharedFolder:
-    needs = ()
-
-    def prepare(self, bench: Bench) -> str:
+    def store(self, settings: Settings) -> str:
         return "type = file\nfile = orders.db\nmode = sync\n"
 
-    def data(self, bench: Bench, host: int) -> Path:
-        return bench.settings.disk
+    def data(self, settings: Settings, host: int) -> Path:
+        return settings.disk
 
 
 @dataclass(frozen=True)
@@ -68,10 +78,7 @@ class Kill:
     settings = ""
 
     def strike(self, pair: "Pair", host: int) -> None:
-        broker = pair.brokers[host]
-        broker.check_alive()
-        broker.child.kill()
-        broker.child.wait()
+        pair.brokers[host].kill()
 
     def repair(self, pair: "Pair", host: int) -> None:
         pair.start(host, "standing by")
@@ -81,45 +88,37 @@ class Pair:
     """Two brokers with one queue on one store."""
 
     def __init__(self, bench: Bench, storage: Storage, fault: Fault) -> None:
-        self.bench, self.storage, self.brokers = bench, storage, dict[int, Process]()
+        self.bench, self.storage, self.fault = bench, storage, fault
+        self.brokers = dict[int, Process]()
         self.active, self.standby = BROKER_HOSTS
-        store = storage.prepare(bench)
-        for host, partner in (BROKER_HOSTS, BROKER_HOSTS[::-1]):
-            main = f"server = pair\nft_active = tcp://{Endpoint(partner)}\n{fault.settings}"
-            folder = bench.scratch / f"broker-{host}"
-            folder.mkdir()
-            (folder / "ringcast.conf").write_text(main)
-            (folder / "stores.conf").write_text(f"[orders]\n{store}")
-            (folder / "queues.conf").write_text(f"{QUEUE} store=orders\n")
         self.start(self.active, "listening on")
         self.start(self.standby, "standing by")
 
     def start(self, host: int, awaited: str) -> None:
         """Returns once the broker has logged `awaited`."""
-        settings, folder = self.bench.settings, self.bench.scratch / f"broker-{host}"
-        command = [str(programs.RINGCAST), "serve", "--config", str(folder), "--cores", "1"]
-        command += ["--listen", f"tcp://{Endpoint(host)}", "--http", "off"]
-        command += ["--data", str(self.storage.data(self.bench, host))]
-        broker = self.bench.start(command, settings.broker_cpu, host, is_heard=False)
-        self.brokers[host], deadline = broker, time.monotonic() + START_LIMIT_S
-        while awaited not in broker.log.read_text(errors="replace"):
-            broker.check_alive()
-            if time.monotonic() > deadline:
-                raise broker.failure(f"did not log {awaited!r}")
-            time.sleep(POLL_S)
+        settings = self.bench.settings
+        (partner,) = (Endpoint(other) for other in BROKER_HOSTS if other != host)
+        files = {
+            "ringcast.conf": f"server = pair\nft_active = {partner.url}\n{self.fault.settings}",
+            "stores.conf": f"[orders]\n{self.storage.store(settings)}",
+            "queues.conf": f"{QUEUE} store=orders\n",
+        }
+        data = self.storage.data(settings, host)
+        command = ringcast.serve(SCRATCH / f"broker-{host}", files, Endpoint(host).url, data=data)
+        self.brokers[host] = self.bench.start(command, settings.broker_cpu, host, is_heard=False)
+        self.brokers[host].await_log(awaited)
 
     def client(self, command: str, *flags: str) -> list[str]:
-        urls = ",".join(f"tcp://{Endpoint(host)}" for host in BROKER_HOSTS)
-        place = [LAN, "exec", str(CLIENT_HOST), "taskset", "-c", str(self.bench.settings.load_cpu)]
-        return [*place, str(programs.RINGCAST), command, "--server", urls, "--queue", QUEUE, *flags]
+        urls = ",".join(Endpoint(host).url for host in BROKER_HOSTS)
+        words = [str(RINGCAST), command, "--server", urls, "--queue", QUEUE, *flags]
+        return placed(words, self.bench.settings.load_cpu, CLIENT_HOST)
 
-    def drain(self) -> list[int]:
-        """The numbers of all the queue's messages."""
+    def drain(self, is_last: bool = True) -> list[int]:
+        """The numbers of the queue's messages. The last drain waits for any that are uncounted."""
         command = self.client("receive", "--prefetch", str(PREFETCH), "--timeout", "2s")
-        done = subprocess.run(command, capture_output=True)
-        if done.returncode != 0:
-            raise CompareError(done.stderr.decode(errors="replace").strip())
-        return list(map(int, done.stdout.splitlines()))
+        if not is_last and (depth := ringcast.statistic("queue_messages", Endpoint(self.active))):
+            command += ["--count", str(depth)]
+        return list(map(int, output(*command).splitlines()))
 
 
 class Sender:
@@ -173,7 +172,7 @@ def takeover(storage: Storage, fault: Fault, stored: int) -> Trial:
         failover_s = time.monotonic() - start
         return {"failover_s": failover_s, **_audit(pair.drain(), sender.confirmed)}
 
-    return Trial(run, (programs.RINGCAST, *storage.needs), CLIENT_HOST, extra_s=SLOWEST_ROUND_S)
+    return Trial(run, (RINGCAST,), CLIENT_HOST, extra_s=SLOWEST_ROUND_S)
 
 
 def takeovers(storage: Storage, fault: Fault, rounds: int) -> Trial:
@@ -192,16 +191,15 @@ def takeovers(storage: Storage, fault: Fault, rounds: int) -> Trial:
             fault.repair(pair, pair.active)
             pair.active, pair.standby = pair.standby, pair.active
             if number % ROUNDS_PER_AUDIT == 0 or number == rounds:
-                stored += pair.drain()
+                stored += pair.drain(is_last=number == rounds)
         return {"failover_s": statistics.median(pauses_s), **_audit(stored, sender.confirmed)}
 
-    needs = (programs.RINGCAST, *storage.needs)
-    return Trial(run, needs, CLIENT_HOST, extra_s=rounds * SLOWEST_ROUND_S)
+    return Trial(run, (RINGCAST,), CLIENT_HOST, extra_s=rounds * SLOWEST_ROUND_S)
 
 
 def _audit(stored: list[int], confirmed: int) -> Figures:
     copies = Counter(stored)
     lost = sum(number not in copies for number in range(1, confirmed + 1))
     twice, is_in_order = len(stored) - len(copies), list(copies) == sorted(copies)
-    faults = lost + twice + (not is_in_order)
-    return {"confirmed": confirmed, "lost": lost, "stored_twice": twice, "faults": faults}
+    wrong = lost + twice + (not is_in_order)
+    return {"confirmed": confirmed, "lost": lost, "stored_twice": twice, "faults": wrong}

@@ -3,33 +3,41 @@
 import os
 import time
 from dataclasses import replace
-from typing import Any
 
-from .bench import Bench, CpuMeter, Endpoint, Figures
-from .queues import BODY_BYTES, ORDERS, Load, QueueServer, RingcastQueue, Traffic, ringcast
-from .trials import Trial, load_flags, perf_figures
+from ..bench import (
+    LOOPBACK,
+    Bench,
+    CpuMeter,
+    Figures,
+    Trial,
+)
+from ..brokers import ringcast
+from ..brokers.queues import (
+    BODY_BYTES,
+    ORDERS,
+    Load,
+    QueueServer,
+    RingcastQueue,
+    Traffic,
+)
+from .perf import TOPIC, counts, faults, load_flags, perf_figures
 
 FLOOR_FILE_BYTES = 4 << 20
 # How much longer the orders run than the quotes, so that they cover all that is timed.
 OVERLAP_S = 0.5
 
 
-def queue(server: QueueServer, unconfirmed: int, traffic: Traffic = ORDERS) -> Trial:
-    """One producer and one consumer over loopback, as fast as they can."""
+def queue(server: QueueServer, unconfirmed: int, traffic: Traffic = ORDERS, rate: int = 0) -> Trial:
+    """One producer and one consumer over loopback; without a rate, as fast as they can."""
 
     def run(bench: Bench) -> Figures:
-        settings, endpoint = bench.settings, Endpoint()
-        meter = CpuMeter(bench.start_server(server.serve(settings.disk, endpoint), endpoint))
-        load = Load(unconfirmed, settings.warmup, settings.seconds, traffic)
-        report = bench.start(server.load(endpoint, load), settings.load_cpu).report()
-        return {
-            "messages_per_sec": report["deliveries_per_sec"],
-            "sent": report["sent"],
-            "received": report["received"],
-            "faults": _faults(report),
-            "broker_cpu_percent": meter.percent(),
-            "load_cpu_percent": report["cpu_percent"],
-        }
+        settings = bench.settings
+        meter = CpuMeter(bench.start_server(server.serve(settings.disk, LOOPBACK)))
+        load = Load(unconfirmed, settings.warmup, settings.seconds, traffic, rate)
+        report = bench.start_load(server.load(LOOPBACK, load)).report()
+        if rate:
+            return perf_figures(report, meter)
+        return {"messages_per_sec": report["deliveries_per_sec"], **counts(report, meter)}
 
     return Trial(run, server.needs)
 
@@ -68,25 +76,21 @@ def quotes(rate: int, unconfirmed_orders: int = 0) -> Trial:
     server = RingcastQueue(is_failsafe=True)
 
     def run(bench: Bench) -> Figures:
-        settings, endpoint = replace(bench.settings, size=BODY_BYTES), Endpoint()
-        meter = CpuMeter(bench.start_server(server.serve(settings.disk, endpoint), endpoint))
+        settings = replace(bench.settings, size=BODY_BYTES)
+        meter = CpuMeter(bench.start_server(server.serve(settings.disk, LOOPBACK)))
         orders = None
         if unconfirmed_orders:
             load = Load(unconfirmed_orders, settings.warmup, settings.seconds + OVERLAP_S)
-            command = ["chrt", "--idle", "0", *server.load(endpoint, load), "--idle", "sleep"]
-            orders = bench.start(command, settings.load_cpu)
-        command = [*ringcast("perf", endpoint), "--topic", "ticks", "--idle", "sleep"]
-        command += load_flags(settings, subscribers=1, rate=rate)
-        figures = perf_figures(bench.start(command, settings.load_cpu).report(), meter)
+            command = ["chrt", "--idle", "0", *server.load(LOOPBACK, load), "--idle", "sleep"]
+            orders = bench.start_load(command)
+        command = [*ringcast.client("perf"), "--topic", TOPIC, "--idle", "sleep"]
+        command += load_flags(settings, rate=rate)
+        figures = perf_figures(bench.start_load(command).report(), meter)
         if orders:
             report = orders.report()
             figures["orders_per_sec"] = report["deliveries_per_sec"]
-            figures["faults"] += _faults(report)
+            figures["faults"] += faults(report)
             figures["load_cpu_percent"] += report["cpu_percent"]
         return figures
 
     return Trial(run, server.needs)
-
-
-def _faults(report: dict[str, Any]) -> float:
-    return float(report["lost"] + report["duplicated"] + report["reordered"])

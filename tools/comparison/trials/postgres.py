@@ -1,46 +1,49 @@
 """The trials of `type=dbstore`, and the PostgreSQL server that they use.
 
 The server has its default settings, so every commit is synced. It is not pinned, and shares both
-CPUs. It refuses to run as root, which everyone in a LAN is, so it runs outside, and is reached
+CPUs. It refuses to run as root, which everyone in a trial is, so it runs outside, and is reached
 by its Unix socket.
 """
 
 import math
 import os
 import re
-import shutil
 import signal
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import failover, persistence, programs
-from .bench import POLL_S, START_LIMIT_S, Bench, Endpoint, Figures, Settings
-from .programs import CompareError, Installed
-from .queues import BODY_BYTES, QUEUE, Load, RingcastQueue
-from .trials import Trial
+from ..bench import (
+    SCRATCH,
+    START_LIMIT_S,
+    Bench,
+    Figures,
+    Series,
+    Settings,
+    Trial,
+    comes_true,
+)
+from ..brokers.queues import (
+    BODY_BYTES,
+    RingcastQueue,
+)
+from ..programs import (
+    RINGCAST,
+    CompareError,
+    HostProgram,
+    Program,
+    output,
+)
+from . import failover, persistence
 
-KILLED, FROZEN = "PostgreSQL, kill -9", "PostgreSQL, frozen (2 s lease)"
 NOBODY = 65534
 STORES = ("$sys.meta", "$sys.failsafe", "$sys.nonfailsafe")
-
-
-def _program(name: str) -> str:
-    found = max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), default=shutil.which(name))
-    if found is None:
-        raise CompareError(f"{name} is needed for these rows; it is in the package postgresql")
-    return str(found)
-
-
-def _install() -> None:
-    _program("initdb")
-
-
-POSTGRES = Installed(Path("/usr/lib/postgresql"), _install)
+INITDB, POSTGRES, PSQL, PGBENCH = (
+    HostProgram(name, "postgresql") for name in ("initdb", "postgres", "psql", "pgbench")
+)
 
 
 def _socket_folder(settings: Settings) -> Path:
@@ -52,7 +55,7 @@ def _server(settings: Settings) -> Iterator[None]:
     data, log = settings.disk / "postgres", settings.disk / "postgres.log"
     data.mkdir(mode=0o700)
     # A socket's path must be short.
-    with tempfile.TemporaryDirectory() as sockets, log.open("w") as output:
+    with tempfile.TemporaryDirectory() as sockets, log.open("w") as notices:
         (settings.disk / "postgres-socket").symlink_to(sockets)
         as_user = []
         if os.geteuid() == 0:
@@ -62,18 +65,16 @@ def _server(settings: Settings) -> Iterator[None]:
             Path(sockets).chmod(0o770)
             Path(settings.data).chmod(0o711)
 
-        def start(program: str, *flags: str) -> subprocess.Popen[bytes]:
-            command = [*as_user, _program(program), "-D", str(data), *flags]
-            return subprocess.Popen(command, cwd="/", stdout=output, stderr=output)
+        def start(program: Program, *flags: str) -> subprocess.Popen[bytes]:
+            command = [*as_user, str(program), "-D", str(data), *flags]
+            return subprocess.Popen(command, cwd="/", stdout=notices, stderr=notices)
 
-        if start("initdb", "--no-locale", "--auth=trust", "-U", "postgres").wait() != 0:
+        if start(INITDB, "--no-locale", "--auth=trust", "-U", "postgres").wait() != 0:
             raise CompareError(f"initdb failed: {log.read_text().strip()[-1000:]}")
-        server, started = start("postgres", "-h", "", "-k", sockets), time.monotonic()
+        server = start(POSTGRES, "-h", "", "-k", sockets)
         try:
-            while "ready to accept" not in log.read_text():
-                if server.poll() is not None or time.monotonic() > started + START_LIMIT_S:
-                    raise CompareError(f"postgres did not start: {log.read_text()[-1000:]}")
-                time.sleep(POLL_S)
+            if not comes_true(lambda: "ready to accept" in log.read_text()):
+                raise CompareError(f"postgres did not start: {log.read_text()[-1000:]}")
             yield
         finally:
             server.send_signal(signal.SIGQUIT)
@@ -91,39 +92,24 @@ def _store_lines(settings: Settings) -> str:
     return lines + "".join(f"[{name}]\n{lines}" for name in STORES)
 
 
-@dataclass(frozen=True)
-class _Broker:
-    settings: Settings
-    files = RingcastQueue(is_failsafe=True)
-    needs = (programs.RINGCAST,)
-
-    def serve(self, directory: Path, endpoint: Endpoint) -> list[str]:
-        command = self.files.serve(directory, endpoint)
-        (directory / "stores.conf").write_text(f"[orders]\n{_store_lines(self.settings)}")
-        (directory / "queues.conf").write_text(f"{QUEUE} store=orders\n")
-        return command
-
-    def load(self, endpoint: Endpoint, load: Load) -> list[str]:
-        return self.files.load(endpoint, load)
-
-
 def queue(unconfirmed: int) -> Trial:
     """Messages that are confirmed, consumed and acknowledged."""
 
-    def run(bench: Bench) -> Figures:
-        return persistence.queue(_Broker(bench.settings), unconfirmed).run(bench)
+    def run(bench: Bench) -> Figures | Series:
+        broker = RingcastQueue(is_failsafe=True, store=_store_lines(bench.settings))
+        return persistence.queue(broker, unconfirmed).run(bench)
 
-    return with_server(Trial(run, (programs.RINGCAST,)))
+    return with_server(Trial(run, (RINGCAST,)))
 
 
 def bare_insert(rows: int) -> Trial:
     """One connection commits `rows` bodies at a time. Only one of them crosses the socket."""
 
     def run(bench: Bench) -> Figures:
-        settings, script = bench.settings, bench.scratch / "insert.sql"
+        settings, script = bench.settings, SCRATCH / "insert.sql"
         server = ["-h", str(_socket_folder(settings)), "-U", "postgres"]
         table = "CREATE TABLE messages (id bigserial PRIMARY KEY, body bytea NOT NULL)"
-        _output([_program("psql"), "--no-psqlrc", *server, "-c", table])
+        output(str(PSQL), "--no-psqlrc", *server, "-c", table)
         body = os.urandom(BODY_BYTES).hex()
         script.write_text(
             f"INSERT INTO messages (body) SELECT '\\x{body}' FROM generate_series(1, {rows});"
@@ -131,7 +117,7 @@ def bare_insert(rows: int) -> Trial:
 
         def commits_per_sec(seconds: float) -> float:
             flags = ["-n", "-M", "prepared", "-T", str(max(1, math.ceil(seconds))), "postgres"]
-            report = _output([_program("pgbench"), *server, "-f", str(script), *flags])
+            report = output(str(PGBENCH), *server, "-f", str(script), *flags)
             if not (rate := re.search(r"^tps = ([\d.]+)", report, re.MULTILINE)):
                 raise CompareError(f"pgbench gave no rate: {report}")
             return float(rate[1])
@@ -146,13 +132,11 @@ def bare_insert(rows: int) -> Trial:
 class Database:
     """A pair's storage, in the server of a trial that is made `with_server`."""
 
-    needs = ()
+    def store(self, settings: Settings) -> str:
+        return _store_lines(settings)
 
-    def prepare(self, bench: Bench) -> str:
-        return _store_lines(bench.settings)
-
-    def data(self, bench: Bench, host: int) -> Path:
-        return bench.settings.disk / f"broker-{host}"
+    def data(self, settings: Settings, host: int) -> Path:
+        return settings.disk / f"broker-{host}"
 
 
 @dataclass(frozen=True)
@@ -176,15 +160,3 @@ class Freeze:
         except subprocess.TimeoutExpired:
             raise broker.failure("was replaced, and did not stop") from None
         pair.start(host, "standing by")
-
-
-def pairs(measure: Callable[[failover.Storage, failover.Fault], Trial]) -> dict[str, Trial]:
-    faults: dict[str, failover.Fault] = {KILLED: failover.Kill(), FROZEN: Freeze()}
-    return {name: with_server(measure(Database(), fault)) for name, fault in faults.items()}
-
-
-def _output(command: list[str]) -> str:
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode != 0:
-        raise CompareError(done.stderr.strip())
-    return done.stdout

@@ -6,15 +6,15 @@ A queue's messages are acknowledged one by one, and a topic's not at all. None i
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import programs
-from .bench import Endpoint
+from .. import programs
+from ..bench import Endpoint
 from .queues import QUEUE, SHORTEST_JAVA_WARMUP_S, Artemis, Load, RingcastQueue
+from .topics import peer_load
 
 
 def _load(endpoint: Endpoint, load: Load, is_queue: bool) -> list[str]:
     protocol, name = ("stomp-queue", QUEUE) if is_queue else ("stomp", "ticks")
-    command = [str(programs.PEER_LOAD), protocol, "--server", str(endpoint)]
-    return [*command, "--topic", name, *load.perf_flags()]
+    return [*peer_load(protocol, endpoint), "--topic", name, *load.perf_flags()]
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ class ArtemisStomp:
     )
 
     def serve(self, directory: Path, endpoint: Endpoint) -> list[str]:
-        command = Artemis(is_failsafe=False, groups_syncs=False).serve(directory, endpoint)
-        return [word.replace("protocols=CORE", self.ACCEPTOR) for word in command]
+        broker = Artemis(is_failsafe=False, groups_syncs=False, acceptor=self.ACCEPTOR)
+        return broker.serve(directory, endpoint)
 
     def load(self, endpoint: Endpoint, load: Load) -> list[str]:
         warmup_s = max(load.warmup_s, SHORTEST_JAVA_WARMUP_S)

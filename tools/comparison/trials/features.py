@@ -1,15 +1,17 @@
 """The trials of the message model at scale: a deep, mixed queue, and a large snapshot."""
 
-import json
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from ..bench import LOOPBACK, POLL_S, Bench, CpuMeter, Figures, Trial, comes_true
+from ..brokers import ringcast
+from ..brokers.queues import QUEUE, RingcastQueue
+from ..programs import (
+    CompareError,
+)
 from .backlogs import Queue
-from .bench import POLL_S, START_LIMIT_S, Bench, CpuMeter, Endpoint, Figures
-from .programs import CompareError
-from .queues import QUEUE, RingcastQueue, ringcast
-from .trials import Trial
+from .perf import faults
 
 BODY_BYTES = 64
 PRIORITIES = 10
@@ -32,9 +34,7 @@ def mixed_queue(mode: str, depth: int) -> Trial:
 
     def run(bench: Bench) -> Figures:
         queue = Queue(bench, BODY_BYTES)
-        meter = CpuMeter(
-            bench.start_server(server.serve(bench.settings.disk, Endpoint()), Endpoint())
-        )
+        meter = CpuMeter(bench.start_server(server.serve(bench.settings.disk, LOOPBACK)))
         share = depth // PRIORITIES
         counts = [
             share * sum(p % 3 == desk and p != 3 for p in range(PRIORITIES)) for desk in range(3)
@@ -53,17 +53,8 @@ def mixed_queue(mode: str, depth: int) -> Trial:
 
 
 def _consume(selector: str, count: int) -> None:
-    flags = (
-        "--selector",
-        selector,
-        "--count",
-        str(count),
-        "--prefetch",
-        "1000",
-        "--timeout",
-        "30s",
-    )
-    command = [*ringcast("receive", Endpoint()), "--queue", QUEUE, *flags]
+    command = [*ringcast.client("receive"), "--queue", QUEUE, "--selector", selector]
+    command += ["--count", str(count), "--prefetch", "1000", "--timeout", "30s"]
     done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     if done.returncode != 0:
         raise CompareError(done.stderr.strip())
@@ -74,46 +65,26 @@ def snapshot(prices: int, rate: int, multicast: str) -> Trial:
     server = RingcastQueue(is_failsafe=False, topics="quotes.> lastValue,channel=quotes")
 
     def run(bench: Bench) -> Figures:
-        settings, endpoint = bench.settings, Endpoint()
-        bench.start_server(server.serve(settings.disk, endpoint), endpoint)
-        feed = [*ringcast("perf", endpoint), "--topics", str(prices), "--rate", str(rate)]
-        feed += [
-            "--idle",
-            "sleep",
-            "--multicast",
-            multicast,
-            "--duration",
-            "5s",
-            "--json",
-            "--quiet",
-        ]
-        feeder = bench.start(feed, settings.load_cpu)
+        bench.start_server(server.serve(bench.settings.disk, LOOPBACK))
+        feed = [*ringcast.client("perf"), "--topics", str(prices), "--rate", str(rate)]
+        feed += ["--idle", "sleep", "--multicast", multicast, "--json", "--quiet"]
+        feeder = bench.start_load(
+            [*feed, "--duration", f"{prices / rate + bench.settings.seconds:f}s"]
+        )
         _await_statistic("last_values", prices)
         flags = ["--topic", "quotes.>", "--snapshot", "--multicast", multicast]
         start = time.monotonic()
-        screen = bench.start(
-            [*ringcast("receive", endpoint), *flags], settings.load_cpu, is_heard=False
-        )
-        while "snapshot ended" not in (notices := screen.log.read_text()):
-            screen.check_alive()
-            time.sleep(POLL_S)
+        screen = bench.start_load([*ringcast.client("receive"), *flags], is_heard=False)
+        screen.await_log("snapshot ended")
         seconds = time.monotonic() - start
         feeder.check_alive()
-        if f"snapshot ended: {prices} messages" not in notices:
+        if f"snapshot ended: {prices} messages" not in screen.log.read_text():
             raise screen.failure("did not get every price")
-        report = feeder.report()
-        return {"snapshot_s": seconds, "faults": report["lost"] + report["reordered"]}
+        return {"snapshot_s": seconds, "faults": faults(feeder.report())}
 
     return Trial(run, server.needs, extra_s=30)
 
 
 def _await_statistic(name: str, value: int) -> None:
-    deadline = time.monotonic() + START_LIMIT_S
-    while True:
-        lines = subprocess.check_output([*ringcast("stats", Endpoint()), "--json"]).splitlines()
-        found = sum(row["value"] for row in map(json.loads, lines) if row["name"] == name)
-        if found == value:
-            return
-        if time.monotonic() > deadline:
-            raise CompareError(f"{name} is {found:,}, and should be {value:,}")
-        time.sleep(10 * POLL_S)
+    if not comes_true(lambda: ringcast.statistic(name) == value, pause_s=10 * POLL_S):
+        raise CompareError(f"{name} is {ringcast.statistic(name):,}, and should be {value:,}")

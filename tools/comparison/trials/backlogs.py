@@ -3,7 +3,6 @@
 Messages go in by `ringcast send` and come out by `ringcast receive`, as numbered lines.
 """
 
-import json
 import os
 import subprocess
 import time
@@ -12,10 +11,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from .bench import Bench, Endpoint, Figures
-from .programs import CompareError
-from .queues import BODY_BYTES, PREFETCH, QUEUE, RingcastQueue, ringcast
-from .trials import Trial
+from ..bench import LOOPBACK, Bench, Figures, Process, Trial, comes_true
+from ..brokers import ringcast
+from ..brokers.queues import BODY_BYTES, PREFETCH, QUEUE, RingcastQueue
+from ..programs import (
+    CompareError,
+)
 
 # `ringcast send` waits for its confirmations whenever its pipe runs empty.
 PIPE_BYTES = 1 << 20
@@ -31,7 +32,7 @@ def memory(mode: str, messages: int, limit_mb: int) -> Trial:
 
     def run(bench: Bench) -> Figures:
         queue = Queue(bench, BODY_BYTES)
-        broker = bench.start_server(server.serve(bench.settings.disk, Endpoint()), Endpoint())
+        broker = bench.start_server(server.serve(bench.settings.disk, LOOPBACK))
         queue.send(range(messages), mode)
         queue.expect_depth(messages)
         filled_mb = broker.peak_resident_mb()
@@ -44,7 +45,9 @@ def memory(mode: str, messages: int, limit_mb: int) -> Trial:
 
 def restart(store_type: str, messages: int) -> Trial:
     """The first run fills a failsafe store, and each run leaves it as deep, its broker killed."""
-    server = RingcastQueue(is_failsafe=True, store_type=store_type)
+    server = RingcastQueue(
+        is_failsafe=True, store=f"type = {store_type}\nfile = deep.db\nmode = sync\n"
+    )
     limit_s = messages / SLOWEST_MESSAGES_PER_SEC
 
     def run(bench: Bench) -> Figures:
@@ -52,18 +55,18 @@ def restart(store_type: str, messages: int) -> Trial:
         directory = Path(bench.settings.data, f"{store_type}-{messages}")
         is_new, oldest_file = not directory.exists(), directory / "oldest"
         directory.mkdir(exist_ok=True)
-        serve = server.serve(directory, Endpoint())
+        serve = server.serve(directory, LOOPBACK)
         if is_new:
-            broker = bench.start_server(serve, Endpoint())
+            broker = bench.start_server(serve)
             queue.send(range(messages))
-            bench.kill_server(broker, Endpoint())
+            _kill(broker)
         elif not oldest_file.exists():
             raise CompareError("an earlier run failed, and left the store in no known state")
         oldest = 0 if is_new else int(oldest_file.read_text())
         oldest_file.unlink(missing_ok=True)
 
         start = time.monotonic()
-        broker = bench.start_server(serve, Endpoint(), limit_s)
+        broker = bench.start_server(serve, limit_s=limit_s)
         first_delivery = queue.receive(range(oldest, oldest + 1))
         figures = {
             "restart_s": first_delivery - start,
@@ -73,7 +76,7 @@ def restart(store_type: str, messages: int) -> Trial:
         queue.expect_depth(messages - 1)
         queue.receive(range(oldest + 1, oldest + TURNOVER))
         queue.send(range(oldest + messages, oldest + messages + TURNOVER))
-        bench.kill_server(broker, Endpoint())
+        _kill(broker)
         oldest_file.write_text(str(oldest + TURNOVER))
         return figures
 
@@ -112,16 +115,11 @@ class Queue:
         return arrival
 
     def expect_depth(self, expected: int) -> None:
-        stats = subprocess.run([*ringcast("stats", Endpoint()), "--json"], capture_output=True)
-        if stats.returncode != 0:
-            raise CompareError(stats.stderr.decode(errors="replace").strip())
-        rows = map(json.loads, stats.stdout.splitlines())
-        depth = sum(row["value"] for row in rows if row["name"] == "queue_messages")
-        if depth != expected:
+        if (depth := ringcast.statistic("queue_messages")) != expected:
             raise CompareError(f"the queue holds {depth:,} messages, and should hold {expected:,}")
 
     def _start(self, command: str, *flags: str) -> subprocess.Popen[bytes]:
-        pipe, arguments = subprocess.PIPE, [*ringcast(command, Endpoint()), "--queue", QUEUE]
+        pipe, arguments = subprocess.PIPE, [*ringcast.client(command), "--queue", QUEUE]
         return subprocess.Popen(
             [*arguments, *flags], stdin=pipe, stdout=pipe, stderr=pipe, pipesize=PIPE_BYTES
         )
@@ -134,6 +132,13 @@ class Queue:
         for thousands in range(numbers.start // 1000, numbers[-1] // 1000 + 1):
             start, stop = max(0, numbers.start - 1000 * thousands), numbers.stop - 1000 * thousands
             yield (b"%013d" % thousands).join(pieces)[start * line_bytes : stop * line_bytes]
+
+
+def _kill(broker: Process) -> None:
+    """Returns once the port is closed, which io_uring may put off."""
+    broker.kill()
+    if not comes_true(lambda: not LOOPBACK.is_listening()):
+        raise broker.failure(f"was killed, and {LOOPBACK} stays open")
 
 
 def _finish(child: subprocess.Popen[bytes]) -> None:

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from . import programs
-from .bench import Endpoint
-from .programs import Program
+from .. import programs
+from ..bench import Endpoint
+from ..programs import Program
+from . import ringcast
+from .topics import peer_load
 
 QUEUE = "orders"
 BODY_BYTES = 1024
@@ -20,6 +22,7 @@ IN_FLIGHT = 2048
 PREFETCH = 2 * IN_FLIGHT
 # The just-in-time compiler shares the one CPU of each end.
 SHORTEST_JAVA_WARMUP_S = 12
+CHANNEL = "[quotes]\naddress=239.255.72.22:7223\ninterface=127.0.0.1\nttl=0\n"
 
 
 @dataclass(frozen=True)
@@ -74,42 +77,49 @@ class QueueServer(Protocol):
 @dataclass(frozen=True)
 class RingcastQueue:
     is_failsafe: bool
-    store_type: str | None = None
-    """Makes a store of this type, in place of a built-in one."""
+    store: str = ""
+    """The lines of a store's section, to use in place of a built-in store."""
+    prefetch: int = 0
     max_msg_memory_mb: int = 1024
     idle: str = "adaptive"
     topics: str = ">"
     needs = (programs.RINGCAST,)
 
     def serve(self, directory: Path, endpoint: Endpoint) -> list[str]:
-        store, stores = "$sys.failsafe" if self.is_failsafe else "$sys.nonfailsafe", ""
-        if self.store_type:
-            store, mode = "deep", "sync" if self.is_failsafe else "async"
-            stores = f"[deep]\ntype = {self.store_type}\nfile = deep.db\nmode = {mode}\n"
+        built_in = "$sys.failsafe" if self.is_failsafe else "$sys.nonfailsafe"
+        prefetch = f",prefetch={self.prefetch}" if self.prefetch else ""
         multicast = "multicast = enabled\n" if "channel=" in self.topics else ""
         files = {
             "ringcast.conf": f"max_msg_memory = {self.max_msg_memory_mb}MB\n{multicast}",
-            "queues.conf": f"{QUEUE} store={store}\n",
+            "queues.conf": f"{QUEUE} store={QUEUE if self.store else built_in}{prefetch}\n",
             "topics.conf": f"{self.topics}\n",
-            "channels.conf": "[quotes]\naddress=239.255.72.22:7223\ninterface=127.0.0.1\nttl=0\n",
-            "stores.conf": stores,
+            "channels.conf": CHANNEL if multicast else "",
+            "stores.conf": f"[{QUEUE}]\n{self.store}" if self.store else "",
         }
-        for name, text in files.items():
-            (directory / name).write_text(text)
-        return [
-            *(str(programs.RINGCAST), "serve", "--listen", f"tcp://{endpoint}", "--cores", "1"),
-            *("--config", str(directory), "--data", str(directory / "data"), "--idle", self.idle),
-            *("--http", "off"),
-        ]
+        return ringcast.serve(directory, files, endpoint.url, self.idle)
 
     def load(self, endpoint: Endpoint, load: Load) -> list[str]:
-        perf = ringcast("perf", endpoint)
+        perf = ringcast.client("perf", endpoint)
         mode = "persistent" if load.traffic.is_persistent else "non-persistent"
         return [*perf, "--queue", QUEUE, "--mode", mode, *load.perf_flags()]
 
 
-def ringcast(command: str, endpoint: Endpoint) -> list[str]:
-    return [str(programs.RINGCAST), command, "--server", f"tcp://{endpoint}"]
+@dataclass(frozen=True)
+class RingcastJms:
+    """Ringcast, loaded by the program that loads Artemis, and after as long a warm-up."""
+
+    is_failsafe: bool
+    prefetch: int
+    needs = (programs.RINGCAST, programs.RINGCAST_JMS)
+
+    def serve(self, directory: Path, endpoint: Endpoint) -> list[str]:
+        topics = f"> prefetch={self.prefetch}"
+        broker = RingcastQueue(self.is_failsafe, prefetch=self.prefetch, topics=topics)
+        return broker.serve(directory, endpoint)
+
+    def load(self, endpoint: Endpoint, load: Load) -> list[str]:
+        factory = ("io.ringcast.jms.RingcastConnectionFactory", endpoint.url)
+        return [*java("JmsLoad", programs.RINGCAST_JMS_PATH), *factory, *load.jms_arguments()]
 
 
 @dataclass(frozen=True)
@@ -126,8 +136,7 @@ class JetStream:
 
     def load(self, endpoint: Endpoint, load: Load) -> list[str]:
         protocol = "jetstream" if self.is_failsafe else "jetstream-async"
-        command = [str(programs.PEER_LOAD), protocol, "--server", str(endpoint)]
-        return [*command, "--topic", QUEUE, *load.perf_flags()]
+        return [*peer_load(protocol, endpoint), "--topic", QUEUE, *load.perf_flags()]
 
 
 @dataclass(frozen=True)
@@ -135,6 +144,7 @@ class Artemis:
     is_failsafe: bool
     groups_syncs: bool
     """Whether the journal gathers writes before a sync, which only delays a lone waiting send."""
+    acceptor: str = "protocols=CORE"
     needs = (programs.ARTEMIS,)
 
     BUFFER_TIMEOUT_NS = 200_000
@@ -145,7 +155,7 @@ class Artemis:
         timeout_ns = self.BUFFER_TIMEOUT_NS if self.is_failsafe and self.groups_syncs else 0
         return [
             *java("ArtemisBroker"),
-            *(f"tcp://{endpoint}?protocols=CORE", QUEUE, str(directory)),
+            *(f"{endpoint.url}?{self.acceptor}", QUEUE, str(directory)),
             *(journal, str(timeout_ns), str(self.is_failsafe)),
         ]
 
@@ -160,7 +170,7 @@ class Artemis:
             "confirmationWindowSize": window_bytes if load.unconfirmed > 1 else -1,
             "dupsOKBatchSize": 64 * BODY_BYTES,
         }
-        url = f"tcp://{endpoint}?" + "&".join(f"{name}={value}" for name, value in options.items())
+        url = f"{endpoint.url}?" + "&".join(f"{name}={value}" for name, value in options.items())
         factory = "org.apache.activemq.artemis.jms.client.ActiveMQConnectionFactory"
         return [*java("JmsLoad"), factory, url, *load.jms_arguments()]
 

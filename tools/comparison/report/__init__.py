@@ -1,0 +1,1 @@
+"""The raw results, and the tables and charts that are made from them."""

@@ -1,0 +1,1 @@
+"""The kinds of measurement. Each is made for one contender, and gives its figures when run."""
