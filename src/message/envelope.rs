@@ -10,7 +10,7 @@
 
 use std::fmt;
 
-use super::header;
+use super::header::{self, Header};
 use crate::wire::codec::{Malformed, Put, Reader, varint_length};
 
 const HAS_ID: u8 = 1 << 5;
@@ -168,6 +168,12 @@ impl<'a> Envelope<'a> {
             header::check(headers)?;
         }
         Ok(Self { stamp, body_kind, headers, body: reader.rest() })
+    }
+
+    /// Whether the body is compressed.
+    #[inline(always)]
+    pub fn is_deflated(&self) -> bool {
+        !self.headers.is_empty() && header::find(self.headers, Header::Compression).is_some()
     }
 
     /// How many bytes [`write`](Self::write) appends.

@@ -7,7 +7,11 @@ use super::{FormatError, Message, Value, compression, property, value};
 use crate::wire::codec::Malformed;
 
 pub trait RawMessage<'a>: Sized {
-    fn decode(bytes: &'a [u8]) -> Result<Self, Malformed>;
+    fn of(envelope: Envelope<'a>) -> Self;
+
+    fn decode(bytes: &'a [u8]) -> Result<Self, Malformed> {
+        Envelope::read(bytes).map(Self::of)
+    }
 
     /// This message as it is sent with `stamp`.
     fn envelope(&self, stamp: Stamp) -> Envelope<'_>;
@@ -31,9 +35,8 @@ pub trait RawMessage<'a>: Sized {
 
 impl<'a> RawMessage<'a> for Message<'a> {
     #[inline(always)]
-    fn decode(bytes: &'a [u8]) -> Result<Self, Malformed> {
-        let Envelope { stamp, body_kind, headers, body } = Envelope::read(bytes)?;
-        Ok(Self { stamp, body_kind, headers: headers.into(), body: body.into() })
+    fn of(Envelope { stamp, body_kind, headers, body }: Envelope<'a>) -> Self {
+        Self { stamp, body_kind, headers: headers.into(), body: body.into() }
     }
 
     #[inline(always)]
@@ -60,7 +63,7 @@ impl<'a> RawMessage<'a> for Message<'a> {
 
     #[inline(always)]
     fn is_deflated(&self) -> bool {
-        !self.headers.is_empty() && header::find(&self.headers, Header::Compression).is_some()
+        self.envelope(self.stamp).is_deflated()
     }
 
     fn inflate(&mut self) -> Result<(), FormatError> {

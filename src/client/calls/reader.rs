@@ -10,7 +10,6 @@ use super::course::Course;
 use super::stream::Stream;
 use crate::client::engine::{Allowance, Consumers, Inbox, Mark, Origin, Progress, Restart};
 use crate::client::{Delivery, DeliveryTag, Event, Gap};
-use crate::message::RawMessage;
 use crate::wire::codec::{self, Malformed};
 use crate::wire::record::{Record, read_message};
 
@@ -27,8 +26,6 @@ pub struct Reader {
     /// That of `origin`, and that of the other.
     stream: Stream,
     other_stream: Stream,
-    /// The message that the last part completed.
-    long: Vec<u8>,
     pub progress: Arc<Progress>,
     pub course: Course,
     /// The tag of the next delivery.
@@ -66,8 +63,8 @@ struct Unacknowledged {
 /// What came of anything but a message record.
 enum Step {
     Nothing,
-    /// A message for this alias is in `long`.
-    Long(u32),
+    /// The last part has completed a message for this alias.
+    Long(u32, Vec<u8>),
     Event(Event<'static>),
     End,
 }
@@ -82,7 +79,6 @@ impl Reader {
             origin: Origin::default(),
             stream: Stream::default(),
             other_stream: Stream::default(),
-            long: Vec::new(),
             progress: Arc::default(),
             course,
             next_tag: DeliveryTag {
@@ -159,39 +155,39 @@ impl Reader {
         handle: &mut impl FnMut(Event<'_>),
     ) -> Result<usize, Malformed> {
         let mut events = 0;
-        // One call of `handle`, so that it is inlined, and what it ignores is never decoded.
-        while events < max
-            && let Some(event) = self.next_event()?
-        {
-            handle(event);
-            events += 1;
+        while events < max {
+            if self.is_direct
+                && let Some((alias, bytes)) = self.take_message()?
+            {
+                let tag = take_tag(&mut self.next_tag, &self.progress);
+                self.stream.hand_over(alias, &self.inbox.records[bytes], tag, handle)?;
+                events += 1;
+            } else if let Some(handed) = self.read_aside(handle)? {
+                events += handed;
+            } else {
+                break;
+            }
         }
-        self.long = Vec::new();
         self.count_bytes();
         Ok(events)
     }
 
-    #[inline(always)]
-    fn next_event(&mut self) -> Result<Option<Event<'_>>, Malformed> {
-        let (alias, bytes) = loop {
-            if self.is_direct
-                && let Some((alias, bytes)) = self.take_message()?
-            {
-                break (alias, &self.inbox.records[bytes]);
+    /// Takes one step off the direct way. Returns how many events that made, unless all is read.
+    #[cold]
+    fn read_aside(
+        &mut self,
+        handle: &mut dyn FnMut(Event<'_>),
+    ) -> Result<Option<usize>, Malformed> {
+        match self.step()? {
+            Step::Nothing => return Ok(Some(0)),
+            Step::End => return Ok(None),
+            Step::Event(event) => handle(event),
+            Step::Long(alias, message) => {
+                let tag = take_tag(&mut self.next_tag, &self.progress);
+                self.stream.hand_over(alias, &message, tag, handle)?
             }
-            match self.step()? {
-                Step::Nothing => {}
-                Step::Long(alias) => break (alias, self.long.as_slice()),
-                Step::Event(event) => return Ok(Some(event)),
-                Step::End => return Ok(None),
-            }
-        };
-        let tag = take_tag(&mut self.next_tag, &self.progress);
-        let delivery = self.stream.deliver(alias, bytes, tag)?;
-        if delivery.is_deflated() {
-            return self.stream.deliver_deflated(alias, bytes, tag).map(Some);
         }
-        Ok(Some(Event::Message(delivery)))
+        Ok(Some(1))
     }
 
     /// The alias of the next record and where its bytes are, if it is a message.
@@ -204,15 +200,14 @@ impl Reader {
         }))
     }
 
-    /// Skips a message, or keeps it. It is in `long` unless `bytes` says where in the inbox.
-    fn divert(&mut self, alias: u32, bytes: Option<Range<usize>>) -> Result<Step, Malformed> {
+    /// Skips a message, or keeps it.
+    fn divert(&mut self, alias: u32, bytes: &[u8]) -> Result<Step, Malformed> {
         let tag = take_tag(&mut self.next_tag, &self.progress);
         let Some(Unacknowledged { deliveries, .. }) = &mut self.unacknowledged else {
             self.skipped += 1;
             self.progress.skipped.store(self.skipped, Ordering::Relaxed);
             return Ok(Step::Nothing);
         };
-        let bytes = bytes.map_or(self.long.as_slice(), |bytes| &self.inbox.records[bytes]);
         let delivery = self.stream.deliver(alias, bytes, tag)?.into_owned();
         if deliveries.len() == MAX_UNACKNOWLEDGED {
             deliveries.pop_front();
@@ -221,7 +216,6 @@ impl Reader {
         Ok(Step::Event(Event::inflating(delivery)))
     }
 
-    #[cold]
     fn step(&mut self) -> Result<Step, Malformed> {
         if let Some(Unacknowledged { deliveries, to_replay: to_replay @ 1.. }) =
             &mut self.unacknowledged
@@ -233,7 +227,10 @@ impl Reader {
         } else if self.position == self.end {
             return Ok(self.pass_mark());
         } else if let Some((alias, bytes)) = self.take_message()? {
-            return self.divert(alias, Some(bytes));
+            let records = std::mem::take(&mut self.inbox.records);
+            let step = self.divert(alias, &records[bytes]);
+            self.inbox.records = records;
+            return step;
         }
         let mut records = codec::Reader::new(&self.inbox.records[self.position..self.end]);
         let note = Record::read(&mut records)?;
@@ -251,11 +248,10 @@ impl Reader {
             Record::Part(part) => {
                 if let Some(whole) = self.stream.assembler.push(part)? {
                     let alias = part.alias;
-                    self.long = whole;
                     return if self.is_direct {
-                        Ok(Step::Long(alias))
+                        Ok(Step::Long(alias, whole))
                     } else {
-                        self.divert(alias, None)
+                        self.divert(alias, &whole)
                     };
                 }
             }

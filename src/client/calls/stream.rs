@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use crate::client::{Delivery, DeliveryTag, Event};
 use crate::destination::{Destination, DestinationKind};
+use crate::message::envelope::Envelope;
 use crate::message::{Message, RawMessage};
 use crate::wire::codec::Malformed;
 use crate::wire::record::Assembler;
@@ -41,31 +42,61 @@ impl Stream {
         self.noted = Some((tag.number, notes));
     }
 
-    #[inline(always)]
     pub fn deliver<'a>(
         &'a self,
         alias: u32,
         bytes: &'a [u8],
         tag: DeliveryTag,
     ) -> Result<Delivery<'a>, Malformed> {
-        let Some(Some(destination)) = self.names.get(alias as usize) else {
-            return Err(Malformed("a message has an undefined alias"));
-        };
-        let Notes { count, is_snapshot } = self.notes(tag);
-        let (message, destination) = (Message::decode(bytes)?, Cow::Borrowed(destination));
-        Ok(Delivery { message, destination, tag, count, is_snapshot })
+        Ok(self.delivery(self.destination(alias)?, Envelope::read(bytes)?, tag))
     }
 
-    /// Decodes a compressed message afresh, so that plain ones can stay in registers.
+    /// Builds a message's event in the very call of `handle`. An event is too large to be moved in
+    /// registers, and one that came back in a `Result` would be copied several times.
+    #[inline(always)]
+    pub fn hand_over(
+        &self,
+        alias: u32,
+        bytes: &[u8],
+        tag: DeliveryTag,
+        handle: &mut (impl FnMut(Event<'_>) + ?Sized),
+    ) -> Result<(), Malformed> {
+        let (destination, envelope) = (self.destination(alias)?, Envelope::read(bytes)?);
+        if envelope.is_deflated() {
+            return self.hand_over_deflated(alias, bytes, tag, &mut |event| handle(event));
+        }
+        handle(Event::Message(self.delivery(destination, envelope, tag)));
+        Ok(())
+    }
+
     #[cold]
     #[inline(never)]
-    pub fn deliver_deflated<'a>(
-        &'a self,
+    fn hand_over_deflated(
+        &self,
         alias: u32,
-        bytes: &'a [u8],
+        bytes: &[u8],
         tag: DeliveryTag,
-    ) -> Result<Event<'a>, Malformed> {
-        self.deliver(alias, bytes, tag).map(Event::inflating)
+        handle: &mut dyn FnMut(Event<'_>),
+    ) -> Result<(), Malformed> {
+        self.deliver(alias, bytes, tag).map(Event::inflating).map(handle)
+    }
+
+    #[inline(always)]
+    fn destination(&self, alias: u32) -> Result<&Destination, Malformed> {
+        let name = self.names.get(alias as usize).and_then(Option::as_ref);
+        name.ok_or(Malformed("a message has an undefined alias"))
+    }
+
+    #[inline(always)]
+    fn delivery<'a>(
+        &self,
+        destination: &'a Destination,
+        envelope: Envelope<'a>,
+        tag: DeliveryTag,
+    ) -> Delivery<'a> {
+        let Notes { count, is_snapshot } = self.notes(tag);
+        let (message, destination) = (Message::of(envelope), Cow::Borrowed(destination));
+        Delivery { message, destination, tag, count, is_snapshot }
     }
 
     pub fn define(
