@@ -373,4 +373,12 @@ impl Publish<'_> {
     pub fn cost(&self) -> usize {
         self.records.len() + 64
     }
+
+    /// Appends this frame, with `rest` as the end of its records.
+    pub fn write_with(self, rest: &[u8], out: &mut Vec<u8>) {
+        let start = out.len() + framing::HEADER_BYTES;
+        ClientFrame::Publish(self).write(out);
+        out.put(rest);
+        framing::finish(out, start);
+    }
 }

@@ -90,6 +90,14 @@ impl<'a> Part<'a> {
     pub fn is_last(&self) -> bool {
         self.end() == self.total as usize
     }
+
+    /// Appends all of this part's record but its bytes.
+    pub fn write_head(&self, out: &mut impl Put) {
+        let fields = [self.alias, self.total, self.offset];
+        let length: usize = fields.into_iter().map(|field| varint_length(field.into())).sum();
+        start_note(out, PART, length + self.bytes.len());
+        out.put_varints(fields);
+    }
 }
 
 impl<'a> Record<'a> {
@@ -132,12 +140,9 @@ impl<'a> Record<'a> {
                 out.put_text(name);
             }
             Self::Forget { alias } => write_number_note(out, FORGET, alias.into()),
-            Self::Part(Part { alias, total, offset, bytes }) => {
-                start_note(out, PART, length(alias) + length(total) + length(offset) + bytes.len());
-                out.put_varint(alias);
-                out.put_varint(total);
-                out.put_varint(offset);
-                out.put(bytes);
+            Self::Part(part) => {
+                part.write_head(out);
+                out.put(part.bytes);
             }
             Self::Gap { messages } => write_number_note(out, GAP, messages),
             Self::Redelivery { count } => write_number_note(out, REDELIVERY, count.into()),

@@ -18,10 +18,11 @@ use crate::random::random_u64;
 use crate::wire::record::{self, MAX_WHOLE_BYTES, Record};
 use crate::wire::{Confirmation, ErrorCode, Refusal, Welcome};
 
-/// A batch becomes a frame at this size, which the broker's reads seldom split.
-const FRAME_BYTES: usize = 16 * 1024;
-/// Frames are written to the socket once they add up to this.
-const WRITE_BYTES: usize = 60 * 1024;
+/// A batch becomes a frame at this size. Four such frames of quotes fit the kernel's largest TCP
+/// segment, of just under 64 KB, and leave no short one to follow it.
+const FRAME_BYTES: usize = 16_000;
+/// Frames are written to the socket once they add up to this: two of those segments.
+const WRITE_BYTES: usize = 120 * 1024;
 
 /// What a producer is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

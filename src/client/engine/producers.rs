@@ -28,6 +28,18 @@ pub struct Batch {
     pub has_names: bool,
 }
 
+impl Batch {
+    /// Appends a frame of the records and then `rest`, if `window` has room for it.
+    fn try_write(&self, producer: u32, rest: &[u8], window: &mut usize, out: &mut Vec<u8>) -> bool {
+        let Self { ref records, first_sequence, wants_confirmation, .. } = *self;
+        let frame = Publish { producer, wants_confirmation, first_sequence, records };
+        let Some(left) = window.checked_sub(frame.cost() + rest.len()) else { return false };
+        *window = left;
+        frame.write_with(rest, out);
+        true
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Producers {
     producers: HashMap<u32, Producer>,
@@ -295,27 +307,14 @@ impl Producer {
     }
 
     fn try_send(&self, number: u32, batch: &Batch, window: &mut usize, out: &mut Vec<u8>) -> bool {
-        let frame = Publish {
-            producer: number,
-            wants_confirmation: batch.wants_confirmation,
-            first_sequence: batch.first_sequence,
-            records: &batch.records,
-        };
-        let may_send = frame.cost() <= *window && !self.is_paused_for(&batch.records);
-        if may_send {
-            *window -= frame.cost();
-            ClientFrame::Publish(frame).write(out);
-        }
-        may_send
+        !self.is_paused_for(&batch.records) && batch.try_write(number, &[], window, out)
     }
 
     /// Whether `records` begin a message for a paused destination.
     fn is_paused_for(&self, records: &[u8]) -> bool {
         let mut reader = Reader::new(records);
         let is_paused = |record| match record {
-            Record::Message { alias, .. } | Record::Part(Part { alias, offset: 0, .. }) => {
-                self.paused.contains_key(&alias)
-            }
+            Record::Message { alias, .. } => self.paused.contains_key(&alias),
             _ => false,
         };
         !self.paused.is_empty()
@@ -332,8 +331,10 @@ impl Producer {
                 let part = Part::of(alias, &batch.records, offset);
                 let mut piece = Batch { records: Vec::new(), ..*batch };
                 piece.wants_confirmation &= part.is_last();
-                Record::Part(part).write(&mut piece.records);
-                (self.try_send(number, &piece, window, out), (!part.is_last()).then(|| part.end()))
+                part.write_head(&mut piece.records);
+                let is_paused = offset == 0 && self.paused.contains_key(&alias);
+                let was_sent = !is_paused && piece.try_write(number, part.bytes, window, out);
+                (was_sent, (!part.is_last()).then(|| part.end()))
             }
             Some(Waiting::Close) | None => (false, None),
         };
