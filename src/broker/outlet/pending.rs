@@ -107,8 +107,10 @@ impl Pending {
         let (place, length) = (older.place, older.length());
         older.message.replace(copy.content);
         older.attributes = copy.attributes;
+        // The topic may have changed since. A message is counted out as it was counted in.
+        let older_profile = std::mem::replace(&mut older.profile, copy.profile.clone());
         self.note_expiry(copy.attributes.schedule.expires_ms, shared);
-        self.count(copy.profile, place, length, Shift::Down, shared);
+        self.count(&older_profile, place, length, Shift::Down, shared);
         self.count(copy.profile, place, copy.content.bytes().len(), Shift::Up, shared);
         true
     }
