@@ -18,7 +18,7 @@ use crate::broker::mail::storage::ToStorage;
 use crate::broker::mail::{Mail, Parting, ToOwner};
 use crate::broker::model::denial::Denial;
 use crate::broker::model::identity::Identity;
-use crate::broker::model::ids::{Asker, ClientKey, ShardId};
+use crate::broker::model::ids::{Asker, ClientKey, ConsumerKey, ShardId};
 use crate::config::AdminRight;
 use crate::destination::{Destination, DestinationKind, is_temporary};
 use crate::store::{DurableName, Receipt};
@@ -56,6 +56,7 @@ struct Request {
 enum Purpose {
     Subscribe {
         consumer: u32,
+        key: ConsumerKey,
         terms: Terms,
     },
     CreateTemporary(Destination),
@@ -144,9 +145,13 @@ impl Client {
                 let asker = self.asker(subscribe.request)?;
                 let (identity, temporaries) = (&self.identity, &self.temporaries);
                 let application = Application { asker, request: subscribe, identity, temporaries };
-                let purpose = |terms| Purpose::Subscribe { consumer: subscribe.consumer, terms };
+                let purpose =
+                    |key, terms| Purpose::Subscribe { consumer: subscribe.consumer, key, terms };
                 let asked = self.consuming.subscribe(application, bus);
-                self.follow_up(asker, asked.map(|(asked, terms)| (asked, purpose(terms))));
+                self.follow_up(
+                    asker,
+                    asked.map(|(asked, key, terms)| (asked, purpose(key, terms))),
+                );
             }
             ClientFrame::Unsubscribe { request, consumer, read } => {
                 let asker = self.asker(request)?;
@@ -312,11 +317,12 @@ impl Client {
                     window_bytes,
                 });
             }
-            Purpose::Subscribe { consumer, .. } => {
+            // It may have been unsubscribed meanwhile, and its number given to another.
+            Purpose::Subscribe { consumer, key, .. } if self.consuming.has(consumer, key) => {
                 self.consuming.unsubscribe(consumer, None, &self.identity, &mut self.replies, bus);
             }
             Purpose::CreateTemporary(name) if result.is_err() => self.temporaries.forget(&name),
-            Purpose::CreateTemporary(_) | Purpose::Plain => {}
+            Purpose::Subscribe { .. } | Purpose::CreateTemporary(_) | Purpose::Plain => {}
             Purpose::Statistics(sums) => {
                 self.open_statistics -= 1;
                 for (row, value) in sums {

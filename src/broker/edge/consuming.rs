@@ -30,12 +30,12 @@ pub struct Consuming {
 }
 
 impl Consuming {
-    /// Returns how many shards will answer, and the consumer's terms.
+    /// Returns how many shards will answer, and the consumer's key and terms.
     pub fn subscribe(
         &mut self,
         application: Application<'_>,
         bus: &mut Bus,
-    ) -> Result<(usize, Terms), Refusal> {
+    ) -> Result<(usize, ConsumerKey, Terms), Refusal> {
         let handle = application.request.consumer;
         if self.consumers.contains_key(&handle) {
             return Err(violation("a consumer has the number of another"));
@@ -46,10 +46,14 @@ impl Consuming {
             ));
         }
         let (consumer, terms) = application.submit(bus)?;
-        let owners = consumer.source.owners(bus).count();
+        let (owners, key) = (consumer.source.owners(bus).count(), consumer.key);
         consumer.announce("consumer.create", application.identity, bus);
         self.consumers.insert(handle, consumer);
-        Ok((owners, terms))
+        Ok((owners, key, terms))
+    }
+
+    pub fn has(&self, handle: u32, key: ConsumerKey) -> bool {
+        self.consumers.get(&handle).is_some_and(|consumer| consumer.key == key)
     }
 
     pub fn len(&self) -> usize {
