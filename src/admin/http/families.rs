@@ -60,7 +60,7 @@ const COUNTERS: &[(&str, &str)] = &[
     ("channel_send_failures", "Sends that the channel's socket refused."),
     ("channel_unicast_repairs", "Datagrams resent to one receiver."),
     ("core_busy_us", "The time that the core spent working."),
-    ("core_messages", "Messages that the core handled."),
+    ("core_messages", "Messages that the core received, delivered or multicast."),
     ("disconnects", "Ended connections."),
     ("last_values_dropped", "Last values that did not fit."),
     ("last_values_expired", "Last values that expired."),

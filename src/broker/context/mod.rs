@@ -250,11 +250,13 @@ impl Context {
         if self.config.msg_swapping { MAX_MESSAGE_BYTES as u64 } else { 0 }
     }
 
-    pub fn statistics(&self) -> Vec<Statistic> {
+    /// `multicast` is how many messages this shard has put on its channels.
+    pub fn statistics(&self, multicast: u64) -> Vec<Statistic> {
         let mut rows = Vec::new();
         self.counters.statistics(&mut rows);
         self.outlets.statistics(&mut rows);
-        let messages = self.counters.messages_received + self.counters.messages_delivered;
+        let messages =
+            self.counters.messages_received + self.counters.messages_delivered + multicast;
         self.meter.statistics(self.shard.index(), messages, &mut rows);
         if self.shard.index() == 0 {
             rows.push(Statistic::new("cores", &[], self.shard_count as u64));

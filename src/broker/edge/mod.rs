@@ -192,7 +192,7 @@ impl Edge {
 
     /// Those of the whole shard.
     pub fn statistics(&self, bus: &Bus) -> Vec<Statistic> {
-        let mut rows = bus.context.statistics();
+        let mut rows = bus.context.statistics(bus.owner.channels().messages());
         bus.owner.statistics(&mut rows);
         if bus.context.shard.index() == 0 {
             bus.owner.route_statistics(&mut rows);

@@ -184,7 +184,7 @@ impl Owner {
     }
 }
 
-/// A request whose outcome comes later, from [`Shard::take_outcome`].
+/// A request whose outcome comes later, from `Shard::take_outcome`.
 #[derive(Debug)]
 pub enum AdminRequest {
     CreateDurable(Definition),

@@ -87,6 +87,11 @@ impl Channels {
         Ok(if channel.is_full { Room::Full } else { Room::Ample })
     }
 
+    /// How many have been published to them.
+    pub fn messages(&self) -> u64 {
+        self.iter().map(Channel::next_sequence).sum()
+    }
+
     pub fn is_full(&self, channel: usize) -> bool {
         self.channels[channel].as_ref().is_some_and(|channel| channel.is_full)
     }
