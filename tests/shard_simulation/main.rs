@@ -10,6 +10,7 @@
 //! | `faults` | Planted faults, which show that the checks can fail |
 //! | `accounts` | A second family of runs, over the whole message model, whose books must balance |
 //! | `bad_input` | Strangers who send arbitrary frames |
+//! | `scripted` | Exact sequences, on bare shards |
 //!
 //! A failure prints its seed. `SHARD_SEED=N` replays that one, and `SHARD_SEED=N..M` runs a range.
 
@@ -22,5 +23,6 @@ mod faults;
 mod ledger;
 mod network;
 mod scenario;
+mod scripted;
 mod storage;
 mod world;

@@ -53,13 +53,16 @@ const FILES: [(&str, &str); 5] = [
     ("channels.conf", "[fx]\naddress = 239.255.0.1:7223\n[junk]\naddress = 239.255.0.2:7223"),
 ];
 
-static CONFIG: LazyLock<Config> = LazyLock::new(|| {
+static CONFIG: LazyLock<Config> = LazyLock::new(|| load(&FILES));
+
+/// The configuration in these files, each a name and a text.
+pub fn load(files: &[(&str, &str)]) -> Config {
     let folder = tempfile::tempdir().unwrap();
-    for (name, text) in FILES {
+    for (name, text) in files {
         std::fs::write(folder.path().join(name), text).unwrap();
     }
     Config::load(folder.path()).unwrap().config
-});
+}
 
 /// The seeds for a test: `usual`, unless the environment names others.
 pub fn seeds(usual: Range<u64>) -> Range<u64> {

@@ -15,6 +15,7 @@ use crate::world::Context;
 pub enum Request {
     Subscribe,
     Unsubscribe,
+    Release,
     Drain,
     Commit,
     Create,

@@ -1,8 +1,8 @@
 //! A connection with one consumer, of any kind. It reads at its own pace, and acknowledges, commits,
-//! recovers, drains, closes or vanishes.
+//! rejects, recovers, drains, releases, closes or vanishes.
 
 use ringcast::destination::temporary_prefix;
-use ringcast::wire::{AckRanges, BrokerFrame, ClientFrame, Consumed, Subscribe};
+use ringcast::wire::{AckRanges, BrokerFrame, ClientFrame, Consumed, Subscribe, TagRanges};
 use ringcast::{DestinationKind, ErrorCode, MessageId};
 
 use super::book::{Book, Role, Visit};
@@ -99,7 +99,7 @@ impl Reader {
         self.read(pick(&mut context.random, &[0, 1, 3, 100]), book);
         let (comes_and_goes, takes) =
             (matches!(self.role, Role::Worker | Role::Browser), self.role == Role::Worker);
-        match context.random.u32(..20) {
+        match context.random.u32(..26) {
             0 if comes_and_goes => return self.leave(link, book, context.now),
             1 if comes_and_goes => return self.vanish(link, book, context),
             2..7 if takes && !self.visit(book).no_acknowledge => {
@@ -110,6 +110,11 @@ impl Reader {
                 link.ask(Request::Drain, |request| ClientFrame::Drain { request, consumer: 0 });
             }
             9..12 => {}
+            12 if takes => return self.release(link, book, context.now),
+            13..18 if takes && !self.visit(book).no_acknowledge => {
+                self.settle_one(link, book, context)
+            }
+            13..16 if takes => return self.vanish(link, book, context),
             _ => self.acknowledge(link, book),
         }
         self.grant(link, context.now);
@@ -166,6 +171,35 @@ impl Reader {
         self.unacknowledged.drain(..).for_each(|(_, id)| book.consume(inbox.seat.0, id));
     }
 
+    /// Rejects any one of the messages that it has read, or commits that alone.
+    fn settle_one(&mut self, link: &mut Link, book: &mut Book, context: &mut Context) {
+        let Some(index) = context.random.choice(0..self.unacknowledged.len()) else { return };
+        let ((tag, id), mut bytes) = (self.unacknowledged.remove(index), Vec::new());
+        let holder = self.inbox.as_ref().unwrap().seat.0;
+        if context.random.bool() {
+            AckRanges::append(&mut bytes, tag..tag + 1);
+            link.send(ClientFrame::Reject { consumer: 0, ranges: AckRanges(&bytes) });
+            book.fail(holder, id, true, context.now);
+        } else {
+            TagRanges::append(&mut bytes, 0, tag..tag + 1);
+            let acks = TagRanges(&bytes);
+            link.ask(Request::Commit, |request| ClientFrame::CommitTags {
+                request,
+                transaction: 1,
+                acks,
+            });
+            book.consume(holder, id);
+        }
+    }
+
+    /// Gives back what it has not read. It acknowledges the rest afterwards, and then leaves.
+    fn release(&mut self, link: &mut Link, book: &mut Book, now: Micros) {
+        let kept = std::mem::take(&mut self.unacknowledged);
+        let read = self.give_back(false, book, now);
+        (self.unacknowledged, self.is_reading, self.visit(book).leaving_at) = (kept, false, now);
+        link.ask(Request::Release, |request| ClientFrame::Release { request, consumer: 0, read });
+    }
+
     /// Notes that all it holds goes back, and returns how many deliveries it has read.
     fn give_back(&mut self, counts: bool, book: &mut Book, now: Micros) -> u64 {
         let inbox = self.inbox.as_mut().unwrap();
@@ -197,14 +231,18 @@ impl Reader {
             if self.visit(book).no_acknowledge {
                 self.acknowledge(link, book);
             }
-            let read = self.give_back(true, book, now);
             self.visit(book).leaving_at = now;
-            link.ask(Request::Unsubscribe, |request| ClientFrame::Unsubscribe {
-                request,
-                consumer: 0,
-                read,
-            });
+            self.unsubscribe(link, book, now);
         }
+    }
+
+    fn unsubscribe(&mut self, link: &mut Link, book: &mut Book, now: Micros) {
+        let read = self.give_back(true, book, now);
+        link.ask(Request::Unsubscribe, |request| ClientFrame::Unsubscribe {
+            request,
+            consumer: 0,
+            read,
+        });
     }
 
     fn vanish(&mut self, link: &mut Link, book: &mut Book, context: &Context) {
@@ -280,6 +318,10 @@ impl Reader {
     ) {
         match request {
             Request::Drain if self.is_reading => self.inbox.as_mut().unwrap().credits.clear(),
+            Request::Release => {
+                self.acknowledge(link, book);
+                self.unsubscribe(link, book, context.now);
+            }
             Request::Unsubscribe => {
                 while !self.returns.is_empty() {
                     self.end_return(book, context.now);

@@ -7,7 +7,9 @@ use fastrand::Rng;
 use ringcast::destination::temporary_prefix;
 use ringcast::wire::framing::Deframer;
 use ringcast::wire::record::{self, MAX_MESSAGE_BYTES, MAX_WHOLE_BYTES, Part, Record};
-use ringcast::wire::{AckRanges, BrokerFrame, ClientFrame, Consumed, Publish, Subscribe};
+use ringcast::wire::{
+    AckRanges, BrokerFrame, ClientFrame, Consumed, Publish, Subscribe, TagRanges,
+};
 use ringcast::{DestinationKind, ErrorCode, Refusal};
 
 use crate::client::hello;
@@ -207,7 +209,7 @@ impl Stranger {
         let (request, consumer) = (self.request(), self.number(4));
         let (mut bytes, name) = (Vec::new(), self.name());
         let temporary = if self.is_wild() { name.clone() } else { self.temporary_name() };
-        let frame = match self.random.u32(..34) {
+        let frame = match self.random.u32(..37) {
             0..8 => {
                 while bytes.len() < MAX_WHOLE_BYTES && !one_in(&mut self.random, 5) {
                     self.write_record(&mut bytes);
@@ -266,6 +268,21 @@ impl Stranger {
             }
             31..33 => ClientFrame::CreateTemporary { request, kind: self.kind(), name: &temporary },
             33 => ClientFrame::DeleteTemporary { request, kind: self.kind(), name: &temporary },
+            34 => {
+                let first = self.number(10).into();
+                AckRanges::append(&mut bytes, first..self.wide(first + 2).max(first));
+                ClientFrame::Reject { consumer, ranges: AckRanges(&bytes) }
+            }
+            35 => {
+                let first = self.number(10).into();
+                TagRanges::append(&mut bytes, consumer, first..self.wide(first + 2).max(first));
+                let transaction = self.number(1).saturating_add(1);
+                ClientFrame::CommitTags { request, transaction, acks: TagRanges(&bytes) }
+            }
+            36 if one_in(&mut self.random, 4) => {
+                let read = self.number(10).into();
+                ClientFrame::Release { request, consumer, read: self.wide(read) }
+            }
             _ => ClientFrame::Heartbeat,
         };
         frame.write(out);
