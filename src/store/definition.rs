@@ -88,6 +88,8 @@ impl Definition {
         }
         let (id, client_id, name) = (fields.u64()?, fields.text()?.into(), fields.text()?.into());
         let (pattern, flags, selector) = (fields.text()?, fields.u8()?, fields.text()?);
+        // An empty one stands for none, so that a later version can add fields after it.
+        let user = if fields.is_empty() { "" } else { fields.text()? };
         Ok(Self {
             id,
             name: DurableName { client_id, name, is_transient: false },
@@ -97,7 +99,7 @@ impl Definition {
             selector: Selector::parse(selector)
                 .map_err(|_| Malformed("a definition's selector is not valid"))?,
             no_local: flags & NO_LOCAL != 0,
-            user: if fields.is_empty() { None } else { Some(fields.text()?.into()) },
+            user: (!user.is_empty()).then(|| user.into()),
         })
     }
 

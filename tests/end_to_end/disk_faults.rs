@@ -11,6 +11,7 @@ use rustix::process::Signal;
 use crate::support::*;
 
 const VERSION_OFFSET: usize = 8;
+const CHECKSUM_OFFSET: usize = 40;
 
 /// The files of `$sys.failsafe`, under a broker's folder.
 fn failsafe_files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
@@ -104,13 +105,17 @@ fn a_damaged_foreign_or_newer_file_stops_the_start_and_nothing_is_altered() {
         bytes[offset] ^= 0x40;
         bytes
     };
+    let mut newer = flipped(VERSION_OFFSET);
+    let checksum = crc32fast::hash(&newer[..CHECKSUM_OFFSET]);
+    newer[CHECKSUM_OFFSET..][..4].copy_from_slice(&checksum.to_le_bytes());
     let others = failsafe_files(other.path());
     let stray = path.with_file_name("00000099.journal");
     for (path, bytes, cause) in [
         (&path, flipped(offset), "damaged at offset"),
         (&path, flipped(find(&sound, 119).1), "damaged at offset"),
         (&path, flipped(VERSION_OFFSET + 12), "damaged at offset 0"),
-        (&path, flipped(VERSION_OFFSET), "use a newer one"),
+        (&path, flipped(VERSION_OFFSET), "damaged at offset 0"),
+        (&path, newer, "use a newer one"),
         (&stray, noise(5000), "does not start as a Ringcast journal"),
         (&stray, others[&find(&others, 105).0].clone(), "belongs to another store"),
     ] {

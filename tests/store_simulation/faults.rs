@@ -8,6 +8,7 @@ use ringcast::store::scan::{Listing, SegmentFile, find_batches};
 use ringcast::store::{Ending, Keeping, Receipt, StoreError};
 
 use crate::disk::SimulatedDisk;
+use crate::extension::raise_version;
 use crate::world::{Crash, FAILSAFE, LANES, NON_FAILSAFE, SEGMENT_BYTES, Share, World};
 
 impl World {
@@ -302,7 +303,7 @@ fn a_foreign_file_is_named_and_nothing_is_altered() {
 fn a_newer_format_is_named_and_nothing_is_altered() {
     let mut world = closed(0);
     let file = &world.segments()[1];
-    world.edit(file, |bytes| bytes[8] += 1);
+    world.edit(file, |bytes| raise_version(bytes));
     assert!(
         matches!(world.refusal(), StoreError::Newer { path, version } if path == file.path && version == VERSION + 1)
     );

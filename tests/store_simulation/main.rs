@@ -3,6 +3,7 @@
 
 mod crashes;
 mod disk;
+mod extension;
 mod faults;
 mod fixture;
 mod model;

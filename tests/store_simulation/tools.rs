@@ -10,6 +10,7 @@ use ringcast::store::{Files, Receipt};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::extension::raise_version;
 use crate::sample::{self, PRODUCER, queue, read_lane};
 
 const FAILSAFE: &str = "ringcast/sync-msgs.db";
@@ -256,11 +257,22 @@ fn messages_whose_queue_or_durable_has_lost_its_name_get_a_new_one() {
 }
 
 #[test]
+fn damage_to_the_version_is_not_taken_for_a_newer_format() {
+    let data = sample(false);
+    let path = data.path().join(FAILSAFE).join("00000001.journal");
+    let mut bytes = fs::read(&path).unwrap();
+    bytes[8] ^= 0x40;
+    fs::write(path, bytes).unwrap();
+    store("salvage", data.path(), 0).says("its header fails its checksum");
+    assert_eq!(sequences(data.path(), 0), [0, 3, 4, 5, 7, 6]);
+}
+
+#[test]
 fn salvage_leaves_a_newer_format_alone() {
     let data = sample(false);
     let path = data.path().join(FAILSAFE).join("00000001.journal");
     let mut bytes = fs::read(&path).unwrap();
-    bytes[8] += 1;
+    raise_version(&mut bytes);
     fs::write(path, bytes).unwrap();
     let before = files(data.path());
     store("salvage", data.path(), 1).says("has store format 2");

@@ -76,8 +76,9 @@ impl SegmentHeader {
                 Self { size, store, salt, number: fields.u32()?, previous_length: fields.u32()? };
             Ok((version, header, fields.u32()? == crc32fast::hash(&bytes[..40])))
         };
+        // Every version keeps this checksum, so that damage to the number is not taken for one.
         match read() {
-            Ok((version, ..)) if version > VERSION => Err(HeaderFault::Newer(version)),
+            Ok((version, _, true)) if version > VERSION => Err(HeaderFault::Newer(version)),
             Ok((VERSION, header, true)) if header.size > DATA_START => Ok(header),
             _ => Err(HeaderFault::Damaged),
         }
