@@ -6,6 +6,7 @@ mod disk;
 mod extension;
 mod faults;
 mod fixture;
+mod forged;
 mod model;
 mod sample;
 mod tools;

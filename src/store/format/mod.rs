@@ -79,7 +79,9 @@ impl SegmentHeader {
         // Every version keeps this checksum, so that damage to the number is not taken for one.
         match read() {
             Ok((version, _, true)) if version > VERSION => Err(HeaderFault::Newer(version)),
-            Ok((VERSION, header, true)) if header.size > DATA_START => Ok(header),
+            Ok((VERSION, header, true)) if header.size > DATA_START && header.number < u32::MAX => {
+                Ok(header)
+            }
             _ => Err(HeaderFault::Damaged),
         }
     }

@@ -205,15 +205,15 @@ impl<'a> Head<'a> {
                 is_continued: flags & CONTINUED != 0,
                 is_sequel: flags & SEQUEL != 0,
                 receipt,
-                id: fields.varint()?,
+                id: check_id(fields.varint()?)?,
                 shares: Shares(fields.bytes()?),
                 topic: fields.bytes()?,
                 schedule: fields.bytes()?,
             }),
-            (ACK, _) => Self::Ack { grouped, lane: fields.varint32()?, ids: read_run(fields)? },
+            (ACK, _) => Self::Ack { grouped, lane: fields.varint32()?, ids: read_ids(fields)? },
             (COUNT, _) => Self::Count {
                 lane: fields.varint32()?,
-                ids: read_run(fields)?,
+                ids: read_ids(fields)?,
                 deliveries: fields.varint32()?,
             },
             (LANE, _) => Self::Lane { lane: fields.varint32()?, holder: read_holder(fields)? },
@@ -241,6 +241,16 @@ fn start(out: &mut Vec<u8>, kind: u8, flags: u8, receipt: Option<Receipt>) {
 fn read_run(fields: &mut Reader<'_>) -> Result<Range<u64>, Malformed> {
     let (first, count) = (fields.varint()?, fields.varint()?);
     Ok(first..first.saturating_add(count))
+}
+
+fn read_ids(fields: &mut Reader<'_>) -> Result<Range<u64>, Malformed> {
+    read_run(fields).and_then(|ids| Ok(ids.start..check_id(ids.end)?))
+}
+
+/// The bound means that counting on cannot overflow.
+#[inline]
+fn check_id(id: u64) -> Result<u64, Malformed> {
+    if id < 1 << 63 { Ok(id) } else { Err(Malformed("an id does not fit in 63 bits")) }
 }
 
 fn read_holder(fields: &mut Reader<'_>) -> Result<Holder, Malformed> {

@@ -180,7 +180,8 @@ impl Survey {
         self.file.take_if(|(number, _)| *number != file.header.number);
         let (_, path) =
             self.file.get_or_insert_with(|| (file.header.number, file.path.as_path().into()));
-        self.settings.segment_bytes = file.header.size;
+        // Salvage needs room for this segment's records. One that is cut short can seem tiny.
+        self.settings.segment_bytes = self.settings.segment_bytes.max(file.header.size);
         Place {
             path: path.clone(),
             salt: file.header.salt,

@@ -183,7 +183,9 @@ impl Segment<'_> {
                         || self.record_at(offset).is_some()
                 };
                 let is_length_known = self.length.is_some() || header.number == self.synced.segment;
-                let end = match (offset..synced_length).find(is_valid) {
+                // What the file says of its length may reach gigabytes past its end.
+                let present = synced_length.min(self.bytes.len() as u32);
+                let end = match (offset..present).find(is_valid) {
                     Some(end) => end,
                     None if is_length_known => synced_length,
                     None if offset < batch_end => batch_end,
