@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::command::{BridgeEnds, Command, DurableChoice, Who};
-use super::scanner::quoted;
+use super::scanner;
 use crate::config::{DefinitionKind, Edit, Setting};
 use crate::destination::Pattern;
 use crate::selector::Selector;
@@ -78,7 +78,12 @@ impl Command {
             }
             Self::Redeliver { selector } => format!("redeliver {}", keyed(selector)),
             Self::CreateDefinition { kind, name, properties } => {
-                format!("create {} {} {}", noun(kind), quoted(name), listed(properties))
+                let mut properties = listed(properties);
+                if *kind == DefinitionKind::Factory {
+                    // Its type is the first of them, and is written without a key.
+                    properties = properties.replacen("type=", "", 1);
+                }
+                format!("create {} {} {properties}", noun(kind), quoted(name))
             }
             Self::EditDefinition { kind, name, edit, properties } => {
                 format!(
@@ -107,6 +112,12 @@ impl Command {
         };
         Some(text.trim_end().to_owned())
     }
+}
+
+/// Without quotes, text that has `=` could be taken for a key and its value.
+fn quoted(text: &str) -> String {
+    let word = scanner::quoted(text);
+    if word == text && text.contains('=') { format!("\"{text}\"") } else { word }
 }
 
 fn joined(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {

@@ -42,6 +42,9 @@ fn the_forms_of_ems_mean_the_same_as_the_plain_ones() {
             "create route B url=tcp://a,tcp://b, zone_name=z",
             "create route B url=\"tcp://a,tcp://b\" zone_name=z",
         ),
+        ("create factory f generic url = tcp://a", "create factory f generic url=tcp://a"),
+        ("create user 'a=b'", "create user \"a=b\""),
+        ("grant admin 'user=u' shutdown", "grant admin \"user=u\" shutdown"),
         ("compact $sys.failsafe 30", "compact $sys.failsafe"),
         ("delete durable d c", "delete durable d clientid=c"),
     ] {
