@@ -14,7 +14,7 @@ mod borrowing;
 mod census;
 mod desk;
 mod dialing;
-mod frames;
+pub mod frames;
 mod greeting;
 mod interest;
 mod kept;

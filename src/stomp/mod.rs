@@ -8,7 +8,7 @@ mod buffer;
 pub mod codec;
 mod connection;
 mod session;
-mod websocket;
+pub mod websocket;
 
 use std::io;
 use std::net::SocketAddr;
@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use tokio::net::TcpListener;
 
+pub use self::session::Session;
 use crate::admin::Hub;
 use crate::runtime::{AcceptWarning, SideThread, accept, open_port};
 

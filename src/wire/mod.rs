@@ -13,7 +13,7 @@ pub mod record;
 pub(crate) mod refusals;
 mod statistic;
 mod subscribe;
-pub(crate) mod url;
+pub mod url;
 
 pub use acks::{AckRanges, Consumed, TagRanges};
 pub use broker_frame::{BrokerFrame, ChannelInvite};
