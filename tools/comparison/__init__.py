@@ -1,5 +1,6 @@
 """The parts of tools/compare. Each uses only those above it.
 
+commands   Running a command to its end
 programs   What is compared, and how it is installed
 bench      The processes of one trial
 brokers    The commands that start and load each broker

@@ -16,7 +16,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .programs import ROOT, CompareError, Program, output
+from .commands import ROOT, CompareError, output
+from .programs import Program
 
 LAN = str(ROOT / "tools" / "lan")
 # Mounted afresh for each trial, so that no file outlives it.

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from .bench import Settings
+from .commands import ROOT, CompareError, output
 from .measure import file_system, measure, needs
-from .programs import CHARTS_PYTHON, HOME, PREBUILT, ROOT, CompareError, output
+from .programs import CHARTS_PYTHON, HOME, PREBUILT
 from .report import markdown, results, terminal
 from .rows import ROWS
 

@@ -8,7 +8,7 @@ import sys
 from dataclasses import asdict, dataclass
 
 from .bench import LAN, SCRATCH, Bench, Figures, Series, Settings, Trial
-from .programs import ROOT, CompareError, output
+from .commands import ROOT, CompareError, output
 from .rows import ROWS, Row
 
 # Time to start, connect, drain and stop, on a slow machine.

@@ -10,8 +10,9 @@ from datetime import date
 from pathlib import Path
 
 from .bench import Settings
+from .commands import CompareError, output
 from .launch import launch
-from .programs import CompareError, Program, output
+from .programs import Program
 from .report.results import Result
 from .rows import Row
 

@@ -14,7 +14,8 @@ from functools import cache
 from pathlib import Path
 from typing import Protocol
 
-ROOT = Path(__file__).resolve().parents[2]
+from .commands import ROOT, CompareError, output
+
 HOME = ROOT / "target" / "compare"
 JAVA = Path(__file__).parent / "java"
 PROVIDER = ROOT / "clients" / "java" / "jakarta"
@@ -25,10 +26,6 @@ NATS_VERSION = "2.15.3"
 AERON_VERSION = "1.47.4"
 ARTEMIS_VERSION = "2.57.0"
 JMS_VERSION = "3.1.0"
-
-
-class CompareError(Exception):
-    """A failure that needs its message shown, and no traceback."""
 
 
 class Program(Protocol):
@@ -92,16 +89,6 @@ class HostProgram:
         if found := max(postgres, default=shutil.which(self.name)):
             return str(found)
         raise CompareError(f"these rows need {self.name}, from the package {self.package}")
-
-
-def output(*command: str, given: str = "", directory: Path | str = ROOT) -> str:
-    """Runs a command to its end, and returns what it prints."""
-    done = subprocess.run(
-        command, input=given, cwd=directory, capture_output=True, text=True, errors="replace"
-    )
-    if done.returncode != 0:
-        raise CompareError(done.stderr.strip() or f"{command[0]} ended with {done.returncode}")
-    return done.stdout
 
 
 def _version(*command: str) -> str:

@@ -3,8 +3,9 @@
 import json
 from pathlib import Path
 
-from ..bench import LOOPBACK, Endpoint
-from ..programs import RINGCAST, output
+from ..bench import LOOPBACK, POLL_S, Endpoint, comes_true
+from ..commands import CompareError, output
+from ..programs import RINGCAST
 
 WELCOME = b"\x81RCST"
 
@@ -35,6 +36,11 @@ def statistic(name: str, endpoint: Endpoint = LOOPBACK, login: tuple[str, ...] =
     """Added up over its labels."""
     rows = map(json.loads, output(*client("stats", endpoint), *login, "--json").splitlines())
     return sum(row["value"] for row in rows if row["name"] == name)
+
+
+def await_statistic(name: str, value: int, endpoint: Endpoint = LOOPBACK) -> None:
+    if not comes_true(lambda: statistic(name, endpoint) == value, pause_s=10 * POLL_S):
+        raise CompareError(f"{name} is {statistic(name, endpoint):,}, and should be {value:,}")
 
 
 def hello(user: bytes = b"", password: bytes = b"") -> bytes:

@@ -6,7 +6,8 @@ from typing import Protocol
 
 from .. import programs
 from ..bench import PORT, SCRATCH, Endpoint
-from ..programs import CompareError, Program, output
+from ..commands import CompareError, output
+from ..programs import Program
 from . import ringcast
 
 

@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from ..programs import CompareError
+from ..commands import CompareError
 from ..rows.latency import BY_LOAD
 from ..rows.quotes import SERVERS, SIZES
 from ..rows.row import QUEUE_RATE, RATE, RINGCAST

@@ -10,7 +10,7 @@ Each part runs from one of these markers to the next `<!-- end -->`:
 import re
 from pathlib import Path
 
-from ..programs import CompareError
+from ..commands import CompareError
 from ..rows import ROWS
 from ..rows.latency import BY_LOAD, STEPS
 from . import cells

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ..bench import SCRATCH
+from ..commands import ROOT, CompareError
 from ..launch import Outcome
-from ..programs import HOME, RINGCAST, ROOT, CompareError
+from ..programs import HOME, RINGCAST
 from ..rows import ROWS, Row, Target
 from ..trials.quotes import HELD
 

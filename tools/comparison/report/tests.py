@@ -4,8 +4,9 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from ..commands import ROOT, CompareError
 from ..launch import Outcome
-from ..programs import HOME, ROOT, CompareError
+from ..programs import HOME
 from . import cells, markdown, results
 from .results import Result
 

@@ -6,7 +6,7 @@ from ..bench import Trial
 from ..brokers.queues import BODY_BYTES, Artemis, RingcastJms, Traffic
 from ..brokers.stomp import ArtemisStomp, RingcastStomp
 from ..trials import java_multicast
-from ..trials.persistence import queue
+from ..trials.queues import queue
 from .row import LATENCY, QUEUE_RATE, RATE, RINGCAST, Row, Target
 
 QUEUED = Traffic(is_persistent=False, body_bytes=64, prefetch=1000)

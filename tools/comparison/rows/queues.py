@@ -2,8 +2,8 @@
 
 from ..bench import Trial
 from ..brokers.queues import IN_FLIGHT, Artemis, JetStream, RingcastQueue, Traffic
-from ..trials import persistence, postgres
-from ..trials.persistence import queue
+from ..trials import postgres
+from ..trials.queues import floor, queue, quotes
 from .row import LATENCY, QUEUE_RATE, RINGCAST, Row, Target
 
 PEERS = ("Artemis", "JetStream")
@@ -51,9 +51,9 @@ def _quotes_beside_orders(rate: int) -> Row:
         "quotes-and-orders",
         f"Latency of 1 KB quotes at {rate:,} msg/s, on a core that also serves a failsafe queue",
         {
-            "No orders": persistence.quotes(rate),
-            "1 order in flight": persistence.quotes(rate, unconfirmed_orders=1),
-            f"{PIPELINED} orders in flight": persistence.quotes(rate, PIPELINED),
+            "No orders": quotes(rate),
+            "1 order in flight": quotes(rate, unconfirmed_orders=1),
+            f"{PIPELINED} orders in flight": quotes(rate, PIPELINED),
         },
         (*LATENCY, "orders_per_sec"),
         uses_disk=True,
@@ -64,7 +64,7 @@ ROWS = (
     Row(
         "failsafe-1",
         "Failsafe queue, 1 KB, waiting on each send; the floor is a 1 KB overwrite and fdatasync",
-        {**_contenders(is_failsafe=True, unconfirmed=1), "Floor": persistence.floor()},
+        {**_contenders(is_failsafe=True, unconfirmed=1), "Floor": floor()},
         (QUEUE_RATE,),
         (Target(QUEUE_RATE, "≥", 0.5, "Floor"), Target(QUEUE_RATE, ">", 1, PEERS), FAILSAFE_GOAL),
         uses_disk=True,

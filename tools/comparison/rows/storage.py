@@ -1,7 +1,7 @@
 """The rows on a broker that holds a great deal: deep queues, and the last values of many topics."""
 
 from ..brokers.queues import BODY_BYTES
-from ..trials import backlogs, features
+from ..trials import backlogs, mixed_queue, snapshot
 from .row import CPU_PER_MESSAGE, Row, Target
 
 MODES = {"NON_PERSISTENT": "non-persistent", "PERSISTENT": "persistent"}
@@ -12,7 +12,7 @@ def _mixed_queue() -> Row:
         "mixed-queue",
         "Broker CPU by a queue's depth, with priorities, expiry times, delays and selectors",
         {
-            f"{name}, {depth:,}": features.mixed_queue(mode, depth)
+            f"{name}, {depth:,}": mixed_queue.fill_and_drain(mode, depth)
             for name, mode in MODES.items()
             for depth in (100_000, 1_000_000)
         },
@@ -30,7 +30,7 @@ def _snapshot() -> Row:
     return Row(
         "snapshot",
         f"A snapshot of {prices:,} prices, while a feed of {rate:,} msg/s runs",
-        {name: features.snapshot(prices, rate, multicast) for name, multicast in ways.items()},
+        {name: snapshot.beside_feed(prices, rate, multicast) for name, multicast in ways.items()},
         ("snapshot_s",),
         tuple(Target("snapshot_s", "<", 0.5, subject=name) for name in ways),
     )

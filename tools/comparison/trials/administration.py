@@ -5,22 +5,11 @@ import threading
 import urllib.request
 from contextlib import ExitStack
 
-from ..bench import (
-    LOOPBACK,
-    SCRATCH,
-    Bench,
-    CpuMeter,
-    Figures,
-    Process,
-    Trial,
-)
+from ..bench import LOOPBACK, SCRATCH, Bench, CpuMeter, Figures, Process, Trial
 from ..brokers import ringcast
 from ..brokers.topics import Ringcast
-from ..programs import (
-    RINGCAST,
-    CompareError,
-    output,
-)
+from ..commands import CompareError, output
+from ..programs import RINGCAST
 from .perf import load_flags, perf_figures
 
 HTTP = "127.0.0.1:7280"

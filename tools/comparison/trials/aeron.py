@@ -5,18 +5,8 @@ The publishing end gets the broker's CPU and the subscribing end the load's.
 
 from pathlib import Path
 
-from ..bench import (
-    SCRATCH,
-    Bench,
-    Endpoint,
-    Figures,
-    Process,
-    Trial,
-)
-from ..programs import (
-    AERON_JAR,
-    AERON_LOAD,
-)
+from ..bench import SCRATCH, Bench, Endpoint, Figures, Process, Trial
+from ..programs import AERON_JAR, AERON_LOAD
 from .multicast import GROUP
 
 # The just-in-time compiler shares the one CPU, and needs this long to finish.

@@ -14,9 +14,7 @@ from pathlib import Path
 from ..bench import LOOPBACK, Bench, Figures, Process, Trial, comes_true
 from ..brokers import ringcast
 from ..brokers.queues import BODY_BYTES, PREFETCH, QUEUE, RingcastQueue
-from ..programs import (
-    CompareError,
-)
+from ..commands import CompareError
 
 # `ringcast send` waits for its confirmations whenever its pipe runs empty.
 PIPE_BYTES = 1 << 20

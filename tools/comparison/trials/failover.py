@@ -14,26 +14,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from ..bench import (
-    SCRATCH,
-    Bench,
-    Endpoint,
-    Figures,
-    Process,
-    Settings,
-    Trial,
-    placed,
-)
+from ..bench import SCRATCH, Bench, Endpoint, Figures, Process, Settings, Trial, placed
 from ..brokers import ringcast
-from ..brokers.queues import (
-    PREFETCH,
-    QUEUE,
-)
-from ..programs import (
-    RINGCAST,
-    CompareError,
-    output,
-)
+from ..brokers.queues import PREFETCH, QUEUE
+from ..commands import CompareError, output
+from ..programs import RINGCAST
 
 BROKER_HOSTS = (1, 2)
 CLIENT_HOST = 3

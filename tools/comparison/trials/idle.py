@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 from ..bench import LOOPBACK, Bench, CpuMeter, Figures, Trial
 from ..brokers.topics import Nats, Ringcast
-from ..programs import CompareError
+from ..commands import CompareError
 
 
 def logged_in(server: Ringcast | Nats, connections: int) -> Trial:

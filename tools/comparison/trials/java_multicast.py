@@ -5,9 +5,7 @@ from dataclasses import replace
 from ..bench import LOOPBACK, Bench, CpuMeter, Figures, Trial
 from ..brokers import ringcast
 from ..brokers.queues import SHORTEST_JAVA_WARMUP_S, RingcastJms, RingcastQueue, java
-from ..programs import (
-    RINGCAST_JMS_PATH,
-)
+from ..programs import RINGCAST_JMS_PATH
 from .perf import load_flags
 
 

@@ -3,7 +3,8 @@
 from ..bench import START_LIMIT_S, Bench, CpuMeter, Endpoint, Figures, Trial, lan
 from ..brokers.ringcast import statistic
 from ..brokers.topics import Ringcast
-from ..programs import BARE_MULTICAST, CompareError
+from ..commands import CompareError
+from ..programs import BARE_MULTICAST
 from .perf import load_flags, perf_figures
 
 GROUP = "239.77.0.1:40456"

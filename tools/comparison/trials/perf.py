@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..bench import CpuMeter, Figures, Settings
-from ..programs import CompareError
+from ..commands import CompareError
 
 TOPIC = "ticks"
 

@@ -16,28 +16,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..bench import (
-    SCRATCH,
-    START_LIMIT_S,
-    Bench,
-    Figures,
-    Series,
-    Settings,
-    Trial,
-    comes_true,
-)
-from ..brokers.queues import (
-    BODY_BYTES,
-    RingcastQueue,
-)
-from ..programs import (
-    RINGCAST,
-    CompareError,
-    HostProgram,
-    Program,
-    output,
-)
-from . import failover, persistence
+from ..bench import SCRATCH, START_LIMIT_S, Bench, Figures, Series, Settings, Trial, comes_true
+from ..brokers.queues import BODY_BYTES, RingcastQueue
+from ..commands import CompareError, output
+from ..programs import RINGCAST, HostProgram, Program
+from . import failover, queues
 
 NOBODY = 65534
 STORES = ("$sys.meta", "$sys.failsafe", "$sys.nonfailsafe")
@@ -97,7 +80,7 @@ def queue(unconfirmed: int) -> Trial:
 
     def run(bench: Bench) -> Figures | Series:
         broker = RingcastQueue(is_failsafe=True, store=_store_lines(bench.settings))
-        return persistence.queue(broker, unconfirmed).run(bench)
+        return queues.queue(broker, unconfirmed).run(bench)
 
     return with_server(Trial(run, (RINGCAST,)))
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from ..bench import LOOPBACK, SCRATCH, Bench, CpuMeter, Figures, Series, Trial
 from ..brokers.topics import Server
-from ..programs import COST, PERF, VALGRIND, CompareError
+from ..commands import CompareError
+from ..programs import COST, PERF, VALGRIND
 from .perf import TOPIC, load_flags, perf_figures
 
 # A rate is held if this share of it is delivered.

@@ -2,20 +2,9 @@
 
 from dataclasses import dataclass
 
-from ..bench import (
-    LOOPBACK,
-    SCRATCH,
-    Bench,
-    CpuMeter,
-    Endpoint,
-    Figures,
-    Process,
-    Trial,
-    comes_true,
-)
+from ..bench import LOOPBACK, SCRATCH, Bench, CpuMeter, Endpoint, Figures, Process, Trial
 from ..brokers import ringcast
 from ..brokers.topics import Ringcast
-from ..programs import CompareError
 from .perf import TOPIC, load_flags, perf_figures
 
 
@@ -74,5 +63,4 @@ def _make_interest(bench: Bench, near: Endpoint, far: Endpoint) -> None:
     for pattern in (TOPIC, f"{TOPIC}.>"):
         receive = [*ringcast.client("receive", far), "--topic", pattern, "--count", "1"]
         bench.start_load(receive, is_heard=False)
-    if not comes_true(lambda: ringcast.statistic("route_patterns", near) == 2):
-        raise CompareError("the far broker's subscriptions did not cross the route")
+    ringcast.await_statistic("route_patterns", 2, near)

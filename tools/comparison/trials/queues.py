@@ -4,22 +4,9 @@ import os
 import time
 from dataclasses import replace
 
-from ..bench import (
-    LOOPBACK,
-    Bench,
-    CpuMeter,
-    Figures,
-    Trial,
-)
+from ..bench import LOOPBACK, Bench, CpuMeter, Figures, Trial
 from ..brokers import ringcast
-from ..brokers.queues import (
-    BODY_BYTES,
-    ORDERS,
-    Load,
-    QueueServer,
-    RingcastQueue,
-    Traffic,
-)
+from ..brokers.queues import BODY_BYTES, ORDERS, Load, QueueServer, RingcastQueue, Traffic
 from .perf import TOPIC, counts, faults, load_flags, perf_figures
 
 FLOOR_FILE_BYTES = 4 << 20
