@@ -42,11 +42,12 @@ pub fn run(index: usize, folder: &Path, seed: u64) -> Result<()> {
 }
 
 fn is_explained(error: &Error) -> bool {
-    const CODES: [ErrorCode; 8] = [
+    const CODES: [ErrorCode; 9] = [
         ErrorCode::CONNECTION_LOST,
         ErrorCode::HEARTBEAT_TIMEOUT,
         ErrorCode::HANDSHAKE_TIMEOUT,
         ErrorCode::STALLED_FRAME,
+        ErrorCode::TRUNCATED_FRAME,
         ErrorCode::SHUTTING_DOWN,
         ErrorCode::STORE_FULL,
         ErrorCode::ROLLED_BACK,

@@ -17,8 +17,9 @@ use crate::cast::{self, CAST};
 use crate::history::{Entry, Follower, History, Time, now};
 use crate::site::{self, Site};
 
-/// How long any condition may take. It is ample even on an overloaded host.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// How long any condition may take. A killed subscriber's messages can keep a store full for the
+/// minute of `ft_reconnect_timeout`.
+const PATIENCE: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_millis(100);
 
 pub struct Rig {
