@@ -47,8 +47,7 @@ pub mod multicast;
 #[doc(hidden)]
 pub mod selector;
 #[cfg(feature = "tls")]
-#[doc(hidden)]
-pub mod tls;
+mod tls;
 #[doc(hidden)]
 pub mod wire;
 
@@ -65,16 +64,14 @@ pub mod cli;
 #[doc(hidden)]
 pub mod config;
 #[cfg(feature = "server")]
-#[doc(hidden)]
-pub mod doctor;
+mod doctor;
 #[cfg(feature = "server")]
 #[doc(hidden)]
 pub mod load;
 #[cfg(feature = "server")]
 mod local;
 #[cfg(feature = "server")]
-#[doc(hidden)]
-pub mod peers;
+mod peers;
 #[cfg(feature = "server")]
 #[doc(hidden)]
 pub mod routing;

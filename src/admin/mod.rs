@@ -2,9 +2,9 @@
 //! reaches the cores only by short errands.
 
 mod browse;
-pub mod commands;
+pub(crate) mod commands;
 mod courier;
-pub mod http;
+pub(crate) mod http;
 mod hub;
 pub mod language;
 mod logins;
@@ -14,7 +14,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use hub::{Hub, Tidings};
+pub(crate) use hub::{Hub, Tidings};
 
 use crate::config::{Config, Folder};
 use crate::runtime::{Server, SideThread};

@@ -10,9 +10,9 @@ use super::edge::Round;
 use super::edge::bus::Bus;
 use super::model::denial::Denial;
 use super::model::ids::{Asker, Caller, ClientKey, ConsumerId};
-pub use super::model::limits::WALK_STEP;
+pub(crate) use super::model::limits::WALK_STEP;
 use super::model::rows::{ConnectionRow, ConsumerRow, DestinationRow, DurableRow, Purge};
-pub use super::owner::AdminRequest;
+pub(crate) use super::owner::AdminRequest;
 use super::owner::Scope;
 use crate::config::Config;
 use crate::destination::{Destination, DestinationKind, Pattern};
@@ -52,7 +52,10 @@ fn by_client<T>(
     }
 }
 
-pub fn destinations(kind: DestinationKind, pattern: Option<Pattern>) -> impl Walk<DestinationRow> {
+pub(crate) fn destinations(
+    kind: DestinationKind,
+    pattern: Option<Pattern>,
+) -> impl Walk<DestinationRow> {
     by_index(move |bus, index| {
         let is_wanted = |name: &str| pattern.as_ref().is_none_or(|pattern| pattern.matches(name));
         bus.owner.describe(kind, index, is_wanted, &bus.context)
@@ -60,25 +63,25 @@ pub fn destinations(kind: DestinationKind, pattern: Option<Pattern>) -> impl Wal
 }
 
 /// Their messages are only those that their queues have had from the storage station.
-pub fn durables() -> impl Walk<DurableRow> {
+pub(crate) fn durables() -> impl Walk<DurableRow> {
     by_index(|bus, index| bus.owner.describe_durable(index))
 }
 
 /// How many messages each consumer of this shard's queues holds.
-pub fn holdings() -> impl Walk<(ConsumerId, u64)> {
+pub(crate) fn holdings() -> impl Walk<(ConsumerId, u64)> {
     by_index(|bus, index| bus.owner.holdings(index))
 }
 
-pub fn connections() -> impl Walk<ConnectionRow> {
+pub(crate) fn connections() -> impl Walk<ConnectionRow> {
     by_client(|shard, round| shard.edge.describe_clients(round, &shard.bus))
 }
 
-pub fn consumers() -> impl Walk<ConsumerRow> {
+pub(crate) fn consumers() -> impl Walk<ConsumerRow> {
     by_client(|shard, round| shard.edge.describe_consumers(round, &shard.bus))
 }
 
 /// The topics that are in use.
-pub fn busy_topics() -> impl Walk<Destination> {
+pub(crate) fn busy_topics() -> impl Walk<Destination> {
     by_index(|bus, index| bus.owner.busy_topic(index))
 }
 
@@ -88,12 +91,12 @@ pub fn revise_destinations() -> impl Walk<()> {
 }
 
 /// Makes the channels forget what may no longer be multicast. It follows [`revise_destinations`].
-pub fn revise_channels() -> impl Walk<()> {
+pub(crate) fn revise_channels() -> impl Walk<()> {
     by_index(|bus, index| bus.owner.channels_mut().revise(index, &bus.context).then_some(None))
 }
 
 /// Does the same for producers and consumers.
-pub fn revise_clients() -> impl Walk<()> {
+pub(crate) fn revise_clients() -> impl Walk<()> {
     by_client(|shard, round| {
         shard.edge.revise(round, &mut shard.bus);
         Vec::new()
@@ -101,7 +104,7 @@ pub fn revise_clients() -> impl Walk<()> {
 }
 
 /// Begins a purge. [`Shard::purged`] says when it has ended.
-pub fn purge(what: Purge, number: u32) -> impl Walk<()> {
+pub(crate) fn purge(what: Purge, number: u32) -> impl Walk<()> {
     let scope = Scope::new(what);
     by_index(move |bus, index| {
         bus.owner.purge(index, &scope, number, &mut bus.context).then_some(None)

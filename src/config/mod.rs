@@ -50,33 +50,33 @@ mod users_file;
 mod value;
 
 pub use crate::secret::Secret;
-pub use access::{
-    ADMIN_GROUP, ADMIN_USER, Access, EVERYONE, Grant, Group, Permission, Principal, User,
-};
-pub use address::{
+pub(crate) use access::{ADMIN_GROUP, ADMIN_USER, EVERYONE, Group, User};
+pub use access::{Access, Grant, Permission, Principal};
+pub(crate) use address::{
     AddressError, Listen, parse_http_listen, parse_interface, parse_listen, parse_stomp_listen,
 };
 pub use aliases_file::Alias;
-pub use bridges::Bridge;
-pub use catalog::{Catalog, Properties, SubscriptionProperties};
+pub(crate) use bridges::Bridge;
+pub use catalog::Properties;
+pub(crate) use catalog::{Catalog, SubscriptionProperties};
 pub use change::{Change, ChangeError, DefinitionKind, Edit, Setting};
-pub use definitions_file::Definition;
-pub use diagnostic::{ConfigError, Diagnostic};
+pub(crate) use definitions_file::Definition;
+pub(crate) use diagnostic::{ConfigError, Diagnostic};
 pub use durables_file::DurableConfig;
 pub use entry::Prefetch;
 pub use failover::Failover;
-pub use folder::{Draft, Folder};
-pub use idle::idle_parser;
-pub use listing::{BridgeRow, PropertyRow};
-pub use load::Loaded;
+pub use folder::Folder;
+pub(crate) use idle::idle_parser;
+pub(crate) use listing::PropertyRow;
+pub(crate) use load::Loaded;
 pub use password::Password;
 pub use policy::{Overflow, Policy, SenderName, Trace, ValueKey};
 pub use rights::{AdminRight, Right};
-pub use routes_file::{MAX_ROUTES, RouteSection, Zone};
-pub use settings::{
-    ChannelConfig, Config, DEFAULT_PAYLOAD_BYTES, Heartbeats, Http, Io, MAX_CORES, NpSendCheckMode,
-    StartupAborts,
-};
-pub use source::decode_text;
-pub use stores_file::{META_STORE, NONFAILSAFE_STORE, StoreConfig};
+pub use routes_file::Zone;
+pub(crate) use routes_file::{MAX_ROUTES, RouteSection};
+pub use settings::{ChannelConfig, Config, Heartbeats, Http, Io, NpSendCheckMode};
+pub(crate) use settings::{DEFAULT_PAYLOAD_BYTES, MAX_CORES};
+pub(crate) use source::decode_text;
+pub(crate) use stores_file::META_STORE;
+pub use stores_file::{NONFAILSAFE_STORE, StoreConfig};
 pub use transports_file::{NatsLogin, NatsTransport};

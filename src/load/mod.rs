@@ -28,11 +28,10 @@ use std::os::fd::BorrowedFd;
 
 use anyhow::{Result, bail};
 
-pub use client::Ringcast;
-pub use latency::Latency;
+pub(crate) use client::Ringcast;
 pub use options::{Options, Output, Role};
 pub use plan::Route;
-pub use report::{Report, grouped};
+pub(crate) use report::{Report, grouped};
 
 /// Makes the connections to a broker, one for each publisher and subscriber.
 pub trait Transport {

@@ -24,9 +24,9 @@ mod tenure;
 
 pub use data_directory::DataLock;
 pub use driver::probe_uring;
-pub use listeners::{AcceptWarning, accept, open_port};
-pub use pipes::Pipe;
-pub use remote::{Petitions, Remote};
-pub use server::{Server, StartError};
-pub use side_thread::SideThread;
-pub use tenure::{Claimant, Tenure};
+pub(crate) use listeners::{AcceptWarning, accept, open_port};
+pub(crate) use pipes::Pipe;
+pub(crate) use remote::{Petitions, Remote};
+pub(crate) use server::{Server, StartError};
+pub(crate) use side_thread::SideThread;
+pub(crate) use tenure::{Claimant, Tenure};

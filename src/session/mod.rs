@@ -14,8 +14,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use admission::Admission;
-pub use duct::{Duct, RouteEnd, Tiding};
-pub use login::{LOGIN_TIME, Login, Petition, TRANSPORT_USER_PREFIX};
+pub(crate) use duct::{Duct, RouteEnd, Tiding};
+pub(crate) use login::{LOGIN_TIME, Login, Petition, TRANSPORT_USER_PREFIX};
 use slotmap::SlotMap;
 
 use self::connection::{Connection, Host};

@@ -7,13 +7,13 @@
 //! does no I/O itself. Only recovery reads a [`Disk`] directly.
 
 mod definition;
-pub mod disk;
+pub(crate) mod disk;
 pub mod format;
 pub mod inspect;
 mod journal;
 mod lane;
 mod log;
-pub mod postgres;
+pub(crate) mod postgres;
 mod receipts;
 mod recovery;
 pub mod scan;
@@ -23,7 +23,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
-pub use definition::{Definition, DurableName, LEASE_PREFIX};
+pub(crate) use definition::LEASE_PREFIX;
+pub use definition::{Definition, DurableName};
 pub use disk::{Disk, Files, Op, Task};
 pub use journal::Journal;
 pub use recovery::Recovery;

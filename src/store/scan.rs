@@ -169,7 +169,7 @@ pub struct End {
 }
 
 /// Visits the journal. With `uses_index`, a segment that has a valid index is not read itself.
-pub fn scan(
+pub(crate) fn scan(
     disk: &dyn Disk,
     listing: &Listing,
     uses_index: bool,

@@ -14,14 +14,16 @@ mod tests;
 
 use std::fmt;
 
-pub use command::{Acl, BridgeEnds, Command, DurableChoice, Listing, Login, Statement, Who};
+pub(crate) use command::{Acl, DurableChoice, Listing, Login};
+pub use command::{Command, Statement, Who};
 use keywords::Candidates;
-pub use keywords::{Expected, expected_after};
+pub(crate) use keywords::Expected;
+pub use keywords::expected_after;
 pub use scanner::quoted;
 use scanner::{Fault, Scanner};
 
 /// Less than the longest line of a configuration file.
-pub const MAX_COMMAND_BYTES: usize = 60 * 1024;
+pub(crate) const MAX_COMMAND_BYTES: usize = 60 * 1024;
 
 /// Why some text is no command. It repeats nothing that could be a password.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -9,8 +9,8 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 pub use salvage::salvage;
-pub use survey::{Message, Survey};
-pub use walk::{Step, walk};
+pub use survey::Survey;
+pub(crate) use walk::{Step, walk};
 
 /// A part of a store that cannot be read.
 #[derive(Debug, Clone, PartialEq, Eq)]
