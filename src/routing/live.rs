@@ -1,5 +1,5 @@
-//! Publishes the peer's topic messages that are not PERSISTENT. Quotes come this way, and cost a
-//! lookup and a copy each.
+//! Publishes the peer's topic messages that are not PERSISTENT. Quotes come this way. Both ends
+//! number topics as they first meet them, so most records are only looked at, and pass in one piece.
 
 use std::collections::VecDeque;
 
@@ -99,25 +99,62 @@ impl Live {
     fn publish(&mut self, records: &[u8], desk: &mut Desk) -> Result<(), Refusal> {
         let (mut records, before) = (Reader::new(records), self.next_sequence);
         while !records.is_empty() {
-            while let Some((theirs, bytes)) = read_message(&mut records)? {
-                let alias = match self.open_aliases.get(theirs as usize) {
-                    Some(&Some(alias)) if bytes[0] & HAS_HEADERS == 0 => alias,
-                    _ => match self.examine(theirs, bytes, desk)? {
-                        Some(alias) => alias,
-                        None => continue,
-                    },
-                };
-                write_message(&mut self.records, alias, bytes);
-                self.next_sequence += 1;
-                self.flush_if_full(desk);
+            if self.pass_unchanged(&mut records, desk)? {
+                continue;
             }
-            if !records.is_empty() {
-                self.note(Record::read(&mut records)?, desk)?;
+            match read_message(&mut records)? {
+                Some((theirs, bytes)) => self.rewrite(theirs, bytes, desk)?,
+                None => self.note(Record::read(&mut records)?, desk)?,
             }
         }
         self.flush(desk);
         desk.terms.peer.count_received(self.next_sequence - before);
         Ok(())
+    }
+
+    /// Passes on up to a frame of the messages that need no look, and have the same alias here.
+    /// Returns whether there were any.
+    fn pass_unchanged(
+        &mut self,
+        records: &mut Reader<'_>,
+        desk: &mut Desk,
+    ) -> Result<bool, Refusal> {
+        let (all, mut ahead) = (records.rest(), *records);
+        while all.len() - records.rest().len() < FRAME_BYTES
+            && let Some((alias, bytes)) = read_message(&mut ahead)?
+            && self.open_alias(alias, bytes) == Some(alias)
+        {
+            *records = ahead;
+            self.next_sequence += 1;
+        }
+        let run = &all[..all.len() - records.rest().len()];
+        if self.records.is_empty() && (records.is_empty() || run.len() >= FRAME_BYTES) {
+            desk.own.publish(PRODUCER, self.first_sequence, run);
+            self.first_sequence = self.next_sequence;
+        } else if !run.is_empty() {
+            self.records.extend_from_slice(run);
+            self.flush_if_full(desk);
+        }
+        Ok(!run.is_empty())
+    }
+
+    fn rewrite(&mut self, theirs: u32, message: &[u8], desk: &mut Desk) -> Result<(), Refusal> {
+        let alias = match self.open_alias(theirs, message) {
+            None => self.examine(theirs, message, desk)?,
+            open => open,
+        };
+        if let Some(alias) = alias {
+            write_message(&mut self.records, alias, message);
+            self.next_sequence += 1;
+            self.flush_if_full(desk);
+        }
+        Ok(())
+    }
+
+    /// The producer's alias for a message that needs no look.
+    #[inline]
+    fn open_alias(&self, theirs: u32, message: &[u8]) -> Option<u32> {
+        self.open_aliases.get(theirs as usize)?.filter(|_| message[0] & HAS_HEADERS == 0)
     }
 
     /// The producer's alias for a message, if that may come in.
