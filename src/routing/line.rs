@@ -10,6 +10,8 @@ use crate::wire::{BrokerFrame, Refusal};
 
 const CLOSE: u8 = 0x7f;
 const HEARTBEAT: u8 = 0x00;
+/// Between two such amounts, the link keeps time and its limits, and other routes have their turn.
+const TURN_BYTES: usize = 1 << 20;
 
 /// Dropping it closes the connection.
 #[derive(Debug)]
@@ -19,6 +21,9 @@ pub struct Line {
     end: RouteEnd,
     deframer: Deframer,
     input: Vec<u8>,
+    used_bytes: usize,
+    /// Why nothing follows `input`, if so.
+    ending: Option<Refusal>,
 }
 
 impl Line {
@@ -26,7 +31,7 @@ impl Line {
         let mut deframer = Deframer::default();
         // The small limit on a first frame is for strangers, and the core has dealt with that.
         let _ = deframer.feed(&[0; HEADER_BYTES], |_, _| Ok(()));
-        Self { remote, core, end, deframer, input: Vec::new() }
+        Self { remote, core, end, deframer, input: Vec::new(), used_bytes: 0, ending: None }
     }
 
     pub fn duct(&self) -> &Arc<Duct> {
@@ -49,23 +54,35 @@ impl Line {
         }
     }
 
-    /// Shows `handle` each frame that has come. Returns whether any byte has.
+    /// Shows `handle` the frames that have come, a turn's worth at most. Returns whether any byte has.
     pub fn receive(
         &mut self,
         mut handle: impl FnMut(u8, &[u8]) -> Result<(), Refusal>,
     ) -> Result<bool, Refusal> {
-        let ending = self.end.duct.receive(&mut self.input);
-        let has_input = !self.input.is_empty();
-        let outcome = self.deframer.feed(&self.input, |frame_type, payload| match frame_type {
+        if self.input.is_empty() {
+            self.ending = self.end.duct.receive(&mut self.input);
+        } else {
+            // The bell may have rung for what is behind this.
+            self.duct().bell.notify_one();
+        }
+        let turn = self.used_bytes..self.input.len().min(self.used_bytes + TURN_BYTES);
+        let has_input = !turn.is_empty();
+        self.used_bytes = turn.end;
+        self.deframer.feed(&self.input[turn], |frame_type, payload| match frame_type {
             HEARTBEAT => Ok(()),
             CLOSE => Err(farewell(payload)),
             _ => handle(frame_type, payload),
-        });
+        })?;
+        if self.used_bytes < self.input.len() {
+            self.duct().bell.notify_one();
+            return Ok(true);
+        }
         self.input.clear();
-        outcome.and(ending.map_or(Ok(has_input), Err))
+        self.used_bytes = 0;
+        self.ending.take().map_or(Ok(has_input), Err)
     }
 
-    /// Waits for the next frame, and leaves those behind it unread.
+    /// Waits for the next frame, and leaves those behind it unread. Only before any [`Self::receive`].
     pub async fn next_frame(&mut self) -> Result<(u8, Vec<u8>), Refusal> {
         loop {
             let ending = self.end.duct.receive(&mut self.input);
