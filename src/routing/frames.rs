@@ -26,6 +26,11 @@ const MAX_SECRET_BYTES: usize = 100_000;
 pub const LIVE_STREAM: u32 = 0;
 /// The byte credit with which each stream starts.
 pub const STREAM_WINDOW_BYTES: u32 = 2 << 20;
+/// What a sender has on its way for all its routed queues together, since the receiver holds all of
+/// it while those queues cannot take it.
+pub const QUEUES_WINDOW_BYTES: usize = 128 << 20;
+/// What a receiver needs for a message that waits, beyond its bytes.
+pub const WAITING_OVERHEAD_BYTES: usize = 128;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Frame<'a> {

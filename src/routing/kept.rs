@@ -12,7 +12,7 @@ use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 
 use super::desk::Desk;
-use super::frames::Frame;
+use super::frames::{Frame, WAITING_OVERHEAD_BYTES};
 use super::terms::{Terms, is_lasting_queue};
 use super::turns::Turns;
 use super::unpacking::{Credit, Joined, Joiner, undefined_alias};
@@ -113,17 +113,19 @@ impl Kept {
         while !reader.is_empty() {
             match Record::read(&mut reader)? {
                 Record::Message { alias, bytes } => {
-                    stream.line_up(alias, Some(Bytes::copy_from_slice(bytes)))?
+                    let bytes = stream.line_up(alias, Some(Bytes::copy_from_slice(bytes)))?;
+                    self.turns.add_waiting(bytes, longest)?;
                 }
                 Record::Part(part) => {
                     let before = stream.joiner.held_bytes();
                     let joined = stream.joiner.push(part, longest)?;
                     self.turns.count(id, before, stream.joiner.held_bytes(), longest)?;
-                    match joined {
-                        Joined::Unfinished => {}
+                    let bytes = match joined {
+                        Joined::Unfinished => continue,
                         Joined::Whole(whole) => stream.line_up(part.alias, Some(whole.into()))?,
                         Joined::Skipped => stream.line_up(part.alias, None)?,
-                    }
+                    };
+                    self.turns.add_waiting(bytes, longest)?;
                 }
                 Record::Name { alias, kind, name } => {
                     stream.names.insert(alias, Destination::new(kind, name)?);
@@ -144,6 +146,7 @@ impl Kept {
     pub fn end_stream(&mut self, id: u32) {
         if let Some(stream) = self.streams.remove(&id) {
             self.turns.leave(id, stream.joiner.held_bytes());
+            self.turns.remove_waiting(stream.footprint());
             self.stalls.remove(&id);
         }
     }
@@ -159,7 +162,7 @@ impl Kept {
             // One whose earlier messages wait may have no credit to finish with.
             let may_go = stream.joiner.held_bytes() == 0 || turn.take(stream.waiting.is_empty());
             if may_go {
-                stream.settle(id, 0, desk);
+                stream.grant(id, 0, desk);
             }
             may_go
         });
@@ -177,7 +180,7 @@ impl Kept {
                     stream.is_committing = true;
                 } else if commit.messages > 0 {
                     desk.terms.peer.count_dropped(commit.dropped);
-                    stream.settle(id, commit.messages, desk);
+                    stream.settle(id, commit.messages, turns, desk);
                     stalls.remove(&id);
                 } else {
                     let (destination, _) = &stream.waiting[0];
@@ -217,7 +220,7 @@ impl Kept {
             (Err(refusal), Some(first @ (destination, _))) => {
                 if let Some(cause) = final_cause(refusal, first, &desk.terms) {
                     desk.terms.note_dropped(1, destination, cause);
-                    stream.settle(id, 1, desk);
+                    stream.settle(id, 1, &mut self.turns, desk);
                     self.stalls.remove(&id);
                 } else {
                     self.stalls.insert(id, stall(destination, refusal.reason()));
@@ -228,7 +231,7 @@ impl Kept {
             _ => {
                 stream.halvings = stream.halvings.saturating_sub(1);
                 self.stalls.remove(&id);
-                stream.settle(id, commit.messages, desk);
+                stream.settle(id, commit.messages, &mut self.turns, desk);
             }
         }
         self.agenda.insert(id, due);
@@ -236,14 +239,19 @@ impl Kept {
 }
 
 impl Stream {
-    /// With `None` for a message that has been skipped.
-    fn line_up(&mut self, alias: u32, message: Option<Bytes>) -> Result<(), Refusal> {
+    /// The memory that its waiting messages take.
+    fn footprint(&self) -> usize {
+        self.waiting_bytes + self.waiting.len() * WAITING_OVERHEAD_BYTES
+    }
+
+    /// With `None` for a message that has been skipped. Returns what it adds to the footprint.
+    fn line_up(&mut self, alias: u32, message: Option<Bytes>) -> Result<usize, Refusal> {
         let destination = self.names.get(&alias).ok_or_else(undefined_alias)?;
         message.as_deref().map(Envelope::read).transpose()?;
-        let message = message.unwrap_or_default();
+        let (message, before) = (message.unwrap_or_default(), self.footprint());
         self.waiting_bytes += weight(&message);
         self.waiting.push_back((destination.clone(), message));
-        Ok(())
+        Ok(self.footprint() - before)
     }
 
     /// Sends the first messages in the transaction `id`. It stops at one that must wait.
@@ -299,12 +307,17 @@ impl Stream {
     }
 
     /// Tells the peer that it may forget the first `count` messages, and send more.
-    fn settle(&mut self, stream: u32, count: usize, desk: &mut Desk) {
-        let count = count.min(self.waiting.len());
+    fn settle(&mut self, stream: u32, count: usize, turns: &mut Turns, desk: &mut Desk) {
+        let (count, before) = (count.min(self.waiting.len()), self.footprint());
         self.waiting_bytes -= self.waiting.drain(..count).map(|(_, it)| weight(&it)).sum::<usize>();
+        turns.remove_waiting(before - self.footprint());
+        self.grant(stream, count as u32, desk);
+    }
+
+    fn grant(&mut self, stream: u32, settled: u32, desk: &mut Desk) {
         let bytes = self.credit.owed(self.waiting_bytes);
         self.credit.grant(bytes);
-        Frame::Grant { stream, bytes, settled: count as u32 }.write(&mut desk.to_peer);
+        Frame::Grant { stream, bytes, settled }.write(&mut desk.to_peer);
     }
 }
 
@@ -359,6 +372,37 @@ fn digest(destination: &Destination, peer: &str) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::Config;
+    use crate::peers::{PeerKind, Peers};
+    use crate::routing::outbound::Outbound;
+    use crate::routing::stand_ins::StandIns;
+    use crate::{Message, message::RawMessage};
+
+    #[test]
+    fn a_peer_that_fills_stream_after_stream_is_refused_at_a_total() {
+        let config = Config { max_client_msg_size: 1 << 20, ..Config::standalone() };
+        let peer = Peers::default().add(PeerKind::Route, "X", "");
+        let mut desk = Desk {
+            own: Outbound::new(0),
+            to_peer: Vec::new(),
+            terms: Terms::new("X", peer, config.into()),
+            stand_ins: StandIns::new(Default::default()),
+            now: Instant::now(),
+        };
+        let (mut kept, mut records) = (Kept::new(Seen::default()), Vec::new());
+        Record::Name { alias: 0, kind: DestinationKind::Queue, name: "q" }.write(&mut records);
+        let bytes = &Message::bytes(&[0; 65_000][..]).envelope(Default::default()).to_vec();
+        (0..32).for_each(|_| Record::Message { alias: 0, bytes }.write(&mut records));
+        (1..=250).for_each(|stream| kept.receive(stream, &records, &mut desk).unwrap());
+        (1..=10).for_each(|stream| kept.end_stream(stream));
+        let refusal = |stream| Some((stream, kept.receive(stream, &records, &mut desk).err()?));
+        let (stream, refusal) = (251..300).find_map(refusal).unwrap();
+        assert_eq!(stream, 269, "the streams that have ended do not count");
+        assert_eq!(
+            refusal.reason(),
+            "the peer has sent 514 MB of messages that cannot come in yet"
+        );
+    }
 
     #[test]
     fn digests_are_those_that_stores_already_hold() {

@@ -3,7 +3,9 @@
 use foldhash::HashMap;
 
 use super::desk::Desk;
-use super::frames::{Frame, LIVE_STREAM, STREAM_WINDOW_BYTES};
+use super::frames::{
+    Frame, LIVE_STREAM, QUEUES_WINDOW_BYTES, STREAM_WINDOW_BYTES, WAITING_OVERHEAD_BYTES,
+};
 use super::not_permitted;
 use super::outbound::Outbound;
 use crate::broker::routes;
@@ -18,6 +20,8 @@ use crate::wire::{AckRanges, ClientFrame, Refusal, Subscribe};
 const OUTBOX_STREAM: u32 = 1;
 /// Bytes bound a stream long before this many messages do.
 const MESSAGE_CREDIT: u32 = 1 << 30;
+/// The messages and the bytes that a stream may have on their way, unless it is a routed queue's.
+pub const FULL_CREDIT: (u32, u32) = (MESSAGE_CREDIT, STREAM_WINDOW_BYTES);
 
 #[derive(Debug, Default)]
 pub struct Sending {
@@ -37,8 +41,8 @@ impl Sending {
         let mut sending = Self { has_topics: has_topics(&desk.terms.config), ..Self::default() };
         if sending.has_topics {
             let (all, name) = ((DestinationKind::Topic, ">"), routes::client_id(&desk.terms.name));
-            subscribe(LIVE_STREAM, all, "", &mut desk.own);
-            subscribe(OUTBOX_STREAM, all, &name, &mut desk.own);
+            subscribe(LIVE_STREAM, all, "", FULL_CREDIT, &mut desk.own);
+            subscribe(OUTBOX_STREAM, all, &name, FULL_CREDIT, &mut desk.own);
             sending.awaited = 2;
         }
         sending.revise(desk);
@@ -56,10 +60,14 @@ impl Sending {
         let is_theirs = |queue: &Destination| config.catalog.owner_of(queue) == Some(&peer);
         let gone = Vec::from_iter(self.queues.extract_if(|queue, _| !is_theirs(queue)));
         gone.into_iter().for_each(|(_, stream)| self.end(stream, desk));
-        for queue in config.catalog.static_destinations().filter(|queue| is_theirs(queue)) {
+        let queues =
+            Vec::from_iter(config.catalog.static_destinations().filter(|it| is_theirs(it)));
+        let bytes = (QUEUES_WINDOW_BYTES / queues.len().max(1)).min(STREAM_WINDOW_BYTES as usize);
+        let credit = (bytes.div_ceil(WAITING_OVERHEAD_BYTES) as u32, bytes as u32);
+        for queue in queues {
             self.queues.entry(queue.clone()).or_insert_with(|| {
                 let stream = desk.own.next_number();
-                subscribe(stream, (queue.kind(), queue.name()), "", &mut desk.own);
+                subscribe(stream, (queue.kind(), queue.name()), "", credit, &mut desk.own);
                 stream
             });
         }
@@ -136,6 +144,7 @@ pub fn subscribe(
     consumer: u32,
     (kind, pattern): (DestinationKind, &str),
     name: &str,
+    (messages, bytes): (u32, u32),
     own: &mut Outbound,
 ) {
     let no_acknowledge = consumer == LIVE_STREAM;
@@ -144,11 +153,7 @@ pub fn subscribe(
         name,
         ..plain_subscribe(consumer, kind, pattern)
     }));
-    own.send(&ClientFrame::Credit {
-        consumer,
-        messages: MESSAGE_CREDIT,
-        bytes: STREAM_WINDOW_BYTES,
-    });
+    own.send(&ClientFrame::Credit { consumer, messages, bytes });
 }
 
 pub fn plain_subscribe(consumer: u32, kind: DestinationKind, pattern: &str) -> Subscribe<'_> {

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 
 use super::outbound::Outbound;
-use super::sending::subscribe;
+use super::sending::{FULL_CREDIT, subscribe};
 use crate::destination::{Destination, is_temporary};
 use crate::message::envelope::Envelope;
 use crate::message::header::Header;
@@ -72,7 +72,7 @@ impl StandIns {
             let (kind, name) = (destination.kind(), destination.name());
             let (request, stream) = (own.next_number(), own.next_number());
             own.send(&ClientFrame::CreateTemporary { request, kind, name });
-            subscribe(stream, (kind, name), "", own);
+            subscribe(stream, (kind, name), "", FULL_CREDIT, own);
             self.subscribing.insert(stream);
             stream
         });

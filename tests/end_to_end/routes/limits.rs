@@ -48,6 +48,21 @@ fn long_messages_for_several_queues_all_cross_when_they_must_take_turns() {
 }
 
 #[test]
+fn many_routed_queues_share_what_may_wait_at_their_owner() {
+    let queues = String::from_iter((0..2048).map(|number| format!("q{number}@A\n")));
+    let (a, b) = (named("A").queues("q0").start(), named("B").queues(&queues).start());
+    let (sender, queue) = (b.connect(), queue("q0"));
+    publish_sized(&sender, Persistent, &queue, 0..100, 10_000);
+    publish_sized(&sender, Persistent, &queue, 100..101, 500_000);
+    b.command(&[&format!("create route A url={}", a.url)]);
+    await_problem(&a, "B", "messages wait for");
+    // Its share is 64 KB, and one frame may overdraw that.
+    assert!(b.count("messages_delivered") < 50);
+    a.command(&["addprop queue q0 global"]);
+    drain(a.subscribe(from_queue("q0")), 0..101);
+}
+
+#[test]
 fn a_peer_that_asks_and_never_reads_is_disconnected() {
     let a = named("A").start();
     let (mut peer, mut bytes) = (raw_route(&a), Vec::new());
