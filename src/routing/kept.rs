@@ -350,6 +350,9 @@ fn final_cause<'a>(
         ErrorCode::DESTINATION_FULL if terms.never_fits(destination, message) => {
             Some("the message alone is larger than its maxbytes, or that of a bridge's target")
         }
+        ErrorCode::OUT_OF_MEMORY if terms.exceeds_memory(message) => {
+            Some("the message alone needs more than max_msg_memory, and msg_swapping is off")
+        }
         _ => None,
     }
 }
@@ -359,8 +362,8 @@ fn stall(destination: &Destination, why: &str) -> String {
 }
 
 /// A bridge gives its copies one id, so the destination is part of a receipt. For a queue so is the
-/// peer, since several may bridge one message to it. Stores keep receipts, so this never changes:
-/// it is FNV-1a.
+/// peer, since several may bridge one message to it. For a topic it is not, since a change of routes
+/// can bring one message by two peers. Stores keep receipts, so this never changes: it is FNV-1a.
 fn digest(destination: &Destination, peer: &str) -> u64 {
     let is_topic = destination.kind() == DestinationKind::Topic;
     let peer = if is_topic { "" } else { peer };

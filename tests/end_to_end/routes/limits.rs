@@ -37,6 +37,20 @@ fn a_message_that_can_never_fit_is_dropped_and_those_behind_it_arrive() {
 }
 
 #[test]
+fn without_swapping_a_message_that_memory_can_never_hold_is_dropped() {
+    let a = named("A").set("max_msg_memory", "8MB").set("msg_swapping", "disabled");
+    let (a, b) = pair(&a.queues("q global"), &named("B").queues("q@A"));
+    let cases = [(NonPersistent, 9_000_000), (NonPersistent, 4_500_000), (Persistent, 3_000_000)];
+    for ((mode, bytes), dropped) in cases.into_iter().zip(1..) {
+        let messages = [numbered(0, bytes), numbered(1, 1_000_000)];
+        publish_all(&b.connect(), mode, messages.map(|it| (queue("q"), it)));
+        drain(a.subscribe(from_queue("q")), [1]);
+        await_crossed(&a, "B", "dropped", dropped);
+        assert_contains(&route_row(&a, "B")["last_drop"], "needs more than max_msg_memory");
+    }
+}
+
+#[test]
 fn long_messages_for_several_queues_all_cross_when_they_must_take_turns() {
     let setups = ["A", "B"].map(|name| named(name).queues("q0@B\nq1@B\nq2@B"));
     let (a, b) = pair(&setups[0], &setups[1]);
