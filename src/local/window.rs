@@ -9,12 +9,17 @@ pub struct Window {
     bytes: usize,
     /// Frames that may not leave yet, each with its cost.
     held: VecDeque<(usize, Vec<u8>)>,
+    held_bytes: usize,
 }
 
 impl Window {
     /// What the broker has given, in WELCOME or in WINDOW.
     pub fn widen(&mut self, bytes: u32) {
         self.bytes += bytes as usize;
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        self.held_bytes
     }
 
     pub fn is_holding(&self) -> bool {
@@ -36,13 +41,14 @@ impl Window {
     pub fn hold(&mut self, frame: &ClientFrame<'_>) {
         let mut bytes = Vec::new();
         frame.write(&mut bytes);
+        self.held_bytes += bytes.len();
         self.held.push_back((cost(frame), bytes));
     }
 
     /// Appends to `out` the held frames that the window covers.
     pub fn release(&mut self, out: &mut Vec<u8>) {
         while let Some((cost, frame)) = self.held.front().filter(|(cost, _)| *cost <= self.bytes) {
-            self.bytes -= cost;
+            (self.bytes, self.held_bytes) = (self.bytes - cost, self.held_bytes - frame.len());
             out.extend_from_slice(frame);
             self.held.pop_front();
         }

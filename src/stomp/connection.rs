@@ -14,6 +14,7 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep, timeout};
 
+use super::budget::Share;
 use super::buffer::Buffer;
 use super::session::Session;
 use super::websocket::{Unwrapped, WebSocket, Wire};
@@ -53,10 +54,11 @@ struct Connection {
     carrier: Carrier,
     session: Session,
     broker: Option<Pipe>,
+    share: Share,
     timer: Pin<Box<Sleep>>,
 }
 
-pub async fn serve(client: TcpStream, peer: SocketAddr, hub: Arc<Hub>) {
+pub async fn serve(client: TcpStream, peer: SocketAddr, hub: Arc<Hub>, share: Share) {
     // Either fails only for a peer that has gone already.
     if client.set_nodelay(true).and(SockRef::from(&client).set_tcp_keepalive(&KEEPALIVE)).is_err() {
         return;
@@ -72,6 +74,7 @@ pub async fn serve(client: TcpStream, peer: SocketAddr, hub: Arc<Hub>) {
         carrier: Carrier::Unknown,
         session,
         broker: None,
+        share,
     };
     loop {
         poll_fn(|context| connection.poll(context)).await;
@@ -101,6 +104,7 @@ impl Connection {
             has_moved |= self.unwrap();
             has_moved |= self.session.advance(now);
             has_moved |= self.write_client(context, now) | self.write_broker();
+            self.count_memory();
             if self.session.is_over()
                 || (self.broker.is_none() && !self.session.to_broker.is_empty())
             {
@@ -108,6 +112,17 @@ impl Connection {
             } else if !has_moved && !self.is_broker_ready(context) {
                 return Poll::Pending;
             }
+        }
+    }
+
+    fn count_memory(&mut self) {
+        let wrapped_bytes = match &self.carrier {
+            Carrier::WebSocket(socket, wire) => socket.unfinished_bytes() + wire.unsent.len(),
+            _ => 0,
+        };
+        let bytes = self.session.held_bytes() + wrapped_bytes;
+        if let Err(refusal) = self.share.set(bytes, self.config.max_msg_memory) {
+            self.session.abort(refusal);
         }
     }
 
@@ -246,7 +261,7 @@ impl Connection {
     /// Closing a socket with unread input resets it and loses the last frames, so input is read and
     /// discarded until the peer hangs up too.
     async fn part(self) -> io::Result<()> {
-        let Self { mut client, carrier, mut session, broker, .. } = self;
+        let Self { mut client, carrier, mut session, broker, mut share, .. } = self;
         let mut output = std::mem::take(&mut session.to_client);
         let mut unsent = match carrier {
             Carrier::Unknown | Carrier::Tcp => output.bytes,
@@ -260,6 +275,7 @@ impl Connection {
         // The broker may stop as soon as its connections have ended.
         unsent.take(client.try_write(unsent.waiting()).unwrap_or(0));
         drop((session, broker));
+        share.set(unsent.len(), u64::MAX).map_err(io::Error::other)?;
         client.write_all(unsent.waiting()).await?;
         client.shutdown().await?;
         tokio::io::copy(&mut client, &mut tokio::io::sink()).await.map(drop)

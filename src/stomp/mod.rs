@@ -4,6 +4,7 @@
 //!
 //! Only this file and `connection` do I/O. `docs/stomp.md` describes what clients see.
 
+mod budget;
 mod buffer;
 pub mod codec;
 mod connection;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 use tokio::net::TcpListener;
 
+use self::budget::{Budget, Share};
 pub use self::session::Session;
 use crate::admin::Hub;
 use crate::runtime::{AcceptWarning, SideThread, accept, open_port};
@@ -52,9 +54,9 @@ impl Port {
 }
 
 async fn serve_all(listener: TcpListener, hub: Arc<Hub>) {
-    let mut warning = AcceptWarning::default();
+    let (mut warning, budget) = (AcceptWarning::default(), Budget::default());
     loop {
         let (stream, peer) = accept(&listener, &mut warning).await;
-        tokio::spawn(connection::serve(stream, peer, hub.clone()));
+        tokio::spawn(connection::serve(stream, peer, hub.clone(), Share::new(budget.clone())));
     }
 }

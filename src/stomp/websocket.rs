@@ -20,6 +20,8 @@ use crate::wire::{ErrorCode, Refusal};
 /// A browser sends every cookie of the host along.
 pub const MAX_REQUEST_BYTES: usize = 8192;
 const READ_BYTES: usize = 4096;
+/// Of a client's ping or pong: its type, its length and its mask.
+const CONTROL_HEADER_BYTES: usize = 6;
 const SUBPROTOCOLS: [&str; 3] = ["v12.stomp", "v11.stomp", "v10.stomp"];
 
 /// The bytes on the socket's side.
@@ -30,7 +32,10 @@ pub struct Wire {
 }
 
 #[derive(Debug)]
-pub struct WebSocket(WebSocketContext);
+pub struct WebSocket {
+    context: WebSocketContext,
+    unfinished_bytes: usize,
+}
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Unwrapped {
@@ -75,7 +80,13 @@ impl WebSocket {
         }
         write_response(wire.unsent.back(), &response).map_err(bad)?;
         let config = WebSocketConfig::default().read_buffer_size(READ_BYTES).write_buffer_size(0);
-        Ok(Some(Self(WebSocketContext::new(Role::Server, Some(config)))))
+        let context = WebSocketContext::new(Role::Server, Some(config));
+        Ok(Some(Self { context, unfinished_bytes: 0 }))
+    }
+
+    /// About what it holds of a message that has not come whole.
+    pub fn unfinished_bytes(&self) -> usize {
+        self.unfinished_bytes
     }
 
     /// Appends the next message to `out`. It may hold any part of any number of STOMP frames.
@@ -86,9 +97,18 @@ impl WebSocket {
         out: &mut Buffer,
     ) -> Result<Unwrapped, Refusal> {
         let limit = Some(rules.max_head_bytes + rules.max_body_bytes + 1);
-        self.0
+        self.context
             .set_config(|config| (config.max_message_size, config.max_frame_size) = (limit, limit));
-        match self.0.read(wire) {
+        let unread_bytes = wire.received.len();
+        let read = self.context.read(wire);
+        let bytes = self.unfinished_bytes + unread_bytes - wire.received.len();
+        self.unfinished_bytes = match &read {
+            Ok(Message::Text(_) | Message::Binary(_)) => 0,
+            // These may come between the fragments of a message.
+            Ok(control) => bytes.saturating_sub(control.len() + CONTROL_HEADER_BYTES),
+            Err(_) => bytes,
+        };
+        match read {
             Ok(Message::Text(text)) => out.back().extend_from_slice(text.as_bytes()),
             Ok(Message::Binary(bytes)) => out.back().extend_from_slice(&bytes),
             Ok(Message::Close(_)) | Err(Error::ConnectionClosed | Error::AlreadyClosed) => {
@@ -115,11 +135,11 @@ impl WebSocket {
         let message =
             Utf8Bytes::try_from(bytes.clone()).map_or(Message::Binary(bytes), Message::Text);
         // It fails only once the client has closed.
-        let _ = self.0.write(wire, message);
+        let _ = self.context.write(wire, message);
     }
 
     pub fn close(&mut self, wire: &mut Wire) {
-        let _ = self.0.close(wire, None);
+        let _ = self.context.close(wire, None);
     }
 }
 

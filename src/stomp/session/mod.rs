@@ -153,6 +153,12 @@ impl Session {
         self.phase == Phase::Over
     }
 
+    /// What it holds in the places where a long message may be.
+    pub fn held_bytes(&self) -> usize {
+        let inward = self.from_client.len() + self.publisher.window.held_bytes();
+        inward + self.subscriptions.unfinished_bytes + self.to_client.bytes.len()
+    }
+
     /// Whether `from_client` may grow.
     pub fn takes_input(&self) -> bool {
         let waiting = self.from_client.len();

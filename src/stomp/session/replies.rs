@@ -40,11 +40,15 @@ impl Session {
         let (mut reader, is_muted) = (Reader::new(records), self.subscriptions.is_muted);
         match self.subscriptions.touch(self.delivering.0).filter(|_| !is_muted) {
             Some(subscription) => {
+                let had = subscription.unfinished_bytes;
                 while !reader.is_empty() && !self.to_client.is_full() {
                     let before = reader.rest().len();
                     let record = Record::read(&mut reader)?;
                     subscription.take(record, before - reader.rest().len(), &mut self.to_client)?;
                 }
+                let has = subscription.unfinished_bytes;
+                self.subscriptions.unfinished_bytes =
+                    self.subscriptions.unfinished_bytes + has - had;
                 self.delivering.1 = reader.rest().len();
             }
             None => self.delivering.1 = 0,

@@ -51,6 +51,8 @@ pub struct Subscription {
     /// By alias.
     destinations: HashMap<u32, String>,
     assembler: Assembler,
+    /// What that holds.
+    pub unfinished_bytes: usize,
     notes: Notes,
     snapshot: Snapshot,
     /// How many messages have left for the client, which is the next one's tag.
@@ -106,6 +108,7 @@ impl Subscription {
         match record {
             Record::Message { alias, bytes } => self.deliver(alias, bytes, output)?,
             Record::Part(part) => {
+                self.unfinished_bytes = if part.is_last() { 0 } else { part.end() };
                 if let Some(bytes) = self.assembler.push(part)? {
                     self.deliver(part.alias, &bytes, output)?;
                 }

@@ -33,6 +33,8 @@ pub struct Subscriptions {
     by_id: HashMap<Box<str>, u32>,
     /// The number of the newest.
     pub newest: u32,
+    /// The sum of theirs.
+    pub unfinished_bytes: usize,
     /// Those that may have acks or credit to report.
     listed: Vec<u32>,
 }
@@ -88,6 +90,7 @@ impl Subscriptions {
     ) -> Option<Terms> {
         let consumer = self.by_id.remove(id)?;
         let subscription = self.by_consumer.remove(&consumer)?;
+        self.unfinished_bytes -= subscription.unfinished_bytes;
         Some(unsubscribe(consumer, subscription, requests, out))
     }
 
@@ -95,6 +98,7 @@ impl Subscriptions {
     /// which counts toward `maxRedelivery` for the oldest of them and not for all.
     pub fn part(&mut self, requests: &mut Requests, out: &mut Vec<u8>) {
         self.report(out);
+        self.unfinished_bytes = 0;
         for (consumer, subscription) in self.by_consumer.drain() {
             if subscription.unacknowledged.is_empty() {
                 unsubscribe(consumer, subscription, requests, out);

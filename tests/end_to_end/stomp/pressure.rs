@@ -7,7 +7,7 @@ use ringcast::DeliveryMode;
 
 use super::client::{Client, frame};
 use super::setup;
-use crate::support::{from_queue, next, publish_sized, queue, wait_until};
+use crate::support::{assert_contains, from_queue, next, publish_sized, queue, wait_until};
 
 const COUNT: u64 = 2000;
 const BYTES: usize = 20_000;
@@ -57,4 +57,23 @@ fn a_lagging_subscriber_is_told_how_many_it_has_missed() {
         client.expect("MESSAGE")
     });
     assert!(messages.by_ref().take(COUNT as usize).any(|it| it.find("messages-missed").is_some()));
+}
+
+#[test]
+fn long_messages_of_all_connections_stay_within_a_total_and_one_alone_passes() {
+    let broker = setup().set("max_msg_memory", "8MB").start();
+    let long = frame("SEND|destination:/queue/q|persistent:true|receipt:r", vec![b'x'; 30 << 20]);
+    let (most, end) = long.split_at(long.len() - 1);
+    let mut clients = [(); 2].map(|()| Client::connect(&broker));
+    clients.iter_mut().for_each(|client| client.write(most));
+    clients.iter_mut().for_each(|client| client.write(end));
+    let mut answers = clients.map(|mut client| client.next().unwrap());
+    answers.sort_by_key(|answer| answer.command.clone());
+    answers[0].assert_has("code:out_of_memory");
+    assert_contains(answers[0].text(), "STOMP connections hold max_msg_memory");
+    assert_eq!(answers[1].command, "RECEIPT");
+
+    let mut consumer = Client::connect(&broker);
+    consumer.ask("SUBSCRIBE|id:s|destination:/queue/q");
+    assert_eq!(consumer.expect("MESSAGE").body.len(), 30 << 20);
 }
