@@ -116,6 +116,12 @@ impl Peers {
         rows
     }
 
+    /// The name of a database that is down, if any is.
+    pub fn down_database(&self) -> Option<String> {
+        let is_down = |row: &PeerRow| row.kind == PeerKind::Database && !row.condition.is_up;
+        self.rows().into_iter().find(is_down).map(|row| row.name)
+    }
+
     pub fn statistics(&self) -> impl Iterator<Item = Statistic> {
         self.rows().into_iter().flat_map(|row| {
             let labels = [("kind", row.kind.name()), ("peer", &row.name)];

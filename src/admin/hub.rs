@@ -10,6 +10,7 @@ use tokio::sync::{Mutex, mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 
 use super::logins::{Logins, Occasion};
+use super::outages::Outages;
 use crate::broker::rows::Purge;
 use crate::config::{Catalog, Change, ChangeError, Config, Folder, Password};
 use crate::destination::Destination;
@@ -36,6 +37,7 @@ pub struct Hub {
     /// Held for the whole of a change.
     files: Arc<Mutex<Files>>,
     logins: Logins,
+    pub(super) outages: Outages,
     is_stopping: AtomicBool,
 }
 
@@ -60,6 +62,7 @@ impl Hub {
             remote,
             tidings,
             unclaimed_tidings: Mutex::new(Some(receiver)),
+            outages: Outages::new(peers.clone()),
             peers,
             started: SystemTime::now(),
             config: watch::Sender::new(config.into()),
@@ -135,7 +138,7 @@ impl Hub {
         changes: Vec<Change>,
         doomed: Option<Doomed>,
     ) -> Result<(Vec<String>, u64), Refusal> {
-        let mut files = self.files.clone().lock_owned().await;
+        let mut files = self.outages.wait_for(self.files.clone().lock_owned()).await?;
         let old = self.config();
         let running = old.clone();
         let written = tokio::task::spawn_blocking(move || {

@@ -8,6 +8,7 @@ pub(crate) mod http;
 mod hub;
 pub mod language;
 mod logins;
+mod outages;
 mod petitions;
 
 use std::io;

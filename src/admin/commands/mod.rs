@@ -49,7 +49,30 @@ pub async fn answer(hub: &Arc<Hub>, user: &str, line: &str) -> Result<String, Re
     json.map_err(stopping)?.map_err(stopping)
 }
 
-pub async fn execute(hub: &Arc<Hub>, user: &str, command: Command) -> Result<Reply, Refusal> {
+async fn execute(hub: &Arc<Hub>, user: &str, command: Command) -> Outcome {
+    if !waits_for_stores(&command) {
+        return carry_out(hub, user, command).await;
+    }
+    let (own_hub, user) = (hub.clone(), user.to_owned());
+    hub.outages.see_through(async move { carry_out(&own_hub, &user, command).await }).await
+}
+
+fn waits_for_stores(command: &Command) -> bool {
+    matches!(
+        command,
+        Command::Delete { .. }
+            | Command::DeleteAll { .. }
+            | Command::Purge { .. }
+            | Command::PurgeAll { .. }
+            | Command::DeleteDurable(_)
+            | Command::PurgeDurable(_)
+            | Command::DeleteMessage(_)
+            | Command::DeleteDefinition(DefinitionKind::Route, _)
+            | Command::Compact(_)
+    )
+}
+
+async fn carry_out(hub: &Arc<Hub>, user: &str, command: Command) -> Outcome {
     let caller = Caller { hub, config: hub.config(), user };
     let (change, stops) = (command.change(), matches!(command, Command::Shutdown));
     let outcome = match caller.authorize(&command) {

@@ -53,6 +53,25 @@ fn a_broker_outlasts_its_database_and_goes_on_when_that_is_back() {
 }
 
 #[test]
+fn an_administrator_is_answered_while_a_delete_waits_for_the_database() {
+    let Some(mut postgres) = Postgres::start() else { return };
+    let broker = in_database(&postgres.url()).queues("work\nother").start();
+    persist(&broker.connect(), &queue("work"), 0..10);
+    postgres.stop(Signal::INT);
+    let admin = broker.as_admin();
+    let refusal = |command| admin.administer(command).unwrap_err();
+    assert_contains(refusal("delete queue work"), "the command goes on when it is back");
+    for command in ["purge queue other", "create queue new"] {
+        assert_contains(refusal(command), "an earlier command waits for it; nothing has changed");
+    }
+
+    postgres.resume(&[]);
+    broker.await_count("peer_up", 1);
+    broker.command(&["create queue new", "create queue work"]);
+    assert_eq!(broker.count("queue_messages work"), 0);
+}
+
+#[test]
 fn a_send_whose_commit_has_no_answer_is_neither_confirmed_nor_refused_and_is_stored_once() {
     let Some(postgres) = Postgres::start() else { return };
     let setup = in_database(&postgres.url()).set("ft_activation", "200ms");
