@@ -39,9 +39,14 @@ pub(super) fn read(
     }
     let (mut durables, mut lines_of) = (Vec::new(), HashMap::new());
     for &line in lines {
-        match durable(line, report) {
+        match entry(line) {
             Err(flaw) => line.refuse(flaw, report),
-            Ok(durable) => {
+            // Nobody would ever consume from an ordinary durable of a peer's name.
+            Ok((_, true)) => report.warn(
+                line.number,
+                "`route` is not supported, so this line is ignored; a route keeps what its peer's durables want once it has connected",
+            ),
+            Ok((durable, false)) => {
                 if let Some(first) =
                     lines_of.insert((durable.client_id.clone(), durable.name.clone()), line.number)
                 {
@@ -68,7 +73,8 @@ pub(super) fn read(
     durables
 }
 
-pub(super) fn durable<'a>(line: Line<'a>, report: &mut Report) -> Result<DurableConfig, Flaw<'a>> {
+/// With whether it is a `route`'s.
+pub(super) fn entry(line: Line<'_>) -> Result<(DurableConfig, bool), Flaw<'_>> {
     let (topic, rest) = syntax::split_name(line.text)?;
     let pattern = syntax::pattern(topic)?;
     let rest = rest.trim_start();
@@ -89,6 +95,7 @@ pub(super) fn durable<'a>(line: Line<'a>, report: &mut Report) -> Result<Durable
         selector: None,
         no_local: false,
     };
+    let mut is_route = false;
     for property in syntax::properties(rest, |word| known(word).is_some())? {
         let name =
             known(property.name).ok_or_else(|| properties::unknown(&property, PROPERTIES))?;
@@ -99,10 +106,10 @@ pub(super) fn durable<'a>(line: Line<'a>, report: &mut Report) -> Result<Durable
             "nolocal" => durable.no_local = flag(property.value).map_err(flaw)?,
             "selector" => durable.selector = properties::selector(&property)?,
             "shared" => durable.is_shared = flag(property.value).map_err(flaw)?,
-            _ => report.warn(line.number, format!("`{name}` has no effect in this version")),
+            _ => is_route = flag(property.value).map_err(flaw)?,
         }
     }
-    Ok(durable)
+    Ok((durable, is_route))
 }
 
 fn known(word: &str) -> Option<&'static str> {

@@ -1,6 +1,6 @@
 //! durables.conf.
 
-use crate::support::{DURABLES, clean, refused, refused_at};
+use crate::support::{DURABLES, clean, refused, refused_at, warned};
 
 #[test]
 fn every_property_of_a_durable_takes_effect() {
@@ -39,4 +39,11 @@ fn a_bad_durable_is_named_with_its_column_and_remedy() {
         refused_at(DURABLES, "a first", line, cause);
     }
     refused(DURABLES, "a one\nb one", 2, "line 1 already defines");
+}
+
+#[test]
+fn a_routes_durable_is_left_out_with_a_warning() {
+    let (config, warnings) = warned(&[(DURABLES, "a Paris route\na kept")]);
+    assert_eq!(Vec::from_iter(config.durables.iter().map(|it| &*it.name)), ["kept"]);
+    assert!(warnings.concat().contains("`route` is not supported"), "{warnings:?}");
 }

@@ -218,8 +218,8 @@ impl Editor {
             return Err(not_found("durable", name));
         }
         self.remove_lines(Role::Durables, |line| {
-            durables_file::durable(*line, &mut Report::default())
-                .is_ok_and(|it| it.name == name && it.client_id == client_id)
+            durables_file::entry(*line)
+                .is_ok_and(|(it, _)| it.name == name && it.client_id == client_id)
         })
     }
 
