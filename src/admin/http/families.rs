@@ -14,7 +14,10 @@ const GAUGES: &[(&str, &str)] = &[
     ("connections", "Open client connections."),
     ("consumer_backlog_bytes", "What waits to be written to consumers."),
     ("consumers", "Open consumers."),
-    ("core_longest_chore_us", "The most CPU time that one turn with admin work has taken."),
+    (
+        "core_longest_chore_us",
+        "The most CPU time that one turn with work for a side thread has taken.",
+    ),
     ("cores", "Cores that serve."),
     ("durable_bytes", "The size of the durable subscription's messages."),
     ("durable_consumers", "The durable subscription's consumers."),
