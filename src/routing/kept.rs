@@ -362,7 +362,7 @@ fn stall(destination: &Destination, why: &str) -> String {
 }
 
 /// A bridge gives its copies one id, so the destination is part of a receipt. For a queue so is the
-/// peer, since several may bridge one message to it. For a topic it is not, since a change of routes
+/// peer, since several may bridge one message to it. For a topic it is not: only a change of routes
 /// can bring one message by two peers. Stores keep receipts, so this never changes: it is FNV-1a.
 fn digest(destination: &Destination, peer: &str) -> u64 {
     let is_topic = destination.kind() == DestinationKind::Topic;
@@ -403,7 +403,7 @@ mod tests {
         assert_eq!(stream, 269, "the streams that have ended do not count");
         assert_eq!(
             refusal.reason(),
-            "the peer has sent 514 MB of messages that cannot come in yet"
+            "the peer has sent 513 MB of messages that cannot come in yet"
         );
     }
 

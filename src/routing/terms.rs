@@ -6,7 +6,6 @@ use foldhash::HashSet;
 
 use crate::config::{Config, Overflow, Right};
 use crate::destination::{Destination, DestinationKind, Pattern, is_temporary};
-use crate::message::DeliveryMode;
 use crate::message::envelope::{Envelope, MAX_OVERHEAD_BYTES};
 use crate::peers::Peer;
 use crate::selector::Selector;
@@ -95,13 +94,10 @@ impl Terms {
             || bridges.iter().any(|it| it.carries(&envelope) && is_too_small(&it.target))
     }
 
-    /// Whether the broker would refuse `message` even if it held nothing else. While it is committed,
-    /// a message counts as it has come, in its transaction, and in its store if it has one.
+    /// Whether the broker would refuse `message` even if it held nothing else. A long one counts
+    /// twice while it is committed.
     pub fn exceeds_memory(&self, message: &[u8]) -> bool {
-        let is_stored =
-            Envelope::read(message).is_ok_and(|it| it.stamp.mode == DeliveryMode::Persistent);
-        let needed_bytes = message.len() as u64 * if is_stored { 3 } else { 2 };
-        !self.config.msg_swapping && needed_bytes > self.config.max_msg_memory
+        !self.config.msg_swapping && 2 * message.len() as u64 > self.config.max_msg_memory
     }
 
     /// Whether `queue` lives here, and other brokers may use it.

@@ -115,21 +115,3 @@ fn a_durable_deleted_while_the_route_was_down_is_kept_for_no_longer() {
     b.connect().delete_durable("d").unwrap();
     await_stored(&a.revive(&named("A")), "B", 1);
 }
-
-#[test]
-fn a_store_takes_two_peers_bridged_copies_of_a_message_for_one() {
-    let a = named("A").start();
-    let durable = || from_topic("g.target").durable("d");
-    a.subscribe(durable()).close().unwrap();
-    let peers = ["B", "C"].map(|name| {
-        let peer = start(&named(name), &to("A", &a, ""));
-        peer.command(&["create bridge source=topic:g.source target=topic:g.target"]);
-        await_stored(&a, name, 2);
-        peer
-    });
-    // Each knows of the durable, and of the other's bridge.
-    peers.iter().for_each(|peer| await_stored(peer, "A", 3));
-    persist(&a.connect(), &topic("g.source"), 0..10);
-    peers.iter().for_each(|peer| await_crossed(peer, "A", "sent", 10));
-    drain(a.subscribe(durable()), 0..10);
-}

@@ -40,7 +40,7 @@ fn a_message_that_can_never_fit_is_dropped_and_those_behind_it_arrive() {
 fn without_swapping_a_message_that_memory_can_never_hold_is_dropped() {
     let a = named("A").set("max_msg_memory", "8MB").set("msg_swapping", "disabled");
     let (a, b) = pair(&a.queues("q global"), &named("B").queues("q@A"));
-    let cases = [(NonPersistent, 9_000_000), (NonPersistent, 4_500_000), (Persistent, 3_000_000)];
+    let cases = [(NonPersistent, 9_000_000), (NonPersistent, 4_500_000), (Persistent, 4_500_000)];
     for ((mode, bytes), dropped) in cases.into_iter().zip(1..) {
         let messages = [numbered(0, bytes), numbered(1, 1_000_000)];
         publish_all(&b.connect(), mode, messages.map(|it| (queue("q"), it)));
@@ -66,14 +66,14 @@ fn many_routed_queues_share_what_may_wait_at_their_owner() {
     let queues = String::from_iter((0..2048).map(|number| format!("q{number}@A\n")));
     let (a, b) = (named("A").queues("q0").start(), named("B").queues(&queues).start());
     let (sender, queue) = (b.connect(), queue("q0"));
-    publish_sized(&sender, Persistent, &queue, 0..100, 10_000);
-    publish_sized(&sender, Persistent, &queue, 100..101, 500_000);
+    publish_sized(&sender, Persistent, &queue, 0..2000, 10);
+    publish_sized(&sender, Persistent, &queue, 2000..2001, 500_000);
     b.command(&[&format!("create route A url={}", a.url)]);
     await_problem(&a, "B", "messages wait for");
-    // Its share is 64 KB, and one frame may overdraw that.
-    assert!(b.count("messages_delivered") < 50);
+    // Its share is 64 KB, and 512 messages.
+    assert!(b.count("messages_delivered") <= 512);
     a.command(&["addprop queue q0 global"]);
-    drain(a.subscribe(from_queue("q0")), 0..101);
+    drain(a.subscribe(from_queue("q0")), 0..2001);
 }
 
 #[test]
