@@ -9,7 +9,8 @@ use anyhow::{Context, Result, ensure};
 const GAUGES: [(&str, u64); 5] = [
     ("active's memory, KB", 8 << 10),
     ("standby's memory, KB", 1 << 10),
-    ("active's descriptors", 2),
+    // Each of the stores' files takes one, and they come and go.
+    ("active's descriptors", 8),
     ("standby's descriptors", 2),
     // Two segments for each store of messages.
     ("stores, KB", 16 << 10),
@@ -86,7 +87,7 @@ mod tests {
     #[test]
     fn a_steady_leak_is_found_in_its_gauge() {
         assert_eq!(growing(|step| [step * 500, 9, 9, 9, 9]), ["active's memory, KB"]);
-        assert_eq!(growing(|step| [9, 9, step / 4, 9, 9]), ["active's descriptors"]);
+        assert_eq!(growing(|step| [9, 9, step, 9, 9]), ["active's descriptors"]);
         assert_eq!(growing(|step| [9, 9, 9, 9, step * 1000]), ["stores, KB"]);
     }
 

@@ -75,6 +75,6 @@ impl fmt::Display for Findings {
 pub fn check(histories: &[History], crashes: &[Range<Time>]) -> Findings {
     let mut findings = Findings::default();
     stored::check(histories, crashes, &mut findings);
-    quotes::check(histories, &mut findings);
+    quotes::check(histories, crashes, &mut findings);
     findings
 }

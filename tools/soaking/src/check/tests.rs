@@ -228,3 +228,13 @@ fn quotes_come_once_in_order_and_only_if_sent() {
     screen([quotes(5..7), quotes(2..4)]).shows(&[OutOfOrder]);
     screen([quotes(5..11)]).shows(&[NeverSent]);
 }
+
+#[test]
+fn only_a_listener_that_its_broker_has_dropped_may_be_told_late() {
+    let name = "multicast-screen-1";
+    let before = || Story::sent("quoter", 0..10).then(name, [quotes(0..3)]);
+    before().then(name, [quotes(5..9), Resubscribed]).shows(&[]);
+    before().then(name, [quotes(5..9)]).shows(&[QuotesMissing]);
+    before().crash_after(1).then(name, [quotes(5..9), Resubscribed]).shows(&[QuotesMissing]);
+    screen([quotes(0..3), quotes(5..9), Resubscribed]).shows(&[QuotesMissing]);
+}
