@@ -38,6 +38,15 @@ pub enum DefinitionKind {
     Route,
 }
 
+impl fmt::Display for DefinitionKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Factory => "factory",
+            Self::Route => "route",
+        })
+    }
+}
+
 #[derive(Debug, Clone)]
 pub enum Change {
     CreateDestination {

@@ -8,6 +8,9 @@ use std::sync::Arc;
 
 use rustix::fs::FallocateFlags;
 
+use super::format::Position;
+use super::slot::Slot;
+
 const ZEROS_BYTES: usize = 256 * 1024;
 
 pub trait Disk: std::fmt::Debug {
@@ -78,16 +81,16 @@ pub enum Op {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
     /// The batch that goes at this offset of this segment.
-    Append(super::format::Position),
+    Append(Position),
     Sync,
-    Spare(super::log::Slot),
+    Spare(Slot),
     /// Gives up a segment's file, and with a slot, keeps it as a spare.
-    Retire(Option<super::log::Slot>),
+    Retire(Option<Slot>),
     /// Work on index files and surplus spares, whose failure does no harm.
     Housekeeping,
     Feed {
         lane: u32,
-        start: super::format::Position,
+        start: Position,
     },
     Compact,
 }

@@ -17,6 +17,7 @@ pub(crate) mod postgres;
 mod receipts;
 mod recovery;
 pub mod scan;
+mod slot;
 
 use std::ops::Range;
 use std::path::PathBuf;

@@ -11,7 +11,7 @@ use super::format::{
     BATCH_HEADER_BYTES, BATCH_MAGIC, BatchHeader, DATA_START, HeaderFault, Index, Position, Record,
     SegmentHeader,
 };
-use super::log::Slot;
+use super::slot::Slot;
 use super::{Disk, StoreError};
 use crate::wire::codec::Malformed;
 

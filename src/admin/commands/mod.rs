@@ -160,16 +160,16 @@ impl Caller<'_> {
             Command::Move { from, to, selector } => self.move_queue(&from, &to, selector).await,
             Command::Redeliver { selector } => self.redeliver(selector).await,
             Command::CreateDefinition { kind, name, properties: settings } => {
-                let done = format!("Created {name}");
+                let done = format!("Created {kind} {name}");
                 self.change(Change::CreateDefinition { kind, name, settings }, done).await
             }
             Command::EditDefinition { kind, name, edit, properties: settings } => {
-                let done = format!("Changed {name}");
+                let done = format!("Changed {kind} {name}");
                 self.change(Change::EditDefinition { kind, name, edit, settings }, done).await
             }
             Command::DeleteDefinition(DefinitionKind::Route, name) => self.delete_route(name).await,
             Command::DeleteDefinition(kind, name) => {
-                let done = format!("Deleted {name}");
+                let done = format!("Deleted {kind} {name}");
                 self.change(Change::DeleteDefinition { kind, name }, done).await
             }
             Command::CreateJndiName { alias: name, destination } => {
@@ -177,7 +177,7 @@ impl Caller<'_> {
                 self.change(Change::CreateAlias(Alias { name, destination }), done).await
             }
             Command::DeleteJndiName(name) => {
-                let done = format!("Deleted {name}");
+                let done = format!("Deleted JNDI name {name}");
                 self.change(Change::DeleteAlias { name }, done).await
             }
             Command::SetServer(settings) => {

@@ -10,7 +10,7 @@ use crate::wire::{ErrorCode, Refusal};
 
 impl Caller<'_> {
     pub async fn delete_route(&self, name: String) -> Outcome {
-        let done = format!("Deleted {name}");
+        let done = format!("Deleted route {name}");
         let change = Change::DeleteDefinition { kind: DefinitionKind::Route, name: name.clone() };
         let missing = match self.change(change, done.clone()).await {
             Err(refusal) if refusal.code() == ErrorCode::NOT_FOUND => refusal,

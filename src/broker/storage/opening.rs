@@ -255,7 +255,7 @@ impl Storage {
                 }
             }
             if total > 0 {
-                tracing::info!("store {} holds {total} messages", store.settings().name);
+                tracing::info!(messages = total, "store {} is open", store.settings().name);
             }
             deleted.into_iter().for_each(|holder| store.submit(Job::DropLane(holder)));
         }

@@ -8,8 +8,9 @@ use super::Survey;
 use crate::destination::{Destination, Pattern};
 use crate::random::random_u64;
 use crate::store::format::{Head, Piece, Record, SegmentHeader, Shares};
-use crate::store::log::{Claim, Log, Slot, Spares};
+use crate::store::log::{Claim, Log, Spares};
 use crate::store::receipts::RUNS_PER_RECORD;
+use crate::store::slot::Slot;
 use crate::store::{Definition, Disk, DurableName, Holder, Settings, StoreError};
 
 /// What the messages of a lost queue or durable subscription are kept under.

@@ -7,8 +7,8 @@ use super::Damage;
 use crate::store::format::{
     BATCH_HEADER_BYTES, BatchHeader, DATA_START, Head, Index, Position, Record, SegmentHeader,
 };
-use crate::store::log::Slot;
 use crate::store::scan::{Found, Listing, SegmentFile, find_batches, read_batch};
+use crate::store::slot::Slot;
 use crate::store::{Disk, StoreError};
 
 #[derive(Debug)]

@@ -11,13 +11,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use spares::{Claim, Slot, Spares};
+pub use spares::{Claim, Spares};
 
 use super::Settings;
 use super::disk::{Op, Purpose, Task};
 use super::format::{
     BATCH_HEADER_BYTES, BatchHeader, DATA_START, Index, Position, Record, SegmentHeader,
 };
+use super::slot::Slot;
 use crate::random::random_u64;
 
 /// What nobody waits for is synced this long after it is appended.

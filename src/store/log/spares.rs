@@ -3,12 +3,12 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::store::Settings;
 use crate::store::disk::{Op, Purpose, Task};
 use crate::store::format::SegmentHeader;
+use crate::store::slot::Slot;
 
 /// Spares beyond the reserve, so that a busy journal does not wait for one to be made.
 const AHEAD: usize = 2;
@@ -25,26 +25,6 @@ pub enum Claim {
     /// Lets consumers drain a full store.
     Ack = 1,
     Message = 2,
-}
-
-/// A file of the journal. It keeps its name as it holds one segment after another.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Slot(pub u64);
-
-impl Slot {
-    pub fn of(path: &Path) -> Option<Self> {
-        let slot =
-            Self(path.file_stem()?.to_str()?.parse().ok().filter(|&number| number < u64::MAX / 2)?);
-        (slot.path(path.parent()?) == path).then_some(slot)
-    }
-
-    pub fn path(self, directory: &Path) -> PathBuf {
-        directory.join(format!("{:08}.journal", self.0))
-    }
-
-    pub fn index_beside(path: &Path) -> PathBuf {
-        path.with_extension("index")
-    }
 }
 
 #[derive(Debug)]
