@@ -140,7 +140,8 @@ impl Courier {
         let mut batch = 1;
         while *moved < most {
             let messages = batch.min(most - *moved) as u32;
-            self.send(ClientFrame::Credit { consumer: ONLY, messages, bytes: 0 });
+            // Short of byte credit, the broker would answer in the middle of a long message.
+            self.send(ClientFrame::Credit { consumer: ONLY, messages, bytes: u32::MAX });
             self.ask(ClientFrame::Drain { request: ONLY, consumer: ONLY }).await?;
             let lengths = self.heard.parcels.iter().map(|parcel| parcel.length);
             let Some(longest) = lengths.max() else { break };
