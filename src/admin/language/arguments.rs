@@ -81,7 +81,8 @@ fn settings(s: &mut Scanner<'_>) -> Scanned<Vec<Setting>> {
 }
 
 fn some_settings(s: &mut Scanner<'_>) -> Scanned<Vec<Setting>> {
-    if s.is_done() { Err(s.missing("KEY=VALUE")) } else { settings(s) }
+    let settings = settings(s)?;
+    if settings.is_empty() { Err(s.missing("KEY=VALUE")) } else { Ok(settings) }
 }
 
 pub fn create(s: &mut Scanner<'_>, choice: Choice) -> Read {

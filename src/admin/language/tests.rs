@@ -71,6 +71,8 @@ fn an_error_gives_the_column_the_cause_and_the_usage() {
         ("create queue a..b", "an element is empty"),
         ("create group g \"open", "column 16: a quote is not closed"),
         ("grant queue a u send publish", "column 22: "),
+        ("setprop route B ,", "KEY=VALUE is missing"),
+        ("setprop route B '# url=x'", "KEY=VALUE is missing"),
         ("move queue a b.* ", "column 14: "),
         ("set password u #x", "quote text that starts with `#`"),
         (&format!("echo {}", "a".repeat(MAX_COMMAND_BYTES)), "a command has at most"),
