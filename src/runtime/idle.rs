@@ -18,7 +18,7 @@ pub struct Idler {
     /// Whether the storage thread has a CPU that no core is pinned to.
     storage_has_cpu: bool,
     spin_until: Instant,
-    /// Until then, the storage thread and the kernel's I/O workers need this CPU.
+    /// Until then, spinning yields: the storage thread and the kernel's I/O workers need this CPU.
     defer_until: Instant,
 }
 
@@ -42,7 +42,7 @@ impl Idler {
     pub fn should_sleep(&self, now: Instant) -> bool {
         match self.strategy {
             Idle::Spin => false,
-            Idle::Adaptive => self.shares_cpu || now < self.defer_until || now >= self.spin_until,
+            Idle::Adaptive => self.shares_cpu || now >= self.spin_until,
             Idle::Sleep => true,
         }
     }

@@ -22,9 +22,6 @@ use crate::broker::{Batch, Storage};
 use crate::store::postgres::{Database, Volume};
 use crate::store::{Op, StoreError};
 
-/// A write this short is a copy into the page cache that takes a few microseconds. Most file systems
-/// cannot do it within io_uring, and handing it to a worker and back takes ten times that.
-const INLINE_WRITE_BYTES: usize = 64 * 1024;
 const FULL_RING_RETRY: Duration = Duration::from_millis(1);
 /// How long the last writes get. Only a disk that hangs, or has no room for an ack, needs it.
 const CLOSE_TIME: Duration = Duration::from_secs(30);
@@ -114,8 +111,9 @@ impl StorageThread {
             if !is_checked && tasks.peek().is_some() {
                 self.tenure.check()?;
             }
-            for (store, task) in tasks {
+            while let Some((store, task)) = tasks.next() {
                 in_flight += 1;
+                let is_alone = in_flight == 1 && tasks.peek().is_none();
                 if let Some(database) = homes[store] {
                     if task.op == Op::Sync {
                         // Its writes have committed.
@@ -126,17 +124,15 @@ impl StorageThread {
                             drop(report.send((store, task, outcome)))
                         });
                     }
-                } else if let (Op::Write { offset }, ..=INLINE_WRITE_BYTES) =
-                    (task.op, task.buffer.len())
-                {
-                    let outcome = files.write(&task.path, offset, &task.buffer);
+                } else if let Some(outcome) = files.try_inline(&task, is_alone) {
+                    has_skipped_park &= task.op != Op::Sync;
                     finished.push((store, task, outcome));
                 } else {
                     files.start(store, task, report.clone());
                 }
             }
-            // An inline write is followed up at once, unless mail has come as well: a busy thread
-            // must still park.
+            // An inline write and its sync are followed up at once, unless mail has come as well: a
+            // busy thread must still park.
             if !finished.is_empty()
                 && !self.node.peers.iter().any(|peer| peer.has_cargo())
                 && !std::mem::replace(&mut has_skipped_park, true)
