@@ -62,6 +62,9 @@ final class Feed implements Subscription.Receiver, Origin {
   /** The broker has taken back the deliveries below this tag, with the line that brought them. */
   private volatile long firstValidTag = Long.MIN_VALUE;
 
+  /** Whether nothing has come since the latest notice of an outage. */
+  private boolean endsWithOutage;
+
   private boolean isSuspended;
   private boolean isListed;
   private boolean isParked;
@@ -86,6 +89,7 @@ final class Feed implements Subscription.Receiver, Origin {
     try {
       if (failure == null && !isParked) {
         inbox.add(arrivals);
+        endsWithOutage = false;
         wake();
       }
     } finally {
@@ -160,6 +164,10 @@ final class Feed implements Subscription.Receiver, Origin {
   /** The line has ended, and another may follow. */
   void suspend(Refusal reason) {
     if (isSuspended) {
+      // Multicast needs no credit, so it may have come by a line that was lost before SUBSCRIBED.
+      if (!isHeld && !endsWithOutage) {
+        noteOutage();
+      }
       return;
     }
     isSuspended = true;
@@ -174,8 +182,13 @@ final class Feed implements Subscription.Receiver, Origin {
       fail(reason);
     } else {
       inbox.dropMarks();
-      arrive(List.of(new Arrival.Event(this::tellOfOutage)));
+      noteOutage();
     }
+  }
+
+  private void noteOutage() {
+    arrive(List.of(new Arrival.Event(this::tellOfOutage)));
+    endsWithOutage = true;
   }
 
   private void tellOfOutage() {

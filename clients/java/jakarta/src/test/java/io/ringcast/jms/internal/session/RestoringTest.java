@@ -11,6 +11,8 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import io.ringcast.jms.Ringcast;
 import io.ringcast.jms.TopicStream;
 import io.ringcast.jms.TopicStreamListener;
+import io.ringcast.jms.internal.wire.ErrorCode;
+import io.ringcast.jms.internal.wire.Refusal;
 import io.ringcast.jms.testing.Proxy;
 import jakarta.jms.Connection;
 import jakarta.jms.InvalidDestinationException;
@@ -155,6 +157,33 @@ class RestoringTest extends WithPair {
     }
     send(session, session.createTopic("prices"), "3");
     assertEquals("3", next(events));
+  }
+
+  @Test
+  void whatCameFromABrokerThatWasLostBeforeItConfirmedIsFollowedByAGap() throws Exception {
+    BlockingQueue<Long> gaps = new LinkedBlockingQueue<>();
+    TopicStreamListener listener =
+        new TopicStreamListener() {
+          @Override
+          public void onGap(long messages) {
+            gaps.add(messages);
+          }
+        };
+    Session session = connect().createSession(Ringcast.NO_ACKNOWLEDGE);
+    TopicStream news = TopicStream.of("news").withListener(listener);
+    MessageConsumer consumer = session.createConsumer(news);
+    // The line stays up, so messages reach the suspended feed as multicast does before SUBSCRIBED.
+    Feeds feeds = ((RingcastSession) session).feeds;
+    Refusal lost = new Refusal(ErrorCode.CONNECTION_LOST, "a test's line is lost");
+    feeds.suspend(lost);
+    feeds.suspend(lost);
+    send(session, topic, "1");
+    assertEquals("1", describe(next(consumer)));
+    assertEquals(List.of(0L), List.copyOf(gaps));
+    feeds.suspend(lost);
+    send(session, topic, "2");
+    assertEquals("2", describe(next(consumer)));
+    assertEquals(List.of(0L, 0L), List.copyOf(gaps));
   }
 
   @Test
