@@ -212,6 +212,11 @@ impl Shard {
         self.bus.owner.has_quotas()
     }
 
+    /// The memory in the blocks of consumers' backlogs.
+    pub fn backlog_block_bytes(&self) -> usize {
+        self.bus.context.outlets.block_bytes()
+    }
+
     /// Whether a client waits for the storage station.
     pub fn awaits_storage(&self) -> bool {
         self.bus.context.awaiting_storage > 0

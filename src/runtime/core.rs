@@ -4,6 +4,7 @@
 
 use std::io;
 use std::net::TcpListener;
+use std::ops::ControlFlow;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
@@ -25,8 +26,12 @@ use crate::session::{Petition, Sessions};
 const DOORBELL: WatchId = WatchId(usize::MAX);
 /// How soon a core tries a full ring again.
 const FULL_RING_RETRY: Duration = Duration::from_micros(100);
-/// No errand is begun once a turn has spent this long on them.
+/// No errand is begun once a turn has spent this long on them, and as long as on its input. Pipes
+/// are read by errands, so busy sockets must leave them their share.
 const ERRAND_TIME: Duration = Duration::from_micros(100);
+/// A turn takes no more input once it has added this much to consumers' backlogs. The copies for
+/// many subscribers then leave while they are in the CPU's cache.
+const FAN_OUT_BYTES: usize = 512 * 1024;
 
 /// All of a core but its driver, which must be made on the core's own thread.
 #[derive(Debug)]
@@ -57,7 +62,7 @@ impl Core {
             let traffic_before = self.sessions.shard().traffic();
             self.sessions.start_turn(now, wall_clock_ms());
             self.take_input(&mut driver, now)?;
-            let chores_began = self.has_chores().then(|| self.do_chores(&mut driver));
+            let chores_began = self.has_chores().then(|| self.do_chores(&mut driver, now));
             self.sessions.end_turn();
             for petition in self.sessions.take_petitions() {
                 // With no control thread, the connection's timeout ends the wait.
@@ -102,7 +107,7 @@ impl Core {
 
     /// Takes on a few connections, and runs a few errands. Returns the CPU time at its start.
     #[cold]
-    fn do_chores(&mut self, driver: &mut impl Driver) -> Duration {
+    fn do_chores(&mut self, driver: &mut impl Driver, turn_start: Instant) -> Duration {
         let (start, cpu_start) = (Instant::now(), cpu_time());
         if self.shutdown.has_begun() {
             self.sockets.turn_arrivals_away();
@@ -110,7 +115,7 @@ impl Core {
         self.sockets.adopt(&mut self.sessions, driver);
         while let Ok(errand) = self.errands.try_recv() {
             errand(self);
-            if start.elapsed() >= ERRAND_TIME {
+            if start.elapsed() >= ERRAND_TIME.max(start - turn_start) {
                 break;
             }
         }
@@ -120,15 +125,24 @@ impl Core {
     fn take_input(&mut self, driver: &mut impl Driver, now: Instant) -> io::Result<()> {
         let Self { sessions, node, channels, acceptor, shutdown, sockets, .. } = self;
         let next_stage_is_due = shutdown.is_due();
-        driver.reap(|event| match event {
-            Event::Received(key, bytes) => sockets.received(key, bytes, sessions),
-            Event::Sent(key, buffer) => sockets.sent(key, buffer),
-            Event::HungUp(key, error) => sessions.hang_up(key, error),
-            Event::Readable(id) => channels.note_readable(id),
-            Event::Accepted(stream) => {
-                acceptor.deal(stream, &mut node.peers).into_iter().for_each(|it| sockets.arrive(it))
+        let enough_bytes = sessions.shard().backlog_block_bytes() + FAN_OUT_BYTES;
+        driver.reap(|event| {
+            match event {
+                Event::Received(key, bytes) => sockets.received(key, bytes, sessions),
+                Event::Sent(key, buffer) => sockets.sent(key, buffer),
+                Event::HungUp(key, error) => sessions.hang_up(key, error),
+                Event::Readable(id) => channels.note_readable(id),
+                Event::Accepted(stream) => acceptor
+                    .deal(stream, &mut node.peers)
+                    .into_iter()
+                    .for_each(|it| sockets.arrive(it)),
+                Event::AcceptFailed(listener, error) => acceptor.pause(listener, &error, now),
             }
-            Event::AcceptFailed(listener, error) => acceptor.pause(listener, &error, now),
+            if sessions.shard().backlog_block_bytes() < enough_bytes {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
         })?;
         for peer in &mut node.peers {
             let from = peer.id;

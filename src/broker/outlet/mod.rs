@@ -319,6 +319,10 @@ impl Outlets {
         self.consumers.by_key.get(key).map(|it| (it.backlog_bytes(), it.missed_in_all))
     }
 
+    pub fn block_bytes(&self) -> usize {
+        self.consumers.shared.pool.lent_bytes()
+    }
+
     pub fn backlog_bytes(&self) -> usize {
         self.consumers.by_key.values().map(Consumer::backlog_bytes).sum()
     }

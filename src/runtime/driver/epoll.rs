@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::ops::ControlFlow;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::time::Duration;
 
@@ -223,17 +224,21 @@ impl Driver for Epoll {
         Ok(!self.unread.is_empty() || !self.completed.is_empty())
     }
 
-    fn reap(&mut self, mut handle: impl FnMut(Event<'_>)) -> io::Result<()> {
+    fn reap(&mut self, mut handle: impl FnMut(Event<'_>) -> ControlFlow<()>) -> io::Result<()> {
         for (key, outcome) in self.completed.drain(..) {
-            handle(outcome.map_or_else(
+            _ = handle(outcome.map_or_else(
                 |error| Event::HungUp(key, Some(error)),
                 |bytes| Event::Sent(key, bytes),
             ));
         }
         for _ in 0..self.unread.len().min(EVENTS_PER_TURN) {
             let Some(index) = self.unread.pop_front() else { break };
-            if self.read(index, &mut handle) {
+            let mut is_enough = false;
+            if self.read(index, &mut |event| is_enough |= handle(event).is_break()) {
                 self.unread.push_back(index);
+            }
+            if is_enough {
+                break;
             }
         }
         Ok(())

@@ -7,6 +7,7 @@ mod uring;
 
 use std::io;
 use std::net::{TcpListener, TcpStream};
+use std::ops::ControlFlow;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
@@ -63,6 +64,7 @@ pub trait Driver {
     /// Waits until there may be events, for at most `timeout`, and says whether there may be.
     fn wait(&mut self, timeout: Option<Duration>) -> io::Result<bool>;
 
-    /// Hands out a turn's worth of events.
-    fn reap(&mut self, handle: impl FnMut(Event<'_>)) -> io::Result<()>;
+    /// Hands out a turn's worth of events. Once `handle` has returned `Break`, what is left of the
+    /// sockets' input waits for the next turn.
+    fn reap(&mut self, handle: impl FnMut(Event<'_>) -> ControlFlow<()>) -> io::Result<()>;
 }

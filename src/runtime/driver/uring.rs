@@ -5,6 +5,7 @@
 use std::collections::VecDeque;
 use std::io;
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::ops::ControlFlow;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, RawFd};
 use std::time::Duration;
 
@@ -58,6 +59,8 @@ pub struct Uring {
     /// Sockets whose receive has stopped, in the order in which they will start again. When the
     /// buffers run dry this shares them fairly, and no socket retries in vain.
     stopped: VecDeque<usize>,
+    /// Receives that have completed, with their sockets. Each holds a buffer, or is its socket's last.
+    unread: VecDeque<(usize, cqueue::Entry)>,
 }
 
 /// Stays, with its descriptor and its buffer, until the kernel has finished with both.
@@ -92,6 +95,7 @@ impl Uring {
             watched: Vec::new(),
             sockets: Slab::new(),
             stopped,
+            unread: VecDeque::new(),
         })
     }
 
@@ -189,6 +193,27 @@ impl Uring {
         }
     }
 
+    /// Acts on all completions but those of receives, which it lines up.
+    fn take_completions(&mut self, handle: &mut impl FnMut(Event<'_>)) -> io::Result<()> {
+        let ready = self.ring.completion().len();
+        for _ in 0..ready {
+            let Some(done) = self.ring.completion().next() else { break };
+            match Operation::untag(done.user_data()) {
+                (Operation::Receive, index) => self.unread.push_back((index, done)),
+                (Operation::Send, index) => self.sent(index, &done, handle),
+                (Operation::Accept, index) => self.accepted(index, &done, handle),
+                (Operation::Watch, index) => {
+                    outcome(&done)?;
+                    handle(Event::Readable(self.watched[index].0));
+                    if !cqueue::more(done.flags()) {
+                        self.start_watch(index);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Moves queued submissions into the ring, as far as they fit.
     fn fill_ring(&mut self) {
         let mut submissions = self.ring.submission();
@@ -255,7 +280,8 @@ impl Driver for Uring {
     fn wait(&mut self, timeout: Option<Duration>) -> io::Result<bool> {
         self.restart_receives();
         self.fill_ring();
-        let has_backlog = !self.queued.is_empty() || !self.stopped.is_empty();
+        let has_backlog =
+            !self.queued.is_empty() || !self.stopped.is_empty() || !self.unread.is_empty();
         let result = if timeout == Some(Duration::ZERO) || has_backlog {
             let submissions = self.ring.submission();
             let needs_kernel =
@@ -278,26 +304,15 @@ impl Driver for Uring {
             {
                 Err(error)
             }
-            _ => Ok(!self.ring.completion().is_empty()),
+            _ => Ok(!self.ring.completion().is_empty() || !self.unread.is_empty()),
         }
     }
 
-    fn reap(&mut self, mut handle: impl FnMut(Event<'_>)) -> io::Result<()> {
-        let ready = self.ring.completion().len();
-        for _ in 0..ready {
-            let Some(done) = self.ring.completion().next() else { break };
-            match Operation::untag(done.user_data()) {
-                (Operation::Receive, index) => self.received(index, &done, &mut handle),
-                (Operation::Send, index) => self.sent(index, &done, &mut handle),
-                (Operation::Accept, index) => self.accepted(index, &done, &mut handle),
-                (Operation::Watch, index) => {
-                    outcome(&done)?;
-                    handle(Event::Readable(self.watched[index].0));
-                    if !cqueue::more(done.flags()) {
-                        self.start_watch(index);
-                    }
-                }
-            }
+    fn reap(&mut self, mut handle: impl FnMut(Event<'_>) -> ControlFlow<()>) -> io::Result<()> {
+        self.take_completions(&mut |event| _ = handle(event))?;
+        let mut is_enough = false;
+        while !is_enough && let Some((index, done)) = self.unread.pop_front() {
+            self.received(index, &done, &mut |event| is_enough |= handle(event).is_break());
         }
         Ok(())
     }
