@@ -13,7 +13,6 @@ use super::resolving::resolve;
 use super::subscribing::{Application, Terms};
 use super::temporaries::Temporaries;
 use super::transacting::{Acks, Transacting};
-use super::violation;
 use crate::broker::mail::storage::ToStorage;
 use crate::broker::mail::{Mail, Parting, ToOwner};
 use crate::broker::model::denial::Denial;
@@ -23,6 +22,7 @@ use crate::config::AdminRight;
 use crate::destination::{Destination, DestinationKind, is_temporary};
 use crate::store::{DurableName, Receipt};
 use crate::wire::record::MAX_WHOLE_BYTES;
+use crate::wire::refusals::violation;
 use crate::wire::{BrokerFrame, ClientFrame, Consumed, ErrorCode, Refusal, Statistic};
 
 const MAX_OPEN_REQUESTS: usize = 65_536;

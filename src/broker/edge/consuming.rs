@@ -9,12 +9,12 @@ use super::consumer::Consumer;
 use super::replies::Replies;
 use super::rounds::Round;
 use super::subscribing::{Application, Source, Terms};
-use super::violation;
 use crate::broker::mail::{Parting, ToOwner};
 use crate::broker::model::denial::Denial;
 use crate::broker::model::identity::Identity;
 use crate::broker::model::ids::{ConsumerKey, ShardId};
 use crate::destination::Destination;
+use crate::wire::refusals::violation;
 use crate::wire::{AckRanges, BrokerFrame, ErrorCode, Refusal};
 
 const MAX_CONSUMERS: usize = 262_144;

@@ -31,7 +31,7 @@ use super::model::denial::Denial;
 use super::model::identity::Identity;
 use super::model::ids::{ClientKey, ConsumerKey};
 use super::outlet::Signal;
-use crate::wire::{BrokerFrame, ClientFrame, ErrorCode, Refusal, Statistic};
+use crate::wire::{BrokerFrame, ClientFrame, Refusal, Statistic};
 
 #[derive(Debug, Default)]
 pub struct Edge {
@@ -200,8 +200,4 @@ impl Edge {
         rows.push(Statistic::new("connections", &[], self.clients.len() as u64));
         rows
     }
-}
-
-fn violation(reason: &str) -> Refusal {
-    Refusal::new(ErrorCode::PROTOCOL_VIOLATION, reason)
 }

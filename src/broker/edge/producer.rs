@@ -8,7 +8,6 @@ use super::bus::Bus;
 use super::preload::Preload;
 use super::replies::Replies;
 use super::transacting::Work;
-use super::violation;
 use crate::broker::buffers::memory::Charge;
 use crate::broker::mail::Published;
 use crate::broker::model::content::{Content, envelope_of};
@@ -21,6 +20,7 @@ use crate::message::DeliveryMode;
 use crate::message::envelope::{Envelope, MAX_OVERHEAD_BYTES};
 use crate::wire::codec::Reader;
 use crate::wire::record::{Assembler, MAX_WHOLE_BYTES, Part, Record, read_message};
+use crate::wire::refusals::violation;
 use crate::wire::{Publish, Refusal};
 
 #[derive(Debug)]

@@ -13,12 +13,12 @@ use super::producer::Producer;
 use super::replies::Replies;
 use super::rounds::Round;
 use super::transacting::{Transacting, Work};
-use super::violation;
 use crate::broker::mail::ToOwner;
 use crate::broker::model::denial::Denial;
 use crate::broker::model::identity::Identity;
 use crate::broker::model::ids::{ClientKey, Origin, Ticket};
 use crate::broker::model::limits::WINDOW_BYTES;
+use crate::wire::refusals::violation;
 use crate::wire::{BrokerFrame, ErrorCode, MAX_ALIASES, Publish, Refusal};
 
 const MAX_PRODUCERS: usize = 65_536;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::bus::Bus;
 use super::consumer::Consumer;
 use super::temporaries::Temporaries;
-use super::violation;
 use crate::broker::mail::{AttachRequest, ConsumerMode, DurableRequest, SubscribeRequest, ToOwner};
 use crate::broker::model::attributes::Filter;
 use crate::broker::model::denial::Denial;
@@ -20,6 +19,7 @@ use crate::destination::{
 use crate::random::random_u64;
 use crate::selector::Selector;
 use crate::store::{Definition, DurableName, LEASE_PREFIX};
+use crate::wire::refusals::violation;
 use crate::wire::{
     CONSUMER_WINDOW_BYTES, ErrorCode, MAX_DURABLE_NAME_BYTES, MAX_PREFETCH, PREFETCH_UNCOUNTED,
     Refusal, Subscribe,

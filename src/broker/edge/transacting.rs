@@ -7,12 +7,12 @@ use std::ops::Range;
 use super::bus::Bus;
 use super::consuming::Consuming;
 use super::subscribing::Source;
-use super::violation;
 use crate::broker::mail::{Committer, Preparation, ToOwner};
 use crate::broker::model::denial::Denial;
 use crate::broker::model::ids::{Asker, ClientKey, ShardSet, TransactionId};
 use crate::store::Receipt;
 use crate::wire::codec::Malformed;
+use crate::wire::refusals::violation;
 use crate::wire::{ErrorCode, Refusal};
 
 const MAX_TRANSACTIONS: usize = 65_536;
