@@ -4,7 +4,8 @@
 
 use super::datagram::Data;
 use crate::wire::codec::{Malformed, Reader};
-use crate::wire::record::{Assembler, MAX_RECORD_BYTES, Record, read_message};
+use crate::wire::joining::Assembler;
+use crate::wire::record::{MAX_RECORD_BYTES, Record, read_message};
 
 /// The second byte of a `Part` record.
 const PART_KIND: u8 = 3;

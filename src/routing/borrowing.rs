@@ -15,7 +15,8 @@ use crate::broker::routes::{Act, ConsumerId, ConsumerMode, Loan, Parting, Relaye
 use crate::destination::{Destination, DestinationKind};
 use crate::message::envelope::Envelope;
 use crate::wire::codec::Reader;
-use crate::wire::record::{Assembler, Record};
+use crate::wire::joining::Assembler;
+use crate::wire::record::Record;
 use crate::wire::refusals::violation;
 use crate::wire::{AckRanges, BrokerFrame, ClientFrame, ErrorCode, Refusal, Subscribe};
 

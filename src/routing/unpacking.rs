@@ -6,7 +6,8 @@ use super::frames::STREAM_WINDOW_BYTES;
 use crate::message::envelope::Envelope;
 use crate::wire::Refusal;
 use crate::wire::codec::Reader;
-use crate::wire::record::{Assembler, Part, Record};
+use crate::wire::joining::Assembler;
+use crate::wire::record::{Part, Record};
 use crate::wire::refusals::violation;
 
 /// The byte credit of one stream, as its receiver keeps it.

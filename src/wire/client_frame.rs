@@ -2,6 +2,7 @@
 
 use super::codec::{Malformed, Put, Reader};
 use super::framing::{self, CLOSE, HEARTBEAT};
+use super::record::Record;
 use super::record::{read_kind, write_kind};
 use super::{AckRanges, Consumed, Hello, Refusal, Subscribe, TagRanges};
 use crate::destination::DestinationKind;
@@ -374,11 +375,11 @@ impl Publish<'_> {
         self.records.len() + 64
     }
 
-    /// Appends this frame, with `rest` as the end of its records.
-    pub fn write_with(self, rest: &[u8], out: &mut Vec<u8>) {
+    /// Appends this frame, with `last` after its records.
+    pub fn write_with(self, last: Record<'_>, out: &mut Vec<u8>) {
         let start = out.len() + framing::HEADER_BYTES;
         ClientFrame::Publish(self).write(out);
-        out.put(rest);
+        last.write(out);
         framing::finish(out, start);
     }
 }

@@ -8,6 +8,7 @@ mod code;
 pub mod codec;
 pub mod framing;
 mod handshake;
+pub mod joining;
 pub mod record;
 #[cfg(feature = "server")]
 pub(crate) mod refusals;

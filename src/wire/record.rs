@@ -91,12 +91,15 @@ impl<'a> Part<'a> {
         self.end() == self.total as usize
     }
 
-    /// Appends all of this part's record but its bytes.
-    pub fn write_head(&self, out: &mut impl Put) {
-        let fields = [self.alias, self.total, self.offset];
-        let length: usize = fields.into_iter().map(|field| varint_length(field.into())).sum();
-        start_note(out, PART, length + self.bytes.len());
-        out.put_varints(fields);
+    /// How many bytes its record has.
+    pub fn record_length(&self) -> usize {
+        let fields = self.fields_length();
+        2 + varint_length(fields as u64) + fields
+    }
+
+    fn fields_length(&self) -> usize {
+        let numbers = [self.alias, self.total, self.offset];
+        numbers.into_iter().map(|it| varint_length(it.into())).sum::<usize>() + self.bytes.len()
     }
 }
 
@@ -141,7 +144,8 @@ impl<'a> Record<'a> {
             }
             Self::Forget { alias } => write_number_note(out, FORGET, alias.into()),
             Self::Part(part) => {
-                part.write_head(out);
+                start_note(out, PART, part.fields_length());
+                out.put_varints([part.alias, part.total, part.offset]);
                 out.put(part.bytes);
             }
             Self::Gap { messages } => write_number_note(out, GAP, messages),
@@ -245,43 +249,4 @@ pub fn write_kind(out: &mut impl Put, kind: DestinationKind) {
         DestinationKind::Queue => 0,
         DestinationKind::Topic => 1,
     });
-}
-
-/// Joins the parts of one long message after another. Its memory grows only as parts arrive.
-#[derive(Debug, Default)]
-pub struct Assembler {
-    bytes: Vec<u8>,
-    alias: u32,
-    total: u32,
-}
-
-impl Assembler {
-    /// Adds `part`, and returns the message if that completes it. A part that does not continue
-    /// the message in hand is an error, and discards that message.
-    pub fn push(&mut self, part: Part<'_>) -> Result<Option<Vec<u8>>, Malformed> {
-        if self.is_idle() {
-            (self.alias, self.total) = (part.alias, part.total);
-        }
-        if (part.alias, part.total, part.offset as usize)
-            != (self.alias, self.total, self.bytes.len())
-        {
-            self.reset();
-            return Err(Malformed("a part does not continue the message before it"));
-        }
-        if part.end() > self.bytes.capacity() {
-            let capacity = (2 * part.end()).min(part.total as usize);
-            self.bytes.reserve_exact(capacity - self.bytes.len());
-        }
-        self.bytes.put(part.bytes);
-        Ok(part.is_last().then(|| std::mem::take(&mut self.bytes)))
-    }
-
-    /// Whether no message is partly assembled.
-    pub fn is_idle(&self) -> bool {
-        self.bytes.is_empty()
-    }
-
-    pub fn reset(&mut self) {
-        self.bytes = Vec::new();
-    }
 }

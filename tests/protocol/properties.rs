@@ -7,7 +7,8 @@ use ringcast::message::RawMessage;
 use ringcast::message::envelope::Stamp;
 use ringcast::wire::codec::{Put, Reader, varint_length};
 use ringcast::wire::framing::{self, Deframer};
-use ringcast::wire::record::{Assembler, MAX_WHOLE_BYTES, Part, Record, write_message};
+use ringcast::wire::joining::{Assembler, join_in_place};
+use ringcast::wire::record::{MAX_WHOLE_BYTES, Part, Record, write_message};
 use ringcast::wire::{BrokerFrame, ClientFrame, ErrorCode};
 use ringcast::{DeliveryMode, Message, MessageId, Value};
 
@@ -177,6 +178,30 @@ fn a_long_message_is_rebuilt_from_its_parts_and_only_in_order() {
         [first, second, last].map(|part| assembler.push(part)),
         [Ok(None), Ok(None), Ok(Some(message.clone()))]
     );
+}
+
+#[test]
+fn parts_are_joined_in_place_only_if_they_are_all_there_in_order() {
+    let message: Vec<u8> = (0..2 * MAX_WHOLE_BYTES + 1).map(|index| (index % 251) as u8).collect();
+    let [first, second, last] =
+        [0, 1, 2].map(|index| Part::of(7, &message, index * MAX_WHOLE_BYTES));
+    let between_other_bytes = |parts: &[Part]| {
+        let mut records = b"before".to_vec();
+        parts.iter().for_each(|&part| Record::Part(part).write(&mut records));
+        assert_eq!(records.len() - 6, parts.iter().map(Part::record_length).sum::<usize>());
+        [&records, b"after".as_slice()].concat()
+    };
+    let mut records = between_other_bytes(&[first, second, last]);
+    let joined = join_in_place(&mut records, 6).unwrap();
+    assert!(joined.alias == 7 && records[joined.message] == message);
+    assert!(records.starts_with(b"before") && records[joined.end..] == *b"after");
+
+    let strange = Part { alias: 8, ..second };
+    for parts in [&[first, second][..], &[second, last], &[first, last], &[first, strange, last]] {
+        let mut records = between_other_bytes(parts);
+        assert_eq!(join_in_place(&mut records, 6), None);
+        assert!(records == between_other_bytes(parts));
+    }
 }
 
 #[test]

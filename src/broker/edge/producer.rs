@@ -19,7 +19,8 @@ use crate::destination::Destination;
 use crate::message::DeliveryMode;
 use crate::message::envelope::{Envelope, MAX_OVERHEAD_BYTES};
 use crate::wire::codec::Reader;
-use crate::wire::record::{Assembler, MAX_WHOLE_BYTES, Part, Record, read_message};
+use crate::wire::joining::Assembler;
+use crate::wire::record::{MAX_WHOLE_BYTES, Part, Record, read_message};
 use crate::wire::refusals::violation;
 use crate::wire::{Publish, Refusal};
 

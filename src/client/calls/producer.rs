@@ -5,7 +5,8 @@ use std::time::Instant;
 use super::Wait;
 use super::aliases::{Alias, Aliases};
 use super::terms::{Terms, is_set_on_send};
-use crate::client::engine::Batch;
+use crate::client::engine::{Batch, FRAME_BYTES};
+use crate::client::link::Link;
 use crate::client::{Error, Result};
 use crate::clock::wall_clock_ms;
 use crate::destination::Destination;
@@ -18,10 +19,7 @@ use crate::random::random_u64;
 use crate::wire::record::{self, MAX_WHOLE_BYTES, Record};
 use crate::wire::{Confirmation, ErrorCode, Refusal, Welcome};
 
-/// A batch becomes a frame at this size. Four such frames of quotes fit the kernel's largest TCP
-/// segment, of just under 64 KB, and leave no short one to follow it.
-const FRAME_BYTES: usize = 16_000;
-/// Frames are written to the socket once they add up to this: two of those segments.
+/// Frames are written to the socket once they add up to this: two of TCP's largest segments.
 const WRITE_BYTES: usize = 120 * 1024;
 
 /// What a producer is for.
@@ -247,15 +245,17 @@ impl<W: Wait> Producer<W> {
         wants_confirmation: bool,
     ) -> Result<()> {
         self.submit()?;
-        let message = Batch {
-            records: envelope.to_vec(),
+        let batch = Batch {
             first_sequence: self.next_sequence,
             end_sequence: self.next_sequence + 1,
             wants_confirmation,
-            has_names: false,
+            ..Batch::default()
         };
-        self.wait.with(|link| {
-            link.engine.producers.submit_long(self.number, alias, message, &mut link.engine.out)
+        // The batch's buffer is free until the next one starts.
+        Envelope { body: &[], ..envelope }.write(&mut self.batch.records);
+        let pieces = [&self.batch.records, envelope.body];
+        self.wait.with(|Link { engine, .. }| {
+            engine.producers.submit_long(self.number, alias, batch, pieces, &mut engine.out)
         });
         self.next_sequence += 1;
         self.start_batch(wants_confirmation);

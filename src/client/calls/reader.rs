@@ -11,6 +11,7 @@ use super::stream::Stream;
 use crate::client::engine::{Allowance, Consumers, Inbox, Mark, Origin, Progress, Restart};
 use crate::client::{Delivery, DeliveryTag, Event, Gap};
 use crate::wire::codec::{self, Malformed};
+use crate::wire::joining::{Joined, join_in_place};
 use crate::wire::record::{Record, read_message};
 
 /// Past this many, a plain subscriber's oldest unacknowledged message cannot be had again.
@@ -60,13 +61,28 @@ struct Unacknowledged {
     to_replay: usize,
 }
 
-/// What came of anything but a message record.
+/// What came of a step off the direct way.
 enum Step {
     Nothing,
-    /// The last part has completed a message for this alias.
-    Long(u32, Vec<u8>),
+    /// A message for this alias.
+    Message(u32, Place),
     Event(Event<'static>),
     End,
+}
+
+/// Where a message's bytes are.
+enum Place {
+    Inbox(Range<usize>),
+    Assembled(Vec<u8>),
+}
+
+impl Place {
+    fn bytes<'a>(&'a self, inbox: &'a Inbox) -> &'a [u8] {
+        match self {
+            Self::Inbox(range) => &inbox.records[range.clone()],
+            Self::Assembled(bytes) => bytes,
+        }
+    }
 }
 
 impl Reader {
@@ -182,10 +198,14 @@ impl Reader {
             Step::Nothing => return Ok(Some(0)),
             Step::End => return Ok(None),
             Step::Event(event) => handle(event),
-            Step::Long(alias, message) => {
+            Step::Message(alias, place) if self.is_direct => {
                 let tag = take_tag(&mut self.next_tag, &self.progress);
-                self.stream.hand_over(alias, &message, tag, handle)?
+                self.stream.hand_over(alias, place.bytes(&self.inbox), tag, handle)?
             }
+            Step::Message(alias, place) => match self.divert(alias, &place)? {
+                Some(event) => handle(event),
+                None => return Ok(Some(0)),
+            },
         }
         Ok(Some(1))
     }
@@ -201,19 +221,19 @@ impl Reader {
     }
 
     /// Skips a message, or keeps it.
-    fn divert(&mut self, alias: u32, bytes: &[u8]) -> Result<Step, Malformed> {
+    fn divert(&mut self, alias: u32, place: &Place) -> Result<Option<Event<'static>>, Malformed> {
         let tag = take_tag(&mut self.next_tag, &self.progress);
         let Some(Unacknowledged { deliveries, .. }) = &mut self.unacknowledged else {
             self.skipped += 1;
             self.progress.skipped.store(self.skipped, Ordering::Relaxed);
-            return Ok(Step::Nothing);
+            return Ok(None);
         };
-        let delivery = self.stream.deliver(alias, bytes, tag)?.into_owned();
+        let delivery = self.stream.deliver(alias, place.bytes(&self.inbox), tag)?.into_owned();
         if deliveries.len() == MAX_UNACKNOWLEDGED {
             deliveries.pop_front();
         }
         deliveries.push_back(delivery.clone());
-        Ok(Step::Event(Event::inflating(delivery)))
+        Ok(Some(Event::inflating(delivery)))
     }
 
     fn step(&mut self) -> Result<Step, Malformed> {
@@ -227,10 +247,13 @@ impl Reader {
         } else if self.position == self.end {
             return Ok(self.pass_mark());
         } else if let Some((alias, bytes)) = self.take_message()? {
-            let records = std::mem::take(&mut self.inbox.records);
-            let step = self.divert(alias, &records[bytes]);
-            self.inbox.records = records;
-            return step;
+            return Ok(Step::Message(alias, Place::Inbox(bytes)));
+        } else if self.stream.assembler.is_idle()
+            && let Some(Joined { alias, message, end }) =
+                join_in_place(&mut self.inbox.records[..self.end], self.position)
+        {
+            self.position = end;
+            return Ok(Step::Message(alias, Place::Inbox(message)));
         }
         let mut records = codec::Reader::new(&self.inbox.records[self.position..self.end]);
         let note = Record::read(&mut records)?;
@@ -247,12 +270,7 @@ impl Reader {
             }
             Record::Part(part) => {
                 if let Some(whole) = self.stream.assembler.push(part)? {
-                    let alias = part.alias;
-                    return if self.is_direct {
-                        Ok(Step::Long(alias, whole))
-                    } else {
-                        self.divert(alias, &whole)
-                    };
+                    return Ok(Step::Message(part.alias, Place::Assembled(whole)));
                 }
             }
             Record::Restart => {

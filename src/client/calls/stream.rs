@@ -7,7 +7,7 @@ use crate::destination::{Destination, DestinationKind};
 use crate::message::envelope::Envelope;
 use crate::message::{Message, RawMessage};
 use crate::wire::codec::Malformed;
-use crate::wire::record::Assembler;
+use crate::wire::joining::Assembler;
 
 /// Far more topics than a broker holds, so that a bad alias cannot make the table huge.
 const MAX_ALIASES: usize = 1 << 26;

@@ -3,7 +3,8 @@
 
 use std::collections::VecDeque;
 
-use super::producers::{Batch, Waiting};
+use super::batch::Batch;
+use super::producers::Waiting;
 use crate::destination::DestinationKind;
 use crate::message::DeliveryMode;
 use crate::wire::codec::Reader;

@@ -1,6 +1,7 @@
 //! The client's side of the protocol, as a state machine: calls, bytes, datagrams and the time go
 //! in; bytes and NAKs come out. It does no I/O and never waits.
 
+mod batch;
 mod channels;
 mod consumers;
 mod dictionary;
@@ -14,12 +15,13 @@ mod session;
 
 use std::time::{Duration, Instant};
 
+pub use batch::{Batch, FRAME_BYTES};
 pub use channels::{Channels, SocketChange};
 pub use consumers::{Allowance, Consumers, Progress, Restart};
 use foldhash::HashMap;
 pub use inbox::{Inbox, Mark, Origin};
 use listener::Filter;
-pub use producers::{Batch, Producers};
+pub use producers::Producers;
 pub use requests::Answer;
 use requests::Request;
 use session::Session;

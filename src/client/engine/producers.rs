@@ -6,39 +6,16 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use super::batch::{self, Batch, Output};
 use super::ledger::Ledger;
 use crate::client::Error;
 use crate::message::{DeliveryMode, MessageId};
 use crate::wire::codec::Reader;
-use crate::wire::record::{Part, Record};
-use crate::wire::{ClientFrame, ErrorCode, Publish, Refusal};
+use crate::wire::record::Record;
+use crate::wire::{ClientFrame, ErrorCode, Refusal};
 
 /// Past this many unreported refusals, the last one is stretched over those that follow.
 const MAX_REFUSALS: usize = 65_536;
-
-/// Records that make one PUBLISH frame.
-#[derive(Debug, Default, Clone)]
-pub struct Batch {
-    pub records: Vec<u8>,
-    pub first_sequence: u64,
-    /// That of the message after the last.
-    pub end_sequence: u64,
-    pub wants_confirmation: bool,
-    /// Whether any of the records defines an alias.
-    pub has_names: bool,
-}
-
-impl Batch {
-    /// Appends a frame of the records and then `rest`, if `window` has room for it.
-    fn try_write(&self, producer: u32, rest: &[u8], window: &mut usize, out: &mut Vec<u8>) -> bool {
-        let Self { ref records, first_sequence, wants_confirmation, .. } = *self;
-        let frame = Publish { producer, wants_confirmation, first_sequence, records };
-        let Some(left) = window.checked_sub(frame.cost() + rest.len()) else { return false };
-        *window = left;
-        frame.write_with(rest, out);
-        true
-    }
-}
 
 #[derive(Debug, Default)]
 pub struct Producers {
@@ -110,7 +87,8 @@ impl Producers {
     /// Sends `batch`, or keeps it until it may be sent. Either way it is left empty.
     pub fn submit(&mut self, number: u32, batch: &mut Batch, out: &mut Vec<u8>) {
         let Some(producer) = self.producers.get_mut(&number) else { return };
-        if self.waiting.is_empty() && producer.try_send(number, batch, &mut self.window, out) {
+        let mut output = Output { window: &mut self.window, out };
+        if self.waiting.is_empty() && producer.try_send(number, batch, &mut output) {
             if let Some(ledger) = &mut producer.ledger {
                 ledger.note_batch(batch);
             }
@@ -121,8 +99,27 @@ impl Producers {
         }
     }
 
-    pub fn submit_long(&mut self, number: u32, alias: u32, message: Batch, out: &mut Vec<u8>) {
-        self.enqueue(number, Waiting::Long { batch: message, alias, offset: 0 }, out);
+    /// Sends the long message that `pieces` make, on the terms of the empty `batch`. It is copied
+    /// only if it must wait, or may have to be sent again.
+    pub fn submit_long(
+        &mut self,
+        number: u32,
+        alias: u32,
+        mut batch: Batch,
+        pieces: [&[u8]; 2],
+        out: &mut Vec<u8>,
+    ) {
+        let Some(producer) = self.producers.get_mut(&number) else { return };
+        let may_leave =
+            self.waiting.is_empty() && !producer.resends() && !producer.paused.contains_key(&alias);
+        let mut output = Output { window: &mut self.window, out };
+        if may_leave && output.try_write_parts(batch.frame(number), batch::parts(alias, 0, pieces))
+        {
+            producer.ledger.iter_mut().for_each(|ledger| ledger.note_batch(&batch));
+        } else {
+            batch.records = pieces.concat();
+            self.enqueue(number, Waiting::Long { batch, alias, offset: 0 }, out);
+        }
     }
 
     /// Closes the producer after all that it has submitted.
@@ -156,7 +153,8 @@ impl Producers {
                 self.producers.remove(&number);
                 continue;
             }
-            stuck = if producer.send_next(number, &mut self.window, out) { 0 } else { stuck + 1 };
+            let mut output = Output { window: &mut self.window, out };
+            stuck = if producer.send_next(number, &mut output) { 0 } else { stuck + 1 };
             if !producer.waiting.is_empty() {
                 self.waiting.push_back(number);
             }
@@ -262,6 +260,10 @@ impl Producer {
         self.ledger.as_ref().is_some_and(|ledger| ledger.has_unconfirmed())
     }
 
+    fn resends(&self) -> bool {
+        self.ledger.as_ref().is_some_and(|ledger| ledger.resends)
+    }
+
     fn refuse(&mut self, sequences: Range<u64>, refusal: Refusal) {
         let is_full = self.refusals.len() >= MAX_REFUSALS;
         match self.refusals.back_mut() {
@@ -276,7 +278,7 @@ impl Producer {
 
     /// Until its confirmation, a refused message may yet be sent again and accepted.
     fn take_refusal(&mut self) -> Option<(Range<u64>, Refusal)> {
-        if !self.ledger.as_ref().is_some_and(|ledger| ledger.resends) {
+        if !self.resends() {
             return self.refusals.pop_front();
         }
         let index = self.refusals.iter().position(|(it, _)| it.start < self.confirmed)?;
@@ -306,8 +308,12 @@ impl Producer {
         }
     }
 
-    fn try_send(&self, number: u32, batch: &Batch, window: &mut usize, out: &mut Vec<u8>) -> bool {
-        !self.is_paused_for(&batch.records) && batch.try_write(number, &[], window, out)
+    fn try_send(&self, number: u32, batch: &Batch, output: &mut Output<'_>) -> bool {
+        let frame = batch.frame(number);
+        // The window is looked at first, since looking for pauses reads the whole batch.
+        frame.cost() <= *output.window
+            && !self.is_paused_for(frame.records)
+            && output.try_write(frame)
     }
 
     /// Whether `records` begin a message for a paused destination.
@@ -322,19 +328,17 @@ impl Producer {
     }
 
     /// Sends the next waiting frame if that is allowed, and says whether it was.
-    fn send_next(&mut self, number: u32, window: &mut usize, out: &mut Vec<u8>) -> bool {
+    fn send_next(&mut self, number: u32, output: &mut Output<'_>) -> bool {
         let (was_sent, next_offset) = match self.waiting.front() {
             Some(Waiting::Batch(batch) | Waiting::Names(batch)) => {
-                (self.try_send(number, batch, window, out), None)
+                (self.try_send(number, batch, output), None)
             }
             Some(&Waiting::Long { ref batch, alias, offset }) => {
-                let part = Part::of(alias, &batch.records, offset);
-                let mut piece = Batch { records: Vec::new(), ..*batch };
-                piece.wants_confirmation &= part.is_last();
-                part.write_head(&mut piece.records);
+                let part = batch::parts(alias, offset, [&batch.records[offset..]]).next();
                 let is_paused = offset == 0 && self.paused.contains_key(&alias);
-                let was_sent = !is_paused && piece.try_write(number, part.bytes, window, out);
-                (was_sent, (!part.is_last()).then(|| part.end()))
+                let was_sent =
+                    !is_paused && output.try_write_parts(batch.frame(number), part.into_iter());
+                (was_sent, part.filter(|it| !it.is_last()).map(|it| it.end()))
             }
             Some(Waiting::Close) | None => (false, None),
         };

@@ -13,7 +13,8 @@ use crate::message::{Message, MessageId, RawMessage};
 use crate::stomp::codec::Version;
 use crate::textual::names;
 use crate::wire::codec::Malformed;
-use crate::wire::record::{Assembler, Record};
+use crate::wire::joining::Assembler;
+use crate::wire::record::Record;
 use crate::wire::{AckRanges, ClientFrame, PREFETCH_UNCOUNTED};
 
 /// Small, so that a slow client's backlog stays at the broker, which limits and conflates it.

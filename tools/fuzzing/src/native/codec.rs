@@ -10,7 +10,8 @@ use ringcast::message::json::message_object;
 use ringcast::routing::frames::{Frame as RouteFrame, Greeting, Level, Reach};
 use ringcast::wire::codec::Reader;
 use ringcast::wire::framing::{Deframer, HEADER_BYTES};
-use ringcast::wire::record::{Assembler, Record};
+use ringcast::wire::joining::{Assembler, join_in_place};
+use ringcast::wire::record::Record;
 use ringcast::wire::{BrokerFrame, ClientFrame};
 use ringcast::{Message, Refusal};
 
@@ -67,6 +68,9 @@ fn check_frame(frame_type: u8, payload: &[u8]) {
 
 pub fn check_records(records: &[u8]) {
     let (mut reader, mut assembler) = (Reader::new(records), Assembler::default());
+    let mut moved = records.to_vec();
+    let mut joined = join_in_place(&mut moved, 0);
+    assert!(joined.is_some() || moved == records);
     while let Ok(record) = Record::read(&mut reader) {
         if record != Record::Unknown {
             let bytes = written(|out| record.write(out));
@@ -77,8 +81,13 @@ pub fn check_records(records: &[u8]) {
             && let Ok(Some(message)) = assembler.push(part)
         {
             assert!(message.len() == part.total as usize && message.ends_with(part.bytes));
+            if let Some(joined) = joined.take() {
+                let end = records.len() - reader.rest().len();
+                assert_eq!((&moved[joined.message], joined.end), (&message[..], end));
+            }
         }
     }
+    assert_eq!(joined, None, "only joining in place has found a message");
 }
 
 pub fn check_message(bytes: &[u8]) {
