@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use ring::digest::{Context, SHA256};
+use aws_lc_rs::digest::{Context, SHA256};
 
 use crate::broker::SessionIds;
 use crate::random::random_u64;

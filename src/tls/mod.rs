@@ -11,15 +11,12 @@ use std::sync::Arc;
 
 #[cfg(feature = "server")]
 pub use files::FileError;
-use rustls::crypto::{CryptoProvider, ring};
+use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::{AlertDescription, CertificateError, CipherSuite, Error, InvalidMessage};
 pub use tunnel::{Opened, Tunnel};
 
 fn provider() -> Arc<CryptoProvider> {
-    // rustls deprecates ring for its lack of post-quantum key exchange. The alternative, aws-lc, is
-    // a far larger build.
-    #[allow(deprecated)]
-    let mut provider = ring::default_provider();
+    let mut provider = aws_lc_rs::default_provider();
     // AES-128 goes first: it has 10 rounds to the 14 of AES-256.
     provider
         .cipher_suites

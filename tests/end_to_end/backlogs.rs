@@ -34,6 +34,17 @@ fn a_backlog_of_many_times_the_memory_limit_keeps_its_order_and_stays_out_of_mem
 }
 
 #[test]
+fn the_memory_of_a_backlog_goes_back_to_the_system_though_a_later_message_stays() {
+    let broker = Setup::new().set("cores", 1).confirming().start();
+    let (connection, before) = (broker.connect(), broker.memory_bytes());
+    publish_sized(&connection, NonPersistent, &queue("work"), 0..1000, 100_000);
+    publish_sized(&connection, NonPersistent, &queue("later"), 0..1, 100_000);
+    assert!(broker.memory_bytes() > before + 90 * MB);
+    drain(broker.subscribe(from_queue("work").prefetch(100)), 0..1000);
+    wait_until("the broker has shrunk", || broker.memory_bytes() < before + 50 * MB);
+}
+
+#[test]
 fn swapped_messages_do_not_outlast_the_broker() {
     let setup = Setup::new().set("max_msg_memory", "1MB");
     let broker = setup.start();

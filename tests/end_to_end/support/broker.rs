@@ -266,8 +266,16 @@ impl Broker {
     }
 
     pub fn peak_memory_bytes(&self) -> u64 {
+        self.status_bytes("VmHWM:")
+    }
+
+    pub fn memory_bytes(&self) -> u64 {
+        self.status_bytes("VmRSS:")
+    }
+
+    fn status_bytes(&self, label: &str) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
-        let kilobytes = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
+        let kilobytes = status.split_once(label).unwrap().1.split_whitespace().next().unwrap();
         kilobytes.parse::<u64>().unwrap() * 1024
     }
 

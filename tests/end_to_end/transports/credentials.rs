@@ -1,7 +1,7 @@
 //! What NATS's `nsc` tool makes: an operator with one account, and a user's credentials file.
 
+use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use ring::signature::{Ed25519KeyPair, KeyPair};
 use serde_json::json;
 
 const BASE32: &[u8; 32] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use ringcast::message::RawMessage;
 use ringcast::wire::codec::Reader;
-use ringcast::wire::record::{Assembler, Record};
+use ringcast::wire::joining::Assembler;
+use ringcast::wire::record::Record;
 use ringcast::{Message, MessageId};
 
 use super::book::{Book, Role};

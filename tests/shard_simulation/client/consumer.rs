@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use ringcast::DestinationKind;
 use ringcast::wire::codec::Reader;
-use ringcast::wire::record::{Assembler, Record};
+use ringcast::wire::joining::Assembler;
+use ringcast::wire::record::Record;
 use ringcast::wire::{AckRanges, BrokerFrame, ClientFrame, PREFETCH_UNCOUNTED, Subscribe};
 
 use super::line::{Line, Request};
