@@ -151,6 +151,9 @@ impl Serve {
                 chosen.flat_map(|listen| listen.addresses.clone()).collect()
             };
             (config.listen, config.tls_listen) = (addresses(false), addresses(true));
+            if !config.tls_listen.is_empty() {
+                warnings.retain(|warning| !warning.ends_with(config::WITHOUT_TLS));
+            }
         }
         config.data_dir = self.data.clone().unwrap_or(config.data_dir);
         config.cores = self.cores.map(usize::from).or(config.cores);

@@ -74,6 +74,7 @@ pub use policy::{Overflow, Policy, SenderName, Trace, ValueKey};
 pub use rights::{AdminRight, Right};
 pub use routes_file::Zone;
 pub(crate) use routes_file::{MAX_ROUTES, RouteSection};
+pub(crate) use security_keys::WITHOUT_TLS;
 pub use settings::{ChannelConfig, Config, Heartbeats, Http, Io, NpSendCheckMode};
 pub(crate) use settings::{DEFAULT_PAYLOAD_BYTES, MAX_CORES};
 pub(crate) use source::decode_text;

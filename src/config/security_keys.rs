@@ -13,6 +13,8 @@ use crate::tls::FileError;
 use crate::tls::server::{self, ServerFiles, SetupError};
 
 pub(super) const MAX_CERTIFICATE_FILES: usize = 64;
+/// Ends the warning about a certificate that no address uses. `--listen` may yet give one.
+pub(crate) const WITHOUT_TLS: &str = "without TLS; add `listen = ssl://7243`";
 /// Keys that hand logins or permissions to something that Ringcast lacks.
 const OUTSIDE_CHECKS: [&str; 4] =
     ["jaas_config_file", "jaci_class", "ldap_url", "oauth2_server_validation_key"];
@@ -96,7 +98,7 @@ fn tls(table: &mut Table<'_>, folder: &Path, is_needed: bool) -> Option<ServerFi
     } else if identity.is_some() || requires_client_certificate {
         let key =
             if identity.is_some() { "ssl_server_identity" } else { "ssl_require_client_cert" };
-        table.ignore(key, "without TLS; add `listen = ssl://7243`");
+        table.ignore(key, WITHOUT_TLS);
     }
     Some(ServerFiles {
         identity: identity?,

@@ -110,7 +110,8 @@ impl<'a> TlsFile<'a> {
         key_file: &TlsFile<'_>,
     ) -> Result<SingleCertAndKey, FileError> {
         let key = super::provider().key_provider.load_private_key(key).map_err(|_| {
-            key_file.fault("its key is not RSA of 2,048 to 4,096 bits, P-256, P-384 or Ed25519")
+            key_file
+                .fault("its key is not RSA of 2,048 to 8,192 bits, P-256, P-384, P-521 or Ed25519")
         })?;
         let mut chain = self.certificates()?;
         for issuer in issuers {

@@ -71,6 +71,18 @@ fn an_ssl_listener_needs_an_identity() {
 }
 
 #[test]
+fn an_identity_is_called_useless_only_if_no_flag_gives_an_ssl_listener_either() {
+    let authority = Authority::new("root");
+    let setup = Setup::new().set("ssl_server_identity", authority.identity(HOST));
+    for (url, is_warned) in [("tcp://127.0.0.1:0", true), ("ssl://127.0.0.1:0", false)] {
+        let folder = TempDir::new().unwrap();
+        let broker = Process::start(setup.command(folder.path()).args(["--listen", url]));
+        broker.await_line("listening on");
+        assert_eq!(broker.stderr().contains("no effect without TLS"), is_warned);
+    }
+}
+
+#[test]
 fn a_client_names_its_own_bad_file() {
     let authority = Authority::new("root");
     let (_socket, url) = refusing_socket();

@@ -5,6 +5,10 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 use ringcast::{ConnectOptions, Connection, ErrorCode};
+use rustls::crypto::aws_lc_rs;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, ClientConnection, NamedGroup, RootCertStore};
 
 use super::{Authority, HOST, Secured, refusal};
 use crate::support::*;
@@ -58,6 +62,22 @@ fn a_client_certificate_is_checked_if_shown_and_may_be_required() {
             }
         }
     }
+}
+
+#[test]
+fn the_key_exchange_is_post_quantum() {
+    let authority = Authority::new("root");
+    let secured = Secured::start(Setup::new(), &authority);
+    let mut roots = RootCertStore::empty();
+    roots.add(CertificateDer::from_pem_file(&secured.ca).unwrap()).unwrap();
+    let settings = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    let mut client = ClientConnection::new(settings.into(), HOST.try_into().unwrap()).unwrap();
+    client.complete_io(&mut TcpStream::connect(secured.address()).unwrap()).unwrap();
+    assert_eq!(client.negotiated_key_exchange_group().unwrap().name(), NamedGroup::X25519MLKEM768);
 }
 
 #[test]
