@@ -70,7 +70,7 @@ fn no_module_imports_one_that_the_architecture_lists_after_it() {
     for path in sources(folder.clone()) {
         let file = path.strip_prefix(&folder).unwrap();
         let module = words(file.to_str().unwrap()).next().unwrap();
-        if matches!(module, "lib" | "main") {
+        if matches!(module, "lib" | "bin") {
             continue;
         }
         let (own, text) = (place(module), fs::read_to_string(&path).unwrap());

@@ -2,8 +2,7 @@
 
 use super::codec::{Malformed, Put, Reader};
 use super::framing::{self, CLOSE, HEARTBEAT};
-use super::record::Record;
-use super::record::{read_kind, write_kind};
+use super::record::{Record, read_kind, write_kind};
 use super::{AckRanges, Consumed, Hello, Refusal, Subscribe, TagRanges};
 use crate::destination::DestinationKind;
 

@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 use super::codec::{Malformed, Put, Reader};
 use super::record::{Part, Record};
 
-/// A message's buffer grows by this factor. So growing copies little of it, and a length that is
-/// only claimed reserves little.
+/// A message's buffer grows by this factor. So growing copies at most that share of the message,
+/// and reserves at most that many times what has come.
 const GROWTH: usize = 16;
 
 /// Joins the parts of one long message after another. Its memory grows only as parts arrive.

@@ -71,7 +71,7 @@ pub struct Part<'a> {
 }
 
 impl<'a> Part<'a> {
-    /// The part of `message` that starts at `offset`.
+    /// The longest part of `message` that starts at `offset`.
     pub fn of(alias: u32, message: &'a [u8], offset: usize) -> Self {
         let end = message.len().min(offset + MAX_WHOLE_BYTES);
         Self {

@@ -19,8 +19,9 @@ impl Copier {
             Content::Short(bytes) => bytes,
         };
         if !self.slab.try_reclaim(bytes.len()) {
-            // A whole number of such messages, so that no tail of the slab is wasted.
-            self.slab = BytesMut::with_capacity(slab_bytes.next_multiple_of(bytes.len()));
+            // A whole number of such messages, so that no tail of the slab is wasted. It is rounded
+            // down, since a byte more than a round size takes another page.
+            self.slab = BytesMut::with_capacity((slab_bytes / bytes.len()).max(1) * bytes.len());
         }
         self.slab.extend_from_slice(bytes);
         self.slab.split().freeze()

@@ -50,20 +50,24 @@ impl Output<'_> {
         parts: impl Iterator<Item = Part<'a>> + Clone,
     ) -> bool {
         let empty = Publish { records: &[], ..model };
-        let fits = self.try_spend(parts.clone().map(|it| empty.cost() + it.record_length()).sum());
-        for part in parts.take_while(|_| fits) {
+        if !self.try_spend(parts.clone().map(|it| empty.cost() + it.record_length()).sum()) {
+            return false;
+        }
+        for part in parts {
             let wants_confirmation = model.wants_confirmation && part.is_last();
             Publish { wants_confirmation, ..empty }.write_with(Record::Part(part), self.out);
         }
-        fits
+        true
     }
 
     fn try_spend(&mut self, cost: usize) -> bool {
-        self.window.checked_sub(cost).map(|left| *self.window = left).is_some()
+        let Some(left) = self.window.checked_sub(cost) else { return false };
+        *self.window = left;
+        true
     }
 }
 
-/// The parts, from `offset` on, of a message whose rest is `pieces`.
+/// The parts from `offset` on, each a frame's worth at most, of a message whose rest is `pieces`.
 pub(super) fn parts<const N: usize>(
     alias: u32,
     offset: usize,

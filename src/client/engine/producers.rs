@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::batch::{self, Batch, Output};
+use super::batch::{self, Batch, FRAME_BYTES, Output};
 use super::ledger::Ledger;
 use crate::client::Error;
 use crate::message::{DeliveryMode, MessageId};
@@ -115,6 +115,7 @@ impl Producers {
         let mut output = Output { window: &mut self.window, out };
         if may_leave && output.try_write_parts(batch.frame(number), batch::parts(alias, 0, pieces))
         {
+            // The batch is empty, which does only because it will not be sent again.
             producer.ledger.iter_mut().for_each(|ledger| ledger.note_batch(&batch));
         } else {
             batch.records = pieces.concat();
@@ -334,11 +335,10 @@ impl Producer {
                 (self.try_send(number, batch, output), None)
             }
             Some(&Waiting::Long { ref batch, alias, offset }) => {
-                let part = batch::parts(alias, offset, [&batch.records[offset..]]).next();
+                let parts = batch::parts(alias, offset, [&batch.records[offset..]]).take(1);
                 let is_paused = offset == 0 && self.paused.contains_key(&alias);
-                let was_sent =
-                    !is_paused && output.try_write_parts(batch.frame(number), part.into_iter());
-                (was_sent, part.filter(|it| !it.is_last()).map(|it| it.end()))
+                let was_sent = !is_paused && output.try_write_parts(batch.frame(number), parts);
+                (was_sent, Some(offset + FRAME_BYTES).filter(|&next| next < batch.records.len()))
             }
             Some(Waiting::Close) | None => (false, None),
         };

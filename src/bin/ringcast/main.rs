@@ -1,0 +1,10 @@
+//! The `ringcast` command.
+
+mod allocator;
+
+#[global_allocator]
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
+
+fn main() -> std::process::ExitCode {
+    ringcast::cli::main()
+}
