@@ -14,9 +14,13 @@ use tikv_jemallocator::Jemalloc;
 const MAPPED_BYTES: usize = 32 << 20;
 
 /// Freed pages go back within half a second, and until then serve a block of any size. So a burst's
-/// peak stays near what is in use. No block gets an extra page to vary its alignment.
+/// peak stays near what is in use.
+///
+/// `cache_oblivious` stays on, though it adds a page to each block of 16 KB or more. Without it
+/// they all start on a page, and Zen 3 is several times slower to copy between two such blocks
+/// when a short header shifts the destination.
 const OPTIONS: &CStr = c"background_thread:true,max_background_threads:1,dirty_decay_ms:500,\
-    lg_extent_max_active_fit:30,oversize_threshold:0,cache_oblivious:false";
+    lg_extent_max_active_fit:30,oversize_threshold:0";
 
 /// jemalloc reads this before the first allocation.
 #[unsafe(export_name = "_rjem_malloc_conf")]

@@ -20,7 +20,7 @@ impl Copier {
         };
         if !self.slab.try_reclaim(bytes.len()) {
             // A whole number of such messages, so that no tail of the slab is wasted. It is rounded
-            // down, since a byte more than a round size takes another page.
+            // down, since a byte more than a round size takes the next size up.
             self.slab = BytesMut::with_capacity((slab_bytes / bytes.len()).max(1) * bytes.len());
         }
         self.slab.extend_from_slice(bytes);

@@ -18,8 +18,9 @@ use crate::message::DeliveryMode;
 use crate::store::Attempts;
 
 /// Short messages are copied into slabs, which start small and grow with the queue's depth. A
-/// message that lingers pins one slab of its own queue, never a receive buffer.
-const SLAB_BYTES: Range<u64> = 1024..32 * 1024;
+/// message that lingers pins one slab of its own queue, never a receive buffer. A slab of more
+/// than 14 KB would cost an extra page in jemalloc.
+const SLAB_BYTES: Range<u64> = 1024..14 * 1024;
 
 impl Queue {
     /// Takes a message into memory, or says where in a store it must go.
