@@ -115,7 +115,7 @@ impl Producers {
         let mut output = Output { window: &mut self.window, out };
         if may_leave && output.try_write_parts(batch.frame(number), batch::parts(alias, 0, pieces))
         {
-            // The batch is empty, which does only because it will not be sent again.
+            // The batch lacks the message's bytes. Only a producer that resends would need them.
             producer.ledger.iter_mut().for_each(|ledger| ledger.note_batch(&batch));
         } else {
             batch.records = pieces.concat();
